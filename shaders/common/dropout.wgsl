@@ -1,0 +1,21 @@
+// Dropout without stored masks: each element's fate is a hash of the step's seed, the site in the
+// model, and the element's place in the whole update. The backward pass hashes again, and an
+// update gets the same masks however it is split into passes.
+//
+// The including shader's Parameters have `seed`, `site`, `first_row` and `dropout_rate`.
+
+// Two rounds of xorshift and multiply, with the constants known as lowbias32.
+fn scramble(bits: vec4u) -> vec4u {
+    var x = (bits ^ (bits >> vec4u(16u))) * 0x7feb352du;
+    x = (x ^ (x >> vec4u(15u))) * 0x846ca68bu;
+    return x ^ (x >> vec4u(16u));
+}
+
+// Zeroes some elements of a quad, and scales the rest so that its expected value stays.
+fn dropout(quad: vec4f, row: u32, column: u32) -> vec4f {
+    if !DROPOUT { return quad; }
+    let row_key = scramble(scramble(vec4u(p.seed + p.site)) ^ vec4u(p.first_row + row));
+    let draw = scramble(row_key + column + vec4u(0u, 1u, 2u, 3u)) >> vec4u(8u);
+    let keep = vec4f(draw) >= vec4f(p.dropout_rate * 16777216.0);
+    return select(vec4f(), quad / (1.0 - p.dropout_rate), keep);
+}

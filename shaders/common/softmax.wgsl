@@ -1,0 +1,20 @@
+// The online softmax: the largest value so far, and the sum of exp(value − largest). One pass
+// over a row yields its log-sum-exp, and no exponent is ever positive. Needs common/rows.wgsl.
+
+struct Softmax { largest: f32, total: f32 }
+
+const EMPTY_SOFTMAX = Softmax(LOWEST, 0.0);
+
+// Takes in the elements of `quad` that `live` marks.
+fn softmax_add(state: Softmax, quad: vec4f, live: vec4<bool>) -> Softmax {
+    let values = select(vec4f(LOWEST), quad, live);
+    let largest = max(state.largest, max(max(values.x, values.y), max(values.z, values.w)));
+    let terms = select(vec4f(), exp(values - largest), live);
+    return Softmax(largest, state.total * exp(state.largest - largest) + sum_of(terms));
+}
+
+// Joins the states of a row's lanes.
+fn log_sum_exp(lane: u32, state: Softmax) -> f32 {
+    let largest = row_max(lane, state.largest);
+    return largest + log(row_sum(lane, vec2f(state.total * exp(state.largest - largest))).x);
+}

@@ -1,0 +1,32 @@
+// Matmul as the textbook has it, and the baseline for the rest. See contract.wgsl.
+//
+// A thread owns one output, and computes its dot product straight from memory. Nothing that it
+// loads is used twice.
+#include "matmul/contract.wgsl"
+
+@group(0) @binding(1) var<storage, read> a: array<f32>;
+@group(0) @binding(2) var<storage, read> b: array<f32>;
+@group(0) @binding(3) var<storage, read_write> c: array<f32>;
+#if BIAS
+@group(0) @binding(4) var<storage, read> bias: array<f32>;
+#endif
+
+@compute @workgroup_size(TILE_COLUMNS, TILE_ROWS)
+fn main(@builtin(global_invocation_id) thread: vec3u) {
+    let row = thread.y;
+    let column = thread.x;
+    if row >= p.m || column >= p.n { return; }
+
+    var sum = 0.0;
+    for (var k = 0u; k < p.k; k++) {
+        let from_a = select(at(p.a, row, k), at(p.a, k, row), TRANSPOSE_A);
+        let from_b = select(at(p.b, k, column), at(p.b, column, k), TRANSPOSE_B);
+        sum = fma(a[from_a], b[from_b], sum);
+    }
+#if BIAS
+    sum += bias[at(p.bias, 0u, column)];
+#endif
+    if ACCUMULATE { sum += c[at(p.c, row, column)]; }
+    if RELU && sum < 0.0 { sum = 0.0; }
+    c[at(p.c, row, column)] = sum;
+}

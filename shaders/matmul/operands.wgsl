@@ -1,0 +1,75 @@
+// Loads and stores for the tiled matmuls, a quad at a time. A variant reads through these
+// functions, which hide transposes and edges, and hands each finished quad to `store`.
+#include "matmul/contract.wgsl"
+
+@group(0) @binding(1) var<storage, read> a: array<vec4f>;
+@group(0) @binding(2) var<storage, read> b: array<vec4f>;
+@group(0) @binding(3) var<storage, read_write> c: array<vec4f>;
+#if BIAS
+@group(0) @binding(4) var<storage, read> bias: array<vec4f>;
+#endif
+
+// A 4×4 piece of a matrix: block[i] is its row i.
+alias Block = mat4x4f;
+
+// Reads past an edge are moved inside it. Along m and n they feed outputs that are never stored;
+// along k they would enter a sum, so the callers replace them with zero.
+fn clamped(view: View, row: u32, column: u32, size: vec2u) -> u32 {
+    return quad_at(view, min(row, size.x - 1u), min(column, size.y - 1u) & ~3u);
+}
+
+// The quad of the buffer that holds element (row, k) of A. It runs along k unless transposed.
+fn a_quad(row: u32, k: u32) -> vec4f {
+    if TRANSPOSE_A { return select(vec4f(), a[clamped(p.a, k, row, vec2u(p.k, p.m))], k < p.k); }
+    return zero_outside(a[clamped(p.a, row, k, vec2u(p.m, p.k))], k & ~3u, p.k);
+}
+
+// The quad of the buffer that holds element (k, column) of B. It runs along k if transposed.
+fn b_quad(k: u32, column: u32) -> vec4f {
+    if TRANSPOSE_B { return zero_outside(b[clamped(p.b, column, k, vec2u(p.n, p.k))], k & ~3u, p.k); }
+    return select(vec4f(), b[clamped(p.b, k, column, vec2u(p.k, p.n))], k < p.k);
+}
+
+// The block of A whose corner is (row, k), both multiples of four.
+fn a_block(row: u32, k: u32) -> Block {
+    if TRANSPOSE_A {
+        return transpose(Block(a_quad(row, k), a_quad(row, k + 1u), a_quad(row, k + 2u), a_quad(row, k + 3u)));
+    }
+    return Block(a_quad(row, k), a_quad(row + 1u, k), a_quad(row + 2u, k), a_quad(row + 3u, k));
+}
+
+// The block of B whose corner is (k, column), both multiples of four.
+fn b_block(k: u32, column: u32) -> Block {
+    if TRANSPOSE_B {
+        return transpose(Block(b_quad(k, column), b_quad(k, column + 1u), b_quad(k, column + 2u), b_quad(k, column + 3u)));
+    }
+    return Block(b_quad(k, column), b_quad(k + 1u, column), b_quad(k + 2u, column), b_quad(k + 3u, column));
+}
+
+// total + left · right, for one row of four values.
+fn row_times_block(left: vec4f, right: Block, total: vec4f) -> vec4f {
+    var sum = fma(vec4f(left.x), right[0], total);
+    sum = fma(vec4f(left.y), right[1], sum);
+    sum = fma(vec4f(left.z), right[2], sum);
+    return fma(vec4f(left.w), right[3], sum);
+}
+
+// Applies the epilogue to the four products from (row, column) on, and writes them.
+fn store(row: u32, column: u32, products: vec4f) {
+    if row >= p.m || column >= p.n { return; }
+    let index = quad_at(p.c, row, column);
+    var value = products;
+#if BIAS
+    value += bias[quad_at(p.bias, 0u, column)];
+#endif
+    if ACCUMULATE { value += c[index]; }
+    if RELU { value = select(value, vec4f(), value < vec4f()); }
+    c[index] = zero_outside(value, column, p.n);
+}
+
+fn store_block(row: u32, column: u32, products: Block) {
+    store(row, column, products[0]);
+    store(row + 1u, column, products[1]);
+    store(row + 2u, column, products[2]);
+    store(row + 3u, column, products[3]);
+}

@@ -1,0 +1,140 @@
+//! Finds this machine's adapters and picks one.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::error::{Error, Result};
+
+/// What an adapter is made of, from the most to the least preferred.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum AdapterKind {
+    /// A card with its own memory.
+    Discrete,
+    /// A GPU that shares the processor's memory.
+    Integrated,
+    /// A virtual machine's GPU, or one that does not say.
+    Other,
+    /// A driver that runs shaders on the processor: for trying and testing, not for speed.
+    Software,
+}
+
+impl fmt::Display for AdapterKind {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+/// One GPU as one back end sees it.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Adapter {
+    /// The name that the driver gives.
+    pub name: String,
+    /// `vulkan`, `metal` or `dx12`.
+    pub backend: String,
+    /// Discrete, integrated or software.
+    pub kind: AdapterKind,
+    /// The driver's name and version.
+    pub driver: String,
+    /// The optional shader features it has, of `f16`, `subgroups`, `cooperative-matrix` and
+    /// `timestamps`.
+    pub features: Vec<String>,
+    /// The smallest and largest subgroup.
+    pub subgroup_sizes: [u32; 2],
+    /// The largest buffer that a shader can bind.
+    pub max_binding_bytes: u64,
+    /// The memory that the threads of a workgroup can share.
+    pub max_shared_bytes: u32,
+    /// The most threads in a workgroup.
+    pub max_workgroup_threads: u32,
+}
+
+impl fmt::Display for Adapter {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{} ({}, {}, {})", self.name, self.backend, self.kind, self.driver)
+    }
+}
+
+/// Lists the adapters, the default one first. `WGPU_BACKEND` narrows the list.
+///
+/// # Errors
+/// [`Error::NoAdapter`], with how to install a driver, where there is none.
+pub fn adapters() -> Result<Vec<Adapter>> {
+    Ok(ranked()?.into_iter().map(|(adapter, _)| adapter).collect())
+}
+
+/// The adapter with this index or part of a name, or the default one.
+pub(super) fn choose(wanted: Option<&str>) -> Result<(Adapter, wgpu::Adapter)> {
+    let mut found = ranked()?;
+    let wanted = wanted.unwrap_or("0").trim().to_lowercase();
+    // A number is an index where there is such an adapter, and else part of a name, as in "4090".
+    let by_index = wanted.parse().ok().filter(|&index| index < found.len());
+    let by_name = || {
+        let matches = |adapter: &Adapter| adapter.name.to_lowercase().contains(&wanted);
+        found.iter().position(|(adapter, _)| wanted.len() > 1 && matches(adapter))
+    };
+    let Some(index) = by_index.or_else(by_name) else {
+        let list = found.iter().enumerate().map(|(index, (each, _))| format!("\n  {index}: {each}"));
+        let list: String = list.collect();
+        return Err(Error::Setting(format!("no device matches `{wanted}`; choose one of:{list}")));
+    };
+    Ok(found.swap_remove(index))
+}
+
+fn ranked() -> Result<Vec<(Adapter, wgpu::Adapter)>> {
+    let settings = wgpu::InstanceDescriptor::new_without_display_handle_from_env();
+    let backends = settings.backends;
+    let found = pollster::block_on(wgpu::Instance::new(settings).enumerate_adapters(backends));
+    let mut found: Vec<_> = found.into_iter().map(|each| (describe(&each), each)).collect();
+    found.sort_by_key(|(adapter, _)| adapter.kind);
+    if found.is_empty() { Err(no_adapter()) } else { Ok(found) }
+}
+
+fn describe(adapter: &wgpu::Adapter) -> Adapter {
+    let (info, limits) = (adapter.get_info(), adapter.limits());
+    let features = [
+        (wgpu::Features::SHADER_F16, "f16"),
+        (wgpu::Features::SUBGROUP, "subgroups"),
+        (wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX, "cooperative-matrix"),
+        (wgpu::Features::TIMESTAMP_QUERY, "timestamps"),
+    ];
+    let features = features.into_iter().filter(|(flag, _)| adapter.features().contains(*flag));
+    Adapter {
+        name: info.name,
+        backend: info.backend.to_str().into(),
+        kind: match info.device_type {
+            wgpu::DeviceType::DiscreteGpu => AdapterKind::Discrete,
+            wgpu::DeviceType::IntegratedGpu => AdapterKind::Integrated,
+            wgpu::DeviceType::VirtualGpu | wgpu::DeviceType::Other => AdapterKind::Other,
+            wgpu::DeviceType::Cpu => AdapterKind::Software,
+        },
+        driver: format!("{} {}", info.driver, info.driver_info).trim().into(),
+        features: features.map(|(_, name)| name.into()).collect(),
+        subgroup_sizes: [info.subgroup_min_size, info.subgroup_max_size],
+        max_binding_bytes: limits.max_storage_buffer_binding_size.min(limits.max_buffer_size),
+        max_shared_bytes: limits.max_compute_workgroup_storage_size,
+        max_workgroup_threads: limits.max_compute_invocations_per_workgroup,
+    }
+}
+
+fn no_adapter() -> Error {
+    let remedy = if cfg!(target_os = "windows") {
+        "Install your card's driver from AMD, Intel or NVIDIA."
+    } else if cfg!(target_os = "macos") {
+        "wgformer needs Metal, which some virtual machines lack."
+    } else {
+        "Install a Vulkan driver: `apt install mesa-vulkan-drivers libvulkan1` (Debian, Ubuntu), \
+         `dnf install mesa-vulkan-drivers vulkan-loader` (Fedora), or NVIDIA's own. Mesa includes \
+         a software adapter that needs no GPU."
+    };
+    let mut message = format!("no GPU adapter was found. {remedy}");
+    for variable in ["WGPU_BACKEND", "VK_DRIVER_FILES", "VK_ICD_FILENAMES"] {
+        if let Ok(value) = std::env::var(variable) {
+            message += &format!(" {variable}={value} narrows the search; try without it.");
+        }
+    }
+    Error::NoAdapter(message)
+}

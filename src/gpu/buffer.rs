@@ -1,0 +1,175 @@
+//! Device memory: declared first and allocated later, so that a plan knows its size beforehand.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock, mpsc};
+
+use bytemuck::Pod;
+use wgpu::BufferUsages as Usage;
+
+use super::Gpu;
+use crate::error::{Error, Result};
+
+/// A handle to some 32-bit words on the device. It has no memory until [`Gpu::allocate`].
+#[derive(Clone)]
+pub(crate) struct Buffer(Arc<Declaration>);
+
+struct Declaration {
+    words: usize,
+    memory: OnceLock<Arc<Memory>>,
+}
+
+/// One allocation, counted against the budget for as long as it lives.
+pub(super) struct Memory {
+    pub raw: wgpu::Buffer,
+    allocated_bytes: Arc<AtomicU64>,
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        self.allocated_bytes.fetch_sub(self.raw.size(), Relaxed);
+    }
+}
+
+impl Buffer {
+    pub fn declare(words: usize) -> Self {
+        // Shaders may bind any buffer as an array of `vec4`s, which cannot be empty.
+        Self(Arc::new(Declaration { words: words.max(1).next_multiple_of(4), memory: OnceLock::new() }))
+    }
+
+    pub fn words(&self) -> usize {
+        self.0.words
+    }
+
+    pub fn bytes(&self) -> u64 {
+        4 * self.words() as u64
+    }
+
+    /// The same for a handle and its clones, and for no other that is alive.
+    pub fn id(&self) -> usize {
+        Arc::as_ptr(&self.0) as usize
+    }
+
+    pub fn is_allocated(&self) -> bool {
+        self.0.memory.get().is_some()
+    }
+
+    pub(super) fn raw(&self) -> &wgpu::Buffer {
+        &self.0.memory.get().expect("a buffer is allocated before its first use").raw
+    }
+}
+
+pub(crate) fn mebibytes(bytes: u64) -> String {
+    format!("{:.1} MiB", bytes as f64 / f64::from(1 << 20))
+}
+
+impl Gpu {
+    /// Gives these buffers one zeroed allocation, which they all share.
+    pub fn allocate(&self, sharers: &[Buffer]) -> Result<()> {
+        let words = sharers.iter().map(Buffer::words).max().unwrap_or(4);
+        if words > self.max_buffer_words {
+            return Err(Error::OutOfMemory(format!(
+                "a buffer of {} is over this adapter's limit of {}; use shorter sentences or a \
+                 smaller model",
+                mebibytes(4 * words as u64),
+                mebibytes(4 * self.max_buffer_words as u64),
+            )));
+        }
+        let usage = Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST;
+        let memory = Arc::new(self.create_memory(4 * words as u64, usage)?);
+        for buffer in sharers {
+            buffer.0.memory.get_or_init(|| memory.clone());
+        }
+        Ok(())
+    }
+
+    pub(super) fn create_memory(&self, size: u64, usage: Usage) -> Result<Memory> {
+        let needed = self.allocated_bytes() + size;
+        if let Some(budget) = self.max_memory.filter(|&budget| needed > budget) {
+            return Err(Error::OutOfMemory(format!(
+                "this needs at least {}, and --max-memory allows {}; raise it or use a smaller model",
+                mebibytes(needed),
+                mebibytes(budget),
+            )));
+        }
+        let mapped_at_creation = usage.contains(Usage::MAP_WRITE);
+        let description = wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation };
+        let raw = self.guarded(|| self.device.create_buffer(&description))?;
+        self.counters.buffers.fetch_add(1, Relaxed);
+        self.allocated_bytes.fetch_add(size, Relaxed);
+        Ok(Memory { raw, allocated_bytes: self.allocated_bytes.clone() })
+    }
+
+    /// Overwrites words from `first` on, and waits, so that wgpu's staging copy is freed at once.
+    /// This is for loading; each step's inputs go through a [`Replay`](super::Replay).
+    pub fn write<T: Pod>(&self, buffer: &Buffer, first: usize, values: &[T]) -> Result<()> {
+        self.counters.buffers.fetch_add(1, Relaxed);
+        self.queue.write_buffer(buffer.raw(), 4 * first as u64, bytemuck::cast_slice(values));
+        self.wait_for(self.queue.submit([]))
+    }
+}
+
+/// Brings words back to the host, through a staging buffer that it keeps.
+pub(crate) struct Reader {
+    staging: Memory,
+}
+
+impl Reader {
+    /// A reader that moves up to `words` at a time. Longer reads take several trips.
+    pub fn new(gpu: &Gpu, words: usize) -> Result<Self> {
+        let bytes = 4 * words.max(1) as u64;
+        Ok(Self { staging: gpu.create_memory(bytes, Usage::MAP_READ | Usage::COPY_DST)? })
+    }
+
+    /// Waits for all submitted work, and returns `words` words from `first` on.
+    pub fn read<T: Pod>(
+        &mut self,
+        gpu: &Gpu,
+        buffer: &Buffer,
+        first: usize,
+        words: usize,
+    ) -> Result<Vec<T>> {
+        let staging = &self.staging.raw;
+        let mut values = vec![T::zeroed(); 4 * words / size_of::<T>()];
+        let mut offset = 4 * first as u64;
+        for part in bytemuck::cast_slice_mut::<T, u8>(&mut values).chunks_mut(staging.size() as usize) {
+            let size = part.len() as u64;
+            gpu.counters.read_backs.fetch_add(1, Relaxed);
+            let mut encoder = gpu.device.create_command_encoder(&Default::default());
+            encoder.copy_buffer_to_buffer(buffer.raw(), offset, staging, 0, size);
+            let submission = gpu.queue.submit([encoder.finish()]);
+            Mapping::request(staging, wgpu::MapMode::Read, submission).wait(gpu)?;
+            part.copy_from_slice(&staging.get_mapped_range(..size).map_err(unmappable)?);
+            staging.unmap();
+            offset += size;
+        }
+        Ok(values)
+    }
+}
+
+/// A request to map a staging buffer once a submission has finished with it.
+pub(super) struct Mapping {
+    submission: Option<wgpu::SubmissionIndex>,
+    answer: mpsc::Receiver<std::result::Result<(), wgpu::BufferAsyncError>>,
+}
+
+impl Mapping {
+    pub fn request(
+        buffer: &wgpu::Buffer,
+        mode: wgpu::MapMode,
+        submission: Option<wgpu::SubmissionIndex>,
+    ) -> Self {
+        let (sender, answer) = mpsc::channel();
+        buffer.map_async(mode, .., move |result| drop(sender.send(result)));
+        Self { submission, answer }
+    }
+
+    pub fn wait(self, gpu: &Gpu) -> Result<()> {
+        gpu.wait_for(self.submission)?;
+        // Another thread's poll may be the one that runs the callback, a moment after ours returns.
+        self.answer.recv().map_err(unmappable)?.map_err(unmappable)
+    }
+}
+
+pub(super) fn unmappable(error: impl std::fmt::Display) -> Error {
+    Error::DeviceLost(error.to_string())
+}

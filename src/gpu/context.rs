@@ -1,0 +1,145 @@
+//! An open device: its queue, its limits, and the errors that it reports.
+
+use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use super::adapter::{self, Adapter};
+use super::pipeline::Pipeline;
+use crate::error::{Error, Result};
+
+/// wgpu does not report video memory, so without a budget plans keep within this.
+const ASSUMED_MEMORY: u64 = 4 << 30;
+
+/// Keeps every index into a buffer, in bytes too, well inside a shader's `u32`.
+const LARGEST_BINDING: u64 = 1 << 30;
+
+pub(crate) struct Gpu {
+    pub(super) device: wgpu::Device,
+    pub(super) queue: wgpu::Queue,
+    pub(super) pipelines: Mutex<HashMap<String, Pipeline>>,
+    pub(super) allocated_bytes: Arc<AtomicU64>,
+    pub(super) max_memory: Option<u64>,
+    /// The first failure that wgpu reported outside an error scope. The device is useless after.
+    fault: Arc<OnceLock<Fault>>,
+    pub(crate) adapter: Adapter,
+    pub(crate) counters: Counters,
+    /// The most 32-bit words that one buffer may hold.
+    pub(crate) max_buffer_words: usize,
+}
+
+/// How often each costly thing has happened. A steady training step moves none of them.
+#[derive(Debug, Default)]
+pub(crate) struct Counters {
+    pub buffers: AtomicUsize,
+    pub pipelines: AtomicUsize,
+    pub bind_groups: AtomicUsize,
+    pub read_backs: AtomicUsize,
+}
+
+enum Fault {
+    Lost(String),
+    OutOfMemory,
+    Refused(String),
+}
+
+impl From<wgpu::Error> for Fault {
+    fn from(error: wgpu::Error) -> Self {
+        match error {
+            wgpu::Error::OutOfMemory { .. } => Self::OutOfMemory,
+            other => Self::Refused(other.to_string()),
+        }
+    }
+}
+
+impl From<&Fault> for Error {
+    fn from(fault: &Fault) -> Self {
+        match fault {
+            Fault::Lost(reason) => Self::DeviceLost(reason.clone()),
+            Fault::OutOfMemory => Self::OutOfMemory(
+                "the driver refused an allocation; set --max-memory below what is free".into(),
+            ),
+            Fault::Refused(reason) => Self::Device(reason.clone()),
+        }
+    }
+}
+
+impl Gpu {
+    pub fn open(wanted: Option<&str>, max_memory: Option<u64>) -> Result<Self> {
+        let (adapter, handle) = adapter::choose(wanted)?;
+        log::info!("adapter: {adapter}");
+        let request = wgpu::DeviceDescriptor {
+            label: Some("wgformer"),
+            required_limits: handle.limits(),
+            ..Default::default()
+        };
+        let (device, queue) = pollster::block_on(handle.request_device(&request))
+            .map_err(|error| Error::Device(format!("cannot open {adapter}: {error}")))?;
+
+        let fault = Arc::new(OnceLock::new());
+        let (on_error, on_loss) = (fault.clone(), fault.clone());
+        device.on_uncaptured_error(Arc::new(move |error: wgpu::Error| {
+            on_error.get_or_init(|| error.into());
+        }));
+        device.set_device_lost_callback(move |_, reason| {
+            on_loss.get_or_init(|| Fault::Lost(reason));
+        });
+        Ok(Self {
+            device,
+            queue,
+            pipelines: Mutex::default(),
+            allocated_bytes: Arc::default(),
+            max_memory,
+            fault,
+            max_buffer_words: (adapter.max_binding_bytes.min(LARGEST_BINDING) / 4) as usize,
+            adapter,
+            counters: Counters::default(),
+        })
+    }
+
+    /// The bytes of all buffers that are alive.
+    pub fn allocated_bytes(&self) -> u64 {
+        self.allocated_bytes.load(Relaxed)
+    }
+
+    /// What the user allows plans to fill, if they said.
+    pub fn max_memory(&self) -> Option<u64> {
+        self.max_memory
+    }
+
+    /// What a new plan may count on.
+    pub fn available_bytes(&self) -> u64 {
+        self.max_memory.unwrap_or(ASSUMED_MEMORY).saturating_sub(self.allocated_bytes())
+    }
+
+    /// Blocks until everything submitted so far has run.
+    pub fn finish(&self) -> Result<()> {
+        self.wait_for(None)
+    }
+
+    pub(super) fn wait_for(&self, submission_index: Option<wgpu::SubmissionIndex>) -> Result<()> {
+        self.healthy()?;
+        let wait = wgpu::PollType::Wait { submission_index, timeout: None };
+        // wgpu's `poll` panics when the device is lost during the wait.
+        let waited = catch_unwind(AssertUnwindSafe(|| self.device.poll(wait)));
+        self.healthy()?;
+        let waited = waited.map_err(|_| Error::DeviceLost("it stopped answering".into()))?;
+        waited.map(drop).map_err(|error| Error::Device(error.to_string()))
+    }
+
+    pub(super) fn healthy(&self) -> Result<()> {
+        self.fault.get().map_or(Ok(()), |fault| Err(fault.into()))
+    }
+
+    /// Creates something, and turns wgpu's complaint into an error that leaves the device usable.
+    pub(super) fn guarded<T>(&self, create: impl FnOnce() -> T) -> Result<T> {
+        use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
+        let scopes = [Validation, Internal, OutOfMemory].map(|f| self.device.push_error_scope(f));
+        let created = create();
+        let errors: Vec<_> =
+            scopes.into_iter().rev().filter_map(|scope| pollster::block_on(scope.pop())).collect();
+        self.healthy()?;
+        errors.into_iter().next().map_or(Ok(created), |error| Err((&Fault::from(error)).into()))
+    }
+}

@@ -1,0 +1,82 @@
+//! Compiles WGSL into pipelines, once for each distinct source.
+
+use std::sync::PoisonError;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::Gpu;
+use crate::error::Result;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Access {
+    Read,
+    ReadWrite,
+}
+
+#[derive(Clone)]
+pub(crate) struct Pipeline {
+    pub(super) raw: wgpu::ComputePipeline,
+    pub(super) layout: wgpu::BindGroupLayout,
+}
+
+impl Gpu {
+    /// Binding 0 is the shader's uniform parameters. `storage` lists its other bindings.
+    pub fn pipeline(&self, label: &str, wgsl: &str, storage: &[(u32, Access)]) -> Result<Pipeline> {
+        let mut known = self.pipelines.lock().unwrap_or_else(PoisonError::into_inner);
+        let key = format!("{storage:?}{wgsl}");
+        if let Some(pipeline) = known.get(&key) {
+            return Ok(pipeline.clone());
+        }
+        log::debug!("compiling {label}");
+        let pipeline = self.guarded(|| self.compile(label, wgsl, storage))?;
+        self.counters.pipelines.fetch_add(1, Relaxed);
+        known.insert(key, pipeline.clone());
+        Ok(pipeline)
+    }
+
+    fn compile(&self, label: &str, wgsl: &str, storage: &[(u32, Access)]) -> Pipeline {
+        let label = Some(label);
+        let source = wgpu::ShaderModuleDescriptor { label, source: wgpu::ShaderSource::Wgsl(wgsl.into()) };
+        let checks = if cfg!(test) {
+            wgpu::ShaderRuntimeChecks::checked()
+        } else {
+            wgpu::ShaderRuntimeChecks::unchecked()
+        };
+        // SAFETY: the shaders are our own. Their loops are bounded by sizes, and their indices by
+        // sizes and tables, that the host has held to each buffer's capacity.
+        let module = unsafe { self.device.create_shader_module_trusted(source, checks) };
+
+        let storage = storage.iter().map(|&(binding, access)| {
+            (binding, wgpu::BufferBindingType::Storage { read_only: access == Access::Read })
+        });
+        let entries: Vec<_> = std::iter::once((0, wgpu::BufferBindingType::Uniform))
+            .chain(storage)
+            .map(|(binding, ty)| wgpu::BindGroupLayoutEntry {
+                binding,
+                visibility: wgpu::ShaderStages::COMPUTE,
+                ty: wgpu::BindingType::Buffer { ty, has_dynamic_offset: false, min_binding_size: None },
+                count: None,
+            })
+            .collect();
+        let layout = self
+            .device
+            .create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label, entries: &entries });
+        let pipeline_layout = self.device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
+            label,
+            bind_group_layouts: &[Some(&layout)],
+            immediate_size: 0,
+        });
+        let raw = self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+            label,
+            layout: Some(&pipeline_layout),
+            module: &module,
+            entry_point: Some("main"),
+            compilation_options: wgpu::PipelineCompilationOptions {
+                constants: &[],
+                // Every shader writes its shared memory before it reads it.
+                zero_initialize_workgroup_memory: false,
+            },
+            cache: None,
+        });
+        Pipeline { raw, layout }
+    }
+}

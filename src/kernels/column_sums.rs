@@ -1,0 +1,52 @@
+//! Sums down the columns of a matrix: the gradients of biases and gains, and the total loss.
+
+use super::shader::shader;
+use super::{Case, Device, Launch, MAX_TRIPS, Matrix, Operation, Recorder, Side, Variant};
+
+pub(crate) const OPERATION: Operation =
+    Operation::single("column_sums", &Variant::by_quad(&[shader!("column_sums/blocks.wgsl")]), cases);
+
+const BLOCK_ROWS: usize = 64;
+
+/// A layer norm's input and its moments, from which the normalised input is rebuilt.
+#[derive(Clone, Copy)]
+pub(super) struct Normalised<'a> {
+    pub sum: &'a Matrix,
+    pub moments: &'a Matrix,
+}
+
+/// Adds the sum of the rows of `values` to `total[1, columns]`.
+pub(crate) fn add(recorder: &mut Recorder, values: &Matrix, total: &Matrix) {
+    add_weighted(recorder, values, None, total);
+}
+
+pub(super) fn add_weighted(recorder: &mut Recorder, values: &Matrix, weights: Option<Normalised>, total: &Matrix) {
+    let variant = recorder.device.variant(&OPERATION, values.columns);
+    let launch = |values: &Matrix, weights: Option<Normalised>, output: &Matrix, block_rows: usize| {
+        Launch::new(variant, 0)
+            .switch("NORMALISED", weights.is_some())
+            .reads(values)
+            .reads(weights.map(|weights| weights.sum))
+            .reads(weights.map(|weights| weights.moments))
+            .writes(output)
+            .word(values.rows)
+            .word(values.columns)
+            .word(block_rows)
+            .thread_per_quad(output)
+    };
+    let partials = recorder.scratch(values.rows.blocks(BLOCK_ROWS), values.columns);
+    recorder.push(launch(values, weights, &partials, BLOCK_ROWS).switch("ACCUMULATE", false));
+    recorder.push(launch(&partials, None, total, MAX_TRIPS).switch("ACCUMULATE", true));
+}
+
+fn cases(device: &Device) -> Vec<Case> {
+    let case = |(rows, columns)| {
+        let mut case = Case::new(device, format!("{rows}x{columns}"));
+        let rows = case.live_rows(Side::Target, rows);
+        let (values, total) = (case.input(rows, columns), case.input(1, columns));
+        add(&mut case.recorder, &values.matrix, &total.matrix);
+        case.expect("total", &total.matrix, values.values.column_sums().plus(&total.values));
+        case
+    };
+    [(1, 1), (63, 5), (64, 64), (65, 1031), (1000, 2)].map(case).into()
+}

@@ -1,0 +1,56 @@
+//! Cross-entropy's reference and cases.
+
+use rand::RngExt;
+
+use super::CrossEntropy;
+use crate::kernels::array::{Array, log_sum_exp};
+use crate::kernels::{Case, Device, MAX_TRIPS, Side};
+
+pub(super) fn all(device: &Device) -> Vec<Case> {
+    vec![
+        case(device, [1, 1], 0.0, true),
+        case(device, [17, 7], 0.1, true),
+        case(device, [9, 257], 0.0, false),
+        case(device, [5, 4001], 0.3, true),
+        // Each side of the widest row that one thread may take.
+        case(device, [2, 4 * MAX_TRIPS], 0.1, false),
+        case(device, [2, 16 * MAX_TRIPS], 0.1, false),
+    ]
+}
+
+fn target(label: u32, class: usize, classes: usize, smoothing: f64) -> f64 {
+    smoothing / classes as f64 + if class == label as usize { 1.0 - smoothing } else { 0.0 }
+}
+
+fn loss(logits: &[f64], label: u32, smoothing: f64) -> f64 {
+    let log_total = log_sum_exp(logits);
+    let term = |class: usize| target(label, class, logits.len(), smoothing) * (log_total - logits[class]);
+    (0..logits.len()).map(term).sum()
+}
+
+fn case(device: &Device, [length, classes]: [usize; 2], smoothing: f32, gradient: bool) -> Case {
+    let mut case = Case::new(device, format!("{length}x{classes}"));
+    let rows = case.live_rows(Side::Target, length);
+    // exp(100) overflows f32, so these need the largest logit taken out first.
+    let logits = case.input_with(rows, classes, |x| 5.0 * x + 95.0);
+    let labels: Vec<_> = (0..length).map(|_| [case.random.random_range(0..classes as u32)]).collect();
+    let (table, losses) = (case.table(rows, &labels), case.output(rows, 2));
+    CrossEntropy { logits: &logits.matrix, labels: &table, losses: &losses, smoothing, gradient }
+        .record(&mut case.recorder);
+
+    let (values, smoothing, scale) = (&logits.values, f64::from(smoothing), f64::from(case.step.loss_scale));
+    let both_losses = |row: usize, column: usize| loss(&values[row], labels[row][0], [smoothing, 0.0][column]);
+    case.expect("losses", &losses, Array::from_fn(length, 2, both_losses));
+    if gradient {
+        let log_totals: Vec<_> = (0..length).map(|row| log_sum_exp(&values[row])).collect();
+        let expected = Array::from_fn(length, classes, |row, class| {
+            let probability = (values[row][class] - log_totals[row]).exp();
+            (probability - target(labels[row][0], class, classes, smoothing)) * scale
+        });
+        case.expect("d_logits", &logits.matrix, expected);
+        case.as_gradient(&logits, None, move |logits| {
+            (0..length).map(|row| loss(&logits[row], labels[row][0], smoothing) * scale).sum()
+        });
+    }
+    case
+}

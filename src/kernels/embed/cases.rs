@@ -1,0 +1,55 @@
+//! The embedding's reference and cases.
+
+use rand::RngExt;
+
+use super::{Embed, START};
+use crate::kernels::array::Array;
+use crate::kernels::{Case, Device, Dropout, Side};
+
+pub(super) fn all(device: &Device) -> Vec<Case> {
+    let shapes = [(1, 2, 1, 0.0), (23, 5, 7, 0.0), (70, 64, 40, 0.3), (300, 18, 3, 0.1)];
+    shapes.map(|(rows, width, ids, rate)| case(device, [rows, width, ids], rate)).into()
+}
+
+fn reference(table: &Array, tokens: &[[u32; 3]], scale: f32) -> Array {
+    Array::from_fn(tokens.len(), table.columns, |row, column| {
+        let [id, position, _] = tokens[row];
+        let angle = f64::from(position) / 10_000f64.powf((column / 2 * 2) as f64 / table.columns as f64);
+        let embedding = if id == START { 0.0 } else { table[id as usize][column] };
+        embedding * f64::from(scale) + if column % 2 == 0 { angle.sin() } else { angle.cos() }
+    })
+}
+
+fn case(device: &Device, [length, width, ids]: [usize; 3], rate: f32) -> Case {
+    let mut case = Case::new(device, format!("{length}x{width} of {ids}"));
+    let rows = case.live_rows(Side::Target, length);
+    let mut draw = |row| if row % 9 == 4 { START } else { case.random.random_range(0..ids as u32) };
+    let drawn: Vec<_> = (0..length).map(&mut draw).collect();
+    let mut order: Vec<_> = (0..length).collect();
+    order.sort_by_key(|&row| drawn[row]);
+    let tokens: Vec<_> = (0..length).map(|row| [drawn[row], row as u32 % 101, order[row] as u32]).collect();
+
+    let (scale, dropout, step) = ((width as f32).sqrt(), Dropout { rate, site: 3 }, case.step);
+    let embed = Embed { tokens: case.table(rows, &tokens), scale, dropout };
+    let (table, d_table, d_output) = (case.input(ids, width), case.input(ids, width), case.input(rows, width));
+    let output = case.output(rows, width);
+    let shard_ids = ids.div_ceil(2);
+    for first in (0..ids).step_by(shard_ids) {
+        let shard = |table: &crate::kernels::Matrix| table.slice_rows(first, shard_ids);
+        embed.forward(&mut case.recorder, &shard(&table.matrix), first, &output);
+        embed.backward(&mut case.recorder, &d_output.matrix, &shard(&d_table.matrix), first);
+    }
+
+    let upstream = dropout.apply(&step, &d_output.values);
+    let mut expected = d_table.values.as_ref().clone();
+    for (row, &id) in drawn.iter().enumerate().filter(|&(_, &id)| id != START) {
+        for (total, gradient) in expected[id as usize].iter_mut().zip(&upstream[row]) {
+            *total += gradient * f64::from(scale);
+        }
+    }
+    let forward = move |table: &Array| dropout.apply(&step, &reference(table, &tokens, scale));
+    case.expect("output", &output, forward(&table.values));
+    case.expect("d_table", &d_table.matrix, expected);
+    case.as_gradient(&table, Some(&d_table), move |table| forward(table).dot(&d_output.values));
+    case
+}

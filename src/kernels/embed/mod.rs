@@ -1,0 +1,51 @@
+//! Token embeddings, scaled and added to sinusoidal positions.
+
+mod cases;
+
+use super::shader::shader;
+use super::{Dropout, Launch, Matrix, Operation, Recorder, Variant};
+
+pub(crate) const OPERATION: Operation = Operation::single(
+    "embed",
+    &Variant::by_quad(&[shader!("embed/forward.wgsl"), shader!("embed/backward.wgsl")]),
+    cases::all,
+);
+
+/// The id that a decoder starts from. It has no row in the table, and embeds as zero.
+pub(crate) const START: u32 = u32::MAX;
+
+/// What the forward and backward passes share.
+#[derive(Clone)]
+pub(crate) struct Embed {
+    /// `[rows, 3]` integers: each row's id, its position, and the rows in order of id.
+    pub tokens: Matrix,
+    pub scale: f32,
+    pub dropout: Dropout,
+}
+
+impl Embed {
+    /// Fills the rows of `output` whose ids lie in `table`, a shard that starts at `first_id`.
+    pub fn forward(&self, recorder: &mut Recorder, table: &Matrix, first_id: usize, output: &Matrix) {
+        let launch = Launch::new(recorder.device.variant(&OPERATION, output.columns), 0);
+        let launch = launch.constant("START", START as usize).reads(table).reads(&self.tokens).writes(output);
+        recorder.push(self.finish(launch, output, table, first_id));
+    }
+
+    /// Adds to `d_table`, the gradient of a shard that starts at `first_id`.
+    pub fn backward(&self, recorder: &mut Recorder, d_output: &Matrix, d_table: &Matrix, first_id: usize) {
+        let launch = Launch::new(recorder.device.variant(&OPERATION, d_output.columns), 1);
+        let launch = launch.reads(d_output).reads(&self.tokens).writes(d_table);
+        recorder.push(self.finish(launch, d_output, d_table, first_id));
+    }
+
+    fn finish(&self, launch: Launch, embedded: &Matrix, table: &Matrix, first_id: usize) -> Launch {
+        launch
+            .word(embedded.rows)
+            .word(embedded.columns)
+            .word(first_id)
+            .word(table.rows)
+            .word(self.scale)
+            .dropout(self.dropout, embedded.rows)
+            .thread_per_quad(embedded)
+    }
+}

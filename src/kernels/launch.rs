@@ -1,0 +1,191 @@
+//! One recorded dispatch: its shader, its operands, and how its sizes follow from a [`Step`].
+
+use super::shader::{Constant, Constants, ShaderFile};
+use super::{Count, Matrix, Step, Variant};
+use crate::gpu::{Access, Arguments, Buffer, MAX_PARAMETER_WORDS};
+
+/// Lists of workgroups fold into rows of this many; see `group_number` in `common/views.wgsl`.
+const GROUPS_PER_FOLD: usize = 32_768;
+
+/// About what a weak GPU could multiply in the time that it moves one element.
+const FLOPS_PER_ELEMENT_MOVED: u64 = 40;
+
+/// Built in the order of the shader's `Parameters`: operands first, then the other words.
+pub(crate) struct Launch {
+    pub shader: ShaderFile,
+    pub constants: Constants,
+    pub bindings: Vec<Binding>,
+    next_binding: u32,
+    words: Vec<Word>,
+    grid: Grid,
+    /// The arithmetic, as a product of two counts and a factor.
+    flops: (Count, Count, usize),
+    /// The launch is left out of runs in which this is zero.
+    needed: Count,
+}
+
+pub(crate) struct Binding {
+    pub number: u32,
+    pub buffer: Buffer,
+    pub access: Access,
+    size: (Count, usize),
+}
+
+/// One 32-bit member of a shader's `Parameters`.
+#[derive(Clone, Copy)]
+pub(crate) enum Word {
+    Bits(u32),
+    Count(Count),
+    FirstRow(Count),
+    Seed,
+    LossScale,
+    LearningRate,
+}
+
+impl From<usize> for Word {
+    fn from(number: usize) -> Self {
+        Self::Bits(number as u32)
+    }
+}
+
+impl From<f32> for Word {
+    fn from(number: f32) -> Self {
+        Self::Bits(number.to_bits())
+    }
+}
+
+impl From<Count> for Word {
+    fn from(count: Count) -> Self {
+        Self::Count(count)
+    }
+}
+
+enum Grid {
+    /// `rows` × `per_row` items, `per_group` to a workgroup.
+    List { rows: Count, per_row: usize, per_group: usize },
+    Tiles { across: Count, down: Count },
+}
+
+impl Launch {
+    /// Launches the variant's shader with this index.
+    pub fn new(variant: &Variant, shader: usize) -> Self {
+        let launch = Self {
+            shader: variant.shaders[shader],
+            constants: Constants::new(),
+            bindings: Vec::new(),
+            next_binding: 1,
+            words: Vec::new(),
+            grid: Grid::Tiles { across: 1.into(), down: 1.into() },
+            flops: (0.into(), 0.into(), 0),
+            needed: 1.into(),
+        };
+        let constants = variant.constants.iter().chain(&[("GROUPS_PER_FOLD", GROUPS_PER_FOLD)]);
+        constants.fold(launch, |launch, &(name, value)| launch.constant(name, value))
+    }
+
+    pub fn constant(mut self, name: &'static str, value: usize) -> Self {
+        self.constants.insert(name, Constant::Number(value as u32));
+        self
+    }
+
+    pub fn switch(mut self, name: &'static str, on: bool) -> Self {
+        self.constants.insert(name, Constant::Switch(on));
+        self
+    }
+
+    /// The next binding. An absent operand keeps its binding number and its `View` free.
+    pub fn reads<'a>(self, matrix: impl Into<Option<&'a Matrix>>) -> Self {
+        self.bind(matrix.into(), Access::Read)
+    }
+
+    pub fn writes<'a>(self, matrix: impl Into<Option<&'a Matrix>>) -> Self {
+        self.bind(matrix.into(), Access::ReadWrite)
+    }
+
+    /// A second `View` into the buffer that was bound last.
+    pub fn and_view(self, matrix: &Matrix) -> Self {
+        assert_eq!(self.bindings.last().map(|last| last.buffer.id()), Some(matrix.buffer.id()));
+        self.word(matrix.offset).word(matrix.stride)
+    }
+
+    fn bind(mut self, matrix: Option<&Matrix>, access: Access) -> Self {
+        let number = self.next_binding;
+        self.next_binding += 1;
+        let Some(matrix) = matrix else { return self.word(0).word(0) };
+        let size = (matrix.rows, matrix.columns);
+        self.bindings.push(Binding { number, buffer: matrix.buffer.clone(), access, size });
+        self.and_view(matrix)
+    }
+
+    pub fn word(mut self, word: impl Into<Word>) -> Self {
+        self.words.push(word.into());
+        self
+    }
+
+    /// A thread for each of `per_row` items in each row.
+    pub fn thread_per_item(mut self, rows: Count, per_row: usize) -> Self {
+        self.grid = Grid::List { rows, per_row, per_group: self.number("THREADS") };
+        self
+    }
+
+    /// The grid of `common/cells.wgsl`.
+    pub fn thread_per_quad(self, matrix: &Matrix) -> Self {
+        self.thread_per_item(matrix.rows, matrix.columns.div_ceil(4))
+    }
+
+    /// The grid of `common/rows.wgsl`.
+    pub fn lanes_per_row(self, rows: Count) -> Self {
+        let lanes = self.number("LANES");
+        self.thread_per_item(rows, lanes)
+    }
+
+    pub fn workgroup_per_tile(mut self, rows: Count, columns: Count) -> Self {
+        let across = columns.blocks(self.number("TILE_COLUMNS"));
+        self.grid = Grid::Tiles { across, down: rows.blocks(self.number("TILE_ROWS")) };
+        self
+    }
+
+    pub fn flops(mut self, first: Count, second: Count, factor: usize) -> Self {
+        self.flops = (first, second, factor);
+        self
+    }
+
+    pub fn only_with(mut self, needed: Count) -> Self {
+        self.needed = needed;
+        self
+    }
+
+    fn number(&self, name: &str) -> usize {
+        match self.constants.get(name) {
+            Some(&Constant::Number(number)) => number as usize,
+            _ => panic!("the variant of {} sets no {name}", self.shader.path),
+        }
+    }
+
+    pub fn arguments(&self, step: &Step) -> Arguments {
+        let mut parameters = [0; MAX_PARAMETER_WORDS];
+        for (parameter, word) in parameters.iter_mut().zip(&self.words) {
+            *parameter = match *word {
+                Word::Bits(bits) => bits,
+                Word::Count(count) => count.live(step) as u32,
+                Word::FirstRow(count) => count.first_row(step) as u32,
+                Word::Seed => step.seed,
+                Word::LossScale => step.loss_scale.to_bits(),
+                Word::LearningRate => step.learning_rate.to_bits(),
+            };
+        }
+        let workgroups = match self.grid {
+            _ if self.needed.live(step) == 0 => [0, 0],
+            Grid::Tiles { across, down } => [across.live(step), down.live(step)],
+            Grid::List { rows, per_row, per_group } => {
+                let groups = (rows.live(step) * per_row).div_ceil(per_group);
+                [groups.min(GROUPS_PER_FOLD), groups.div_ceil(GROUPS_PER_FOLD)]
+            }
+        };
+        let (first, second, factor) = self.flops;
+        let arithmetic = first.live(step) as u64 * second.live(step) as u64 * factor as u64;
+        let moved: usize = self.bindings.iter().map(|each| each.size.0.live(step) * each.size.1).sum();
+        let flops = arithmetic.max(moved as u64 * FLOPS_PER_ELEMENT_MOVED);
+        Arguments { parameters, workgroups: workgroups.map(|count| count as u32), flops }
+    }
+}

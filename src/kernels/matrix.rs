@@ -1,0 +1,72 @@
+//! A row-major matrix inside a buffer: the only kind of operand that shaders have.
+
+use super::Count;
+use crate::error::Result;
+use crate::gpu::{Buffer, Gpu, Reader};
+
+/// The largest staging buffer that a read takes.
+const READ_WORDS: usize = 1 << 18;
+
+#[derive(Clone)]
+pub(crate) struct Matrix {
+    pub buffer: Buffer,
+    /// The index of element (0, 0) in the buffer.
+    pub offset: usize,
+    /// The distance from one row to the next.
+    pub stride: usize,
+    pub rows: Count,
+    pub columns: usize,
+}
+
+impl Matrix {
+    /// Shaders move floats four at a time, so each row starts on a multiple of four.
+    pub fn padded(columns: usize) -> usize {
+        columns.next_multiple_of(4)
+    }
+
+    /// A matrix with a buffer of its own.
+    pub fn declare(rows: impl Into<Count>, columns: usize) -> Self {
+        let (rows, stride) = (rows.into(), Self::padded(columns));
+        Self { buffer: Buffer::declare(rows.capacity() * stride), offset: 0, stride, rows, columns }
+    }
+
+    /// Up to `count` rows from `first` on.
+    pub fn slice_rows(&self, first: usize, count: usize) -> Self {
+        let (offset, rows) = (self.offset + first * self.stride, self.rows.slice(first, count));
+        Self { offset, rows, ..self.clone() }
+    }
+
+    /// Up to `count` columns from `first` on.
+    pub fn slice_columns(&self, first: usize, count: usize) -> Self {
+        Self { offset: self.offset + first, columns: count.min(self.columns - first), ..self.clone() }
+    }
+
+    /// The same place in another buffer.
+    pub fn in_buffer(&self, buffer: &Buffer) -> Self {
+        Self { buffer: buffer.clone(), ..self.clone() }
+    }
+
+    /// Overwrites whole rows from the first on, with `values` that have no padding.
+    pub fn write(&self, gpu: &Gpu, values: &[f32]) -> Result<()> {
+        if self.stride == self.columns {
+            return gpu.write(&self.buffer, self.offset, values);
+        }
+        let mut padded = vec![0.0; values.len() / self.columns * self.stride];
+        for (to, from) in padded.chunks_mut(self.stride).zip(values.chunks(self.columns)) {
+            to[..self.columns].copy_from_slice(from);
+        }
+        gpu.write(&self.buffer, self.offset, &padded)
+    }
+
+    /// The first `rows` rows, without padding.
+    pub fn read(&self, gpu: &Gpu, rows: usize) -> Result<Vec<f32>> {
+        let mut reader = Reader::new(gpu, READ_WORDS.min(rows * self.stride))?;
+        self.read_with(&mut reader, gpu, rows)
+    }
+
+    pub fn read_with(&self, reader: &mut Reader, gpu: &Gpu, rows: usize) -> Result<Vec<f32>> {
+        let words = (rows * self.stride).saturating_sub(self.stride - self.columns);
+        let padded: Vec<f32> = reader.read(gpu, &self.buffer, self.offset, words)?;
+        Ok(padded.chunks(self.stride).flat_map(|row| &row[..self.columns]).copied().collect())
+    }
+}

@@ -1,0 +1,70 @@
+//! The numbers that change from one run of a recorded program to the next.
+
+/// The two kinds of rows that a program works on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Side {
+    Source,
+    Target,
+}
+
+/// One run's sizes and settings. Arrays are indexed by [`Side`].
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Step {
+    /// The live rows. Those past them hold stale data.
+    pub rows: [usize; 2],
+    /// How many rows of the same update came in earlier passes.
+    pub first_row: [usize; 2],
+    /// Dropout's seed, which differs for each update.
+    pub seed: u32,
+    /// What each token's loss counts for in the gradient: 1 / the update's target tokens.
+    pub loss_scale: f32,
+    pub learning_rate: f32,
+}
+
+/// A size that is either fixed or follows a side's live rows, up to a capacity.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Count {
+    side: Option<Side>,
+    /// Rows of the side that come before this count's first.
+    skip: usize,
+    limit: usize,
+    /// Rows of the side to each unit counted.
+    per: usize,
+}
+
+impl Count {
+    pub fn of(side: Side, capacity: usize) -> Self {
+        Self { side: Some(side), ..capacity.into() }
+    }
+
+    pub fn capacity(self) -> usize {
+        self.limit.div_ceil(self.per)
+    }
+
+    pub fn live(self, step: &Step) -> usize {
+        let live = |side| step.rows[side as usize].saturating_sub(self.skip).min(self.limit);
+        self.side.map_or(self.limit, live).div_ceil(self.per)
+    }
+
+    /// The place of this count's first row within the whole update.
+    pub fn first_row(self, step: &Step) -> usize {
+        self.skip + self.side.map_or(0, |side| step.first_row[side as usize])
+    }
+
+    /// Up to `length` rows from `first` on.
+    pub fn slice(self, first: usize, length: usize) -> Self {
+        debug_assert_eq!(self.per, 1);
+        Self { skip: self.skip + first, limit: length.min(self.limit - first), ..self }
+    }
+
+    /// The number of blocks of `rows` that cover this count.
+    pub fn blocks(self, rows: usize) -> Self {
+        Self { per: self.per * rows, ..self }
+    }
+}
+
+impl From<usize> for Count {
+    fn from(limit: usize) -> Self {
+        Self { side: None, skip: 0, limit, per: 1 }
+    }
+}
