@@ -1,4 +1,52 @@
-#![allow(dead_code, unused_imports)]
-mod error;
-mod gpu;
+//! Trains and runs the encoder-decoder Transformer on any GPU that wgpu reaches, in hand-written
+//! WGSL shaders.
+//!
+//! [`train`] turns a [`Corpus`] into a model folder, and a [`Translator`] loads one:
+//!
+//! ```no_run
+//! let translator = wgformer::Translator::load("my-model")?;
+//! for translation in translator.translate(&["A dog runs."], &Default::default())? {
+//!     println!("{}", translation.text);
+//! }
+//! # Ok::<(), wgformer::Error>(())
+//! ```
+//!
+//! The library never prints. Warnings, and its choices of adapter, shaders and memory plan, go to
+//! the [`log`] crate.
+
+#![warn(missing_docs)]
+// Without the lab, nothing outside the tests runs the kernels' cases.
+#![cfg_attr(not(feature = "unstable-lab"), allow(dead_code, unused_imports))]
+
+// Each module may import only those below it here.
+#[cfg(feature = "unstable-lab")]
+pub mod lab;
+
+mod train;
+
+mod infer;
+
+mod pretrained;
+
+mod model;
+
+mod graph;
+
 mod kernels;
+
+mod gpu;
+
+mod text;
+
+mod error;
+
+pub use error::{Error, Result};
+pub use gpu::{Adapter, AdapterKind, adapters};
+pub use infer::{EvaluateOptions, Evaluation, TranslateOptions, Translation, Translator};
+pub use kernels::{Device, DeviceOptions};
+pub use model::NormPlace;
+pub use text::{BleuTokenizer, Corpus, Lines, TokenizerKind, bleu, chrf};
+pub use train::{
+    Preset, Progress, Sample, Schedule, TrainEvent, TrainOptions, TrainPlan, TrainSummary,
+    Validation, train,
+};

@@ -77,7 +77,8 @@ pub(super) fn choose(wanted: Option<&str>) -> Result<(Adapter, wgpu::Adapter)> {
         found.iter().position(|(adapter, _)| wanted.len() > 1 && matches(adapter))
     };
     let Some(index) = by_index.or_else(by_name) else {
-        let list = found.iter().enumerate().map(|(index, (each, _))| format!("\n  {index}: {each}"));
+        let list =
+            found.iter().enumerate().map(|(index, (each, _))| format!("\n  {index}: {each}"));
         let list: String = list.collect();
         return Err(Error::Setting(format!("no device matches `{wanted}`; choose one of:{list}")));
     };

@@ -33,7 +33,10 @@ impl Drop for Memory {
 impl Buffer {
     pub fn declare(words: usize) -> Self {
         // Shaders may bind any buffer as an array of `vec4`s, which cannot be empty.
-        Self(Arc::new(Declaration { words: words.max(1).next_multiple_of(4), memory: OnceLock::new() }))
+        Self(Arc::new(Declaration {
+            words: words.max(1).next_multiple_of(4),
+            memory: OnceLock::new(),
+        }))
     }
 
     pub fn words(&self) -> usize {
@@ -83,14 +86,7 @@ impl Gpu {
     }
 
     pub(super) fn create_memory(&self, size: u64, usage: Usage) -> Result<Memory> {
-        let needed = self.allocated_bytes() + size;
-        if let Some(budget) = self.max_memory.filter(|&budget| needed > budget) {
-            return Err(Error::OutOfMemory(format!(
-                "this needs at least {}, and --max-memory allows {}; raise it or use a smaller model",
-                mebibytes(needed),
-                mebibytes(budget),
-            )));
-        }
+        self.require_room("this", size)?;
         let mapped_at_creation = usage.contains(Usage::MAP_WRITE);
         let description = wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation };
         let raw = self.guarded(|| self.device.create_buffer(&description))?;
@@ -131,7 +127,9 @@ impl Reader {
         let staging = &self.staging.raw;
         let mut values = vec![T::zeroed(); 4 * words / size_of::<T>()];
         let mut offset = 4 * first as u64;
-        for part in bytemuck::cast_slice_mut::<T, u8>(&mut values).chunks_mut(staging.size() as usize) {
+        for part in
+            bytemuck::cast_slice_mut::<T, u8>(&mut values).chunks_mut(staging.size() as usize)
+        {
             let size = part.len() as u64;
             gpu.counters.read_backs.fetch_add(1, Relaxed);
             let mut encoder = gpu.device.create_command_encoder(&Default::default());

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::adapter::{self, Adapter};
+use super::mebibytes;
 use super::pipeline::Pipeline;
 use crate::error::{Error, Result};
 
@@ -20,7 +21,7 @@ pub(crate) struct Gpu {
     pub(super) queue: wgpu::Queue,
     pub(super) pipelines: Mutex<HashMap<String, Pipeline>>,
     pub(super) allocated_bytes: Arc<AtomicU64>,
-    pub(super) max_memory: Option<u64>,
+    max_memory: Option<u64>,
     /// The first failure that wgpu reported outside an error scope. The device is useless after.
     fault: Arc<OnceLock<Fault>>,
     pub(crate) adapter: Adapter,
@@ -103,14 +104,21 @@ impl Gpu {
         self.allocated_bytes.load(Relaxed)
     }
 
-    /// What the user allows plans to fill, if they said.
-    pub fn max_memory(&self) -> Option<u64> {
-        self.max_memory
-    }
-
-    /// What a new plan may count on.
-    pub fn available_bytes(&self) -> u64 {
-        self.max_memory.unwrap_or(ASSUMED_MEMORY).saturating_sub(self.allocated_bytes())
+    /// Says whether `bytes` more would fit, and if not, what to change.
+    pub fn require_room(&self, purpose: &str, bytes: u64) -> Result<()> {
+        let needed = self.allocated_bytes() + bytes;
+        let (budget, remedy) = match self.max_memory {
+            Some(budget) => (budget, "--max-memory allows"),
+            None => (ASSUMED_MEMORY, "without --max-memory the device is taken to have"),
+        };
+        if needed <= budget {
+            return Ok(());
+        }
+        Err(Error::OutOfMemory(format!(
+            "{purpose} needs at least {}, and {remedy} {}; allow more, or use a smaller model",
+            mebibytes(needed),
+            mebibytes(budget),
+        )))
     }
 
     /// Blocks until everything submitted so far has run.

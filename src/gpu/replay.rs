@@ -56,7 +56,9 @@ impl Replay {
         let parameters = gpu.create_memory(parameter_bytes, Usage::UNIFORM | Usage::COPY_DST)?;
         let staging_bytes = parameter_bytes + 4 * upload_words as u64;
         let staging = (0..RUNS_IN_FLIGHT)
-            .map(|_| Ok((gpu.create_memory(staging_bytes, Usage::MAP_WRITE | Usage::COPY_SRC)?, None)))
+            .map(|_| {
+                Ok((gpu.create_memory(staging_bytes, Usage::MAP_WRITE | Usage::COPY_SRC)?, None))
+            })
             .collect::<Result<_>>()?;
         let dispatches = gpu.guarded(|| {
             let bound = dispatches.into_iter().enumerate().map(|(slot, dispatch)| {
@@ -70,7 +72,12 @@ impl Replay {
 
     /// Fills the start of each buffer in `uploads`, then runs each dispatch with its `arguments`.
     /// Returns once the work is queued.
-    pub fn run(&mut self, gpu: &Gpu, uploads: &[(&Buffer, &[u32])], arguments: &[Arguments]) -> Result<()> {
+    pub fn run(
+        &mut self,
+        gpu: &Gpu,
+        uploads: &[(&Buffer, &[u32])],
+        arguments: &[Arguments],
+    ) -> Result<()> {
         gpu.healthy()?;
         self.staging.rotate_left(1);
         let (staging, mapping) = self.staging.back_mut().expect("there are staging buffers");
@@ -97,7 +104,9 @@ impl Replay {
         let submission = loop {
             let mut pass = encoder.begin_compute_pass(&Default::default());
             let mut flops = 0;
-            while let Some(((dispatch, group), each)) = live.next_if(|_| flops < FLOPS_PER_SUBMISSION) {
+            while let Some(((dispatch, group), each)) =
+                live.next_if(|_| flops < FLOPS_PER_SUBMISSION)
+            {
                 pass.set_pipeline(&dispatch.pipeline.raw);
                 pass.set_bind_group(0, group, &[]);
                 pass.dispatch_workgroups(each.workgroups[0], each.workgroups[1], 1);
@@ -121,7 +130,8 @@ fn bind(gpu: &Gpu, dispatch: &Dispatch, parameters: &wgpu::Buffer, slot: usize) 
         offset: (slot * SLOT_BYTES) as u64,
         size: NonZeroU64::new(SLOT_BYTES as u64),
     });
-    let storage = dispatch.bindings.iter().map(|(at, buffer)| (*at, buffer.raw().as_entire_binding()));
+    let storage =
+        dispatch.bindings.iter().map(|(at, buffer)| (*at, buffer.raw().as_entire_binding()));
     let entries: Vec<_> = std::iter::once((0, parameters))
         .chain(storage)
         .map(|(binding, resource)| wgpu::BindGroupEntry { binding, resource })

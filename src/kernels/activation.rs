@@ -3,8 +3,11 @@
 use super::shader::shader;
 use super::{Case, Device, Launch, Matrix, Operation, Recorder, Side, Variant};
 
-pub(crate) const OPERATION: Operation =
-    Operation::single("activation", &Variant::by_quad(&[shader!("activation/backward.wgsl")]), cases);
+pub(crate) const OPERATION: Operation = Operation::single(
+    "activation",
+    &Variant::by_quad(&[shader!("activation/backward.wgsl")]),
+    cases,
+);
 
 /// Turns the gradient of ReLU's `output` into that of its input, in place.
 pub(crate) fn backward(recorder: &mut Recorder, output: &Matrix, gradient: &Matrix) {

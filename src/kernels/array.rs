@@ -10,7 +10,11 @@ pub(crate) struct Array {
 }
 
 impl Array {
-    pub fn from_fn(rows: usize, columns: usize, mut value: impl FnMut(usize, usize) -> f64) -> Self {
+    pub fn from_fn(
+        rows: usize,
+        columns: usize,
+        mut value: impl FnMut(usize, usize) -> f64,
+    ) -> Self {
         let values = (0..rows * columns).map(|index| value(index / columns, index % columns));
         Self { rows, columns, values: values.collect() }
     }
@@ -20,7 +24,9 @@ impl Array {
     }
 
     pub fn zip(&self, other: &Self, combine: impl Fn(f64, f64) -> f64) -> Self {
-        Self::from_fn(self.rows, self.columns, |row, column| combine(self[row][column], other[row][column]))
+        Self::from_fn(self.rows, self.columns, |row, column| {
+            combine(self[row][column], other[row][column])
+        })
     }
 
     pub fn map(&self, change: impl Fn(f64) -> f64) -> Self {
@@ -36,7 +42,9 @@ impl Array {
     }
 
     pub fn column_sums(&self) -> Self {
-        Self::from_fn(1, self.columns, |_, column| (0..self.rows).map(|row| self[row][column]).sum())
+        Self::from_fn(1, self.columns, |_, column| {
+            (0..self.rows).map(|row| self[row][column]).sum()
+        })
     }
 
     /// The sum of the products of all elements.

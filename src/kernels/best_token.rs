@@ -27,10 +27,19 @@ fn cases(device: &Device) -> Vec<Case> {
         record(&mut case.recorder, &logits.matrix, &best);
         let logits = logits.values;
         let largest = |row: usize| logits[row].iter().copied().fold(f64::MIN, f64::max);
-        let class = |row: usize| logits[row].iter().take_while(|&&logit| logit < largest(row)).count();
-        case.expect("class", &best.slice_columns(0, 1), Array::from_fn(logits.rows, 1, |row, _| class(row) as f64));
+        let class =
+            |row: usize| logits[row].iter().take_while(|&&logit| logit < largest(row)).count();
+        case.expect(
+            "class",
+            &best.slice_columns(0, 1),
+            Array::from_fn(logits.rows, 1, |row, _| class(row) as f64),
+        );
         let log_probability = |row, _| largest(row) - log_sum_exp(&logits[row]);
-        case.expect("log-probability", &best.slice_columns(1, 1), Array::from_fn(logits.rows, 1, log_probability));
+        case.expect(
+            "log-probability",
+            &best.slice_columns(1, 1),
+            Array::from_fn(logits.rows, 1, log_probability),
+        );
         case
     };
     [(1, 1, 9.0), (17, 7, 2.0), (5, 257, 1e4), (9, 1031, 20.0)].map(case).into()

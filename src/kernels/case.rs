@@ -60,7 +60,13 @@ impl Case {
         Self {
             shape,
             recorder: Recorder::new(device),
-            step: Step { rows: [0, 0], first_row: [0, 7], seed: 42, loss_scale: 0.5, learning_rate: 0.1 },
+            step: Step {
+                rows: [0, 0],
+                first_row: [0, 7],
+                seed: 42,
+                loss_scale: 0.5,
+                learning_rate: 0.1,
+            },
             random: ChaCha8Rng::seed_from_u64(1),
             contents: Vec::new(),
             expectations: Vec::new(),
@@ -79,15 +85,24 @@ impl Case {
     }
 
     /// Uniform between −1 and 1, and then reshaped.
-    pub fn input_with(&mut self, rows: impl Into<Count>, columns: usize, shape: impl Fn(f32) -> f32) -> Input {
+    pub fn input_with(
+        &mut self,
+        rows: impl Into<Count>,
+        columns: usize,
+        shape: impl Fn(f32) -> f32,
+    ) -> Input {
         let rows = rows.into();
-        let values = self.random_array(rows.live(&self.step), columns).map(|x| shape(x as f32).into());
+        let values =
+            self.random_array(rows.live(&self.step), columns).map(|x| shape(x as f32).into());
         self.given(rows, values)
     }
 
     pub fn given(&mut self, rows: impl Into<Count>, values: Array) -> Input {
         let bits = values.values.iter().map(|&value| (value as f32).to_bits());
-        Input { matrix: self.place(rows.into(), values.columns, &bits.collect::<Vec<_>>()), values: values.into() }
+        Input {
+            matrix: self.place(rows.into(), values.columns, &bits.collect::<Vec<_>>()),
+            values: values.into(),
+        }
     }
 
     /// A table of integers.
@@ -118,14 +133,24 @@ impl Case {
         self.expect_each(name, matrix, move |row, column| values[row][column]);
     }
 
-    pub fn expect_each(&mut self, name: &'static str, matrix: &Matrix, value_at: impl Fn(usize, usize) -> f64 + 'static) {
+    pub fn expect_each(
+        &mut self,
+        name: &'static str,
+        matrix: &Matrix,
+        value_at: impl Fn(usize, usize) -> f64 + 'static,
+    ) {
         let (matrix, value_at) = (matrix.clone(), Box::new(value_at));
         self.expectations.push(Expectation { name, matrix, value_at, derivative: None });
     }
 
     /// Holds the last expected result to finite differences too: it must be the gradient of
     /// `objective` with respect to `input`, added to `onto` if it accumulates.
-    pub fn as_gradient(&mut self, input: &Input, onto: Option<&Input>, objective: impl Fn(&Array) -> f64 + 'static) {
+    pub fn as_gradient(
+        &mut self,
+        input: &Input,
+        onto: Option<&Input>,
+        objective: impl Fn(&Array) -> f64 + 'static,
+    ) {
         let point = input.values.clone();
         let before = onto.map_or(point.map(|_| 0.0), |onto| Array::clone(&onto.values));
         let last = self.expectations.last_mut().expect("a result was expected first");
@@ -139,12 +164,14 @@ impl Case {
     pub fn verify(mut self) -> Result<(f64, Executable)> {
         let device = self.recorder.device.clone();
         let gpu = device.gpu();
-        let scratch = self.recorder.scratch.iter().map(|each| (each.clone(), vec![POISON; each.words()]));
+        let scratch =
+            self.recorder.scratch.iter().map(|each| (each.clone(), vec![POISON; each.words()]));
         for (buffer, words) in self.contents.iter().chain(&scratch.collect::<Vec<_>>()) {
             gpu.allocate(std::slice::from_ref(buffer))?;
             gpu.write(buffer, 0, words)?;
         }
-        let mut executable = Executable::new(&device, std::mem::take(&mut self.recorder.launches), 0)?;
+        let mut executable =
+            Executable::new(&device, std::mem::take(&mut self.recorder.launches), 0)?;
         executable.run(&self.step, &[])?;
 
         let mut worst = 0.0f64;
@@ -192,9 +219,12 @@ impl Case {
     /// Compares the slope that a gradient predicts along random directions with the measured one.
     fn distance_from_slopes(&mut self, found: &Array, expectation: &Expectation) -> f64 {
         const NUDGE: f64 = 1e-6;
-        let Some(Derivative { point, before, objective }) = &expectation.derivative else { return 0.0 };
+        let Some(Derivative { point, before, objective }) = &expectation.derivative else {
+            return 0.0;
+        };
         let gradient = found.zip(before, |after, before| after - before);
-        let scale = gradient.dot(&gradient).max(found.values.len() as f64 * SMALLEST_SCALE.powi(2)).sqrt();
+        let scale =
+            gradient.dot(&gradient).max(found.values.len() as f64 * SMALLEST_SCALE.powi(2)).sqrt();
         let errors = (0..3).map(|_| {
             let direction = self.random_array(point.rows, point.columns);
             let moved = |by: f64| objective(&point.zip(&direction, |x, d| x + by * d));

@@ -3,8 +3,11 @@
 use super::shader::shader;
 use super::{Case, Device, Launch, MAX_TRIPS, Matrix, Operation, Recorder, Side, Variant};
 
-pub(crate) const OPERATION: Operation =
-    Operation::single("column_sums", &Variant::by_quad(&[shader!("column_sums/blocks.wgsl")]), cases);
+pub(crate) const OPERATION: Operation = Operation::single(
+    "column_sums",
+    &Variant::by_quad(&[shader!("column_sums/blocks.wgsl")]),
+    cases,
+);
 
 const BLOCK_ROWS: usize = 64;
 
@@ -20,20 +23,26 @@ pub(crate) fn add(recorder: &mut Recorder, values: &Matrix, total: &Matrix) {
     add_weighted(recorder, values, None, total);
 }
 
-pub(super) fn add_weighted(recorder: &mut Recorder, values: &Matrix, weights: Option<Normalised>, total: &Matrix) {
+pub(super) fn add_weighted(
+    recorder: &mut Recorder,
+    values: &Matrix,
+    weights: Option<Normalised>,
+    total: &Matrix,
+) {
     let variant = recorder.device.variant(&OPERATION, values.columns);
-    let launch = |values: &Matrix, weights: Option<Normalised>, output: &Matrix, block_rows: usize| {
-        Launch::new(variant, 0)
-            .switch("NORMALISED", weights.is_some())
-            .reads(values)
-            .reads(weights.map(|weights| weights.sum))
-            .reads(weights.map(|weights| weights.moments))
-            .writes(output)
-            .word(values.rows)
-            .word(values.columns)
-            .word(block_rows)
-            .thread_per_quad(output)
-    };
+    let launch =
+        |values: &Matrix, weights: Option<Normalised>, output: &Matrix, block_rows: usize| {
+            Launch::new(variant, 0)
+                .switch("NORMALISED", weights.is_some())
+                .reads(values)
+                .reads(weights.map(|weights| weights.sum))
+                .reads(weights.map(|weights| weights.moments))
+                .writes(output)
+                .word(values.rows)
+                .word(values.columns)
+                .word(block_rows)
+                .thread_per_quad(output)
+        };
     let partials = recorder.scratch(values.rows.blocks(BLOCK_ROWS), values.columns);
     recorder.push(launch(values, weights, &partials, BLOCK_ROWS).switch("ACCUMULATE", false));
     recorder.push(launch(&partials, None, total, MAX_TRIPS).switch("ACCUMULATE", true));

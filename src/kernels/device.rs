@@ -38,7 +38,11 @@ impl Device {
         let forced = options.variants.iter().map(|(operation, name)| {
             let operation = find_operation(operation)?;
             let variant = operation.variant(name).ok_or_else(|| {
-                unknown(&format!("{} variant", operation.name), name, operation.variants.iter().map(|v| v.name))
+                unknown(
+                    &format!("{} variant", operation.name),
+                    name,
+                    operation.variants.iter().map(|v| v.name),
+                )
             })?;
             Ok((operation.name, variant))
         });
@@ -73,10 +77,13 @@ impl Device {
 
     /// The chosen variant or, where rows of `columns` are too wide for that one, the first that fits.
     pub(crate) fn variant(&self, operation: &Operation, columns: usize) -> &'static Variant {
-        let default = if self.is_software() { operation.on_software } else { operation.on_hardware };
+        let default =
+            if self.is_software() { operation.on_software } else { operation.on_hardware };
         let chosen = self.forced.get(operation.name).copied().or(operation.variant(default));
         let mut candidates = chosen.into_iter().chain(operation.variants);
-        candidates.find(|variant| columns <= variant.max_columns).expect("some variant takes any width")
+        candidates
+            .find(|variant| columns <= variant.max_columns)
+            .expect("some variant takes any width")
     }
 }
 

@@ -47,7 +47,9 @@ mod tests {
     #[test]
     fn masks_keep_the_right_share_and_are_independent() {
         let ones = Array::from_fn(400, 128, |_, _| 1.0);
-        let mask = |seed, site| Dropout { rate: 0.25, site }.apply(&Step { seed, ..Step::default() }, &ones);
+        let mask = |seed, site| {
+            Dropout { rate: 0.25, site }.apply(&Step { seed, ..Step::default() }, &ones)
+        };
         let mean_product = |a: &Array, b: &Array| a.dot(b) / ones.dot(&ones);
         let first = mask(1_000, 0);
         assert!((mean_product(&first, &ones) - 1.0).abs() < 0.01);

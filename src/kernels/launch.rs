@@ -62,8 +62,15 @@ impl From<Count> for Word {
 
 enum Grid {
     /// `rows` × `per_row` items, `per_group` to a workgroup.
-    List { rows: Count, per_row: usize, per_group: usize },
-    Tiles { across: Count, down: Count },
+    List {
+        rows: Count,
+        per_row: usize,
+        per_group: usize,
+    },
+    Tiles {
+        across: Count,
+        down: Count,
+    },
 }
 
 impl Launch {
@@ -184,7 +191,8 @@ impl Launch {
         };
         let (first, second, factor) = self.flops;
         let arithmetic = first.live(step) as u64 * second.live(step) as u64 * factor as u64;
-        let moved: usize = self.bindings.iter().map(|each| each.size.0.live(step) * each.size.1).sum();
+        let moved: usize =
+            self.bindings.iter().map(|each| each.size.0.live(step) * each.size.1).sum();
         let flops = arithmetic.max(moved as u64 * FLOPS_PER_ELEMENT_MOVED);
         Arguments { parameters, workgroups: workgroups.map(|count| count as u32), flops }
     }

@@ -38,7 +38,11 @@ impl Matrix {
 
     /// Up to `count` columns from `first` on.
     pub fn slice_columns(&self, first: usize, count: usize) -> Self {
-        Self { offset: self.offset + first, columns: count.min(self.columns - first), ..self.clone() }
+        Self {
+            offset: self.offset + first,
+            columns: count.min(self.columns - first),
+            ..self.clone()
+        }
     }
 
     /// The same place in another buffer.

@@ -44,7 +44,8 @@ const FRAGMENTS: &[ShaderFile] = &[
 
 static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
     let mut templates = Environment::new();
-    let syntax = SyntaxConfig::builder().line_statement_prefix("#").keep_trailing_newline(true).build();
+    let syntax =
+        SyntaxConfig::builder().line_statement_prefix("#").keep_trailing_newline(true).build();
     templates.set_syntax(syntax.expect("the delimiters are distinct"));
     templates.set_undefined_behavior(UndefinedBehavior::Strict);
     for fragment in FRAGMENTS {

@@ -13,7 +13,9 @@ fn every_variant_passes_its_cases() {
             let cases = (operation.cases)(&device.with_variant(operation, variant));
             assert!(!cases.is_empty(), "{} has no cases", operation.name);
             let errors = cases.into_iter().filter_map(|case| case.verify().err());
-            failures.extend(errors.map(|error| format!("{}={}: {error}", operation.name, variant.name)));
+            failures.extend(
+                errors.map(|error| format!("{}={}: {error}", operation.name, variant.name)),
+            );
         }
     }
     assert!(failures.is_empty(), "on {}:\n{}", device.adapter(), failures.join("\n"));
@@ -32,7 +34,8 @@ fn doubling(expect: impl FnOnce(&mut Case, &super::case::Input, &super::Matrix))
     let mut case = Case::new(&Device::for_tests(), "doubling".into());
     let rows = case.live_rows(Side::Target, 4);
     let a = case.input(rows, 4);
-    let b = case.given(4, Array::from_fn(4, 4, |row, column| if row == column { 2.0 } else { 0.0 }));
+    let b =
+        case.given(4, Array::from_fn(4, 4, |row, column| if row == column { 2.0 } else { 0.0 }));
     let c = case.output(rows, 4);
     let (left, right) = (matmul::plain(&a.matrix), matmul::plain(&b.matrix));
     matmul::record(&mut case.recorder, left, right, &c, Epilogue::default());

@@ -1,1 +1,84 @@
-fn main(){}
+//! The `wgformer` command: arguments, progress and printing, on the library's public API.
+
+mod arguments;
+mod bench;
+mod devices;
+mod evaluate;
+mod terminal;
+mod train;
+mod train_settings;
+mod translate;
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+/// Train and run Transformers on any GPU.
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "RUST_LOG=info shows the choices of adapter, shaders and memory plan."
+)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// Print one JSON value, and nothing else, on standard output
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// List the GPUs that wgformer can use
+    Devices,
+    /// Learn a tokenizer and a model from pairs of text
+    Train(Box<train::Arguments>),
+    /// Write one line of output for each line of input
+    #[command(visible_alias = "generate")]
+    Translate(translate::Arguments),
+    /// Translate a test set, and score the result
+    Evaluate(evaluate::Arguments),
+    /// Time the shader variants on this GPU
+    Bench(bench::Arguments),
+}
+
+/// Why a command ended early.
+#[derive(Debug, thiserror::Error)]
+enum Failure {
+    #[error(transparent)]
+    Library(#[from] wgformer::Error),
+    #[error("{0}")]
+    BadInput(String),
+    #[error("cannot write the output: {0}")]
+    Output(#[from] io::Error),
+}
+
+type Outcome<T = ()> = Result<T, Failure>;
+
+fn main() -> ExitCode {
+    let matches = Arguments::command().get_matches();
+    let Arguments { command, json } =
+        Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    terminal::start_logging();
+    let outcome = match command {
+        Command::Devices => devices::run(json),
+        Command::Train(arguments) => train::run(*arguments, &matches, json),
+        Command::Translate(arguments) => translate::run(&arguments, json),
+        Command::Evaluate(arguments) => evaluate::run(&arguments, json),
+        Command::Bench(arguments) => bench::run(&arguments, json),
+    };
+    let failure = match outcome {
+        Ok(()) => return ExitCode::SUCCESS,
+        Err(Failure::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => {
+            return ExitCode::SUCCESS;
+        }
+        Err(failure) => failure,
+    };
+    terminal::note(format!("error: {failure}"));
+    match failure {
+        Failure::BadInput(_) => ExitCode::from(2),
+        Failure::Library(error) if error.is_bad_input() => ExitCode::from(2),
+        _ => ExitCode::FAILURE,
+    }
+}

@@ -28,23 +28,32 @@ pub(super) fn all(device: &Device) -> Vec<Case> {
 fn normalise(sum: &Array) -> (Array, Vec<f64>) {
     let width = sum.columns as f64;
     let means: Vec<_> = (0..sum.rows).map(|row| sum[row].iter().sum::<f64>() / width).collect();
-    let centred = Array::from_fn(sum.rows, sum.columns, |row, column| sum[row][column] - means[row]);
+    let centred =
+        Array::from_fn(sum.rows, sum.columns, |row, column| sum[row][column] - means[row]);
     let deviation = |row| (dot(&centred[row], &centred[row]) / width + f64::from(EPSILON)).sqrt();
     let deviations: Vec<_> = (0..sum.rows).map(deviation).collect();
-    (Array::from_fn(sum.rows, sum.columns, |row, column| centred[row][column] / deviations[row]), deviations)
+    (
+        Array::from_fn(sum.rows, sum.columns, |row, column| centred[row][column] / deviations[row]),
+        deviations,
+    )
 }
 
 fn layer_norm(sum: &Array, gain: &Array, bias: &Array) -> Array {
     let (unit, _) = normalise(sum);
-    Array::from_fn(sum.rows, sum.columns, |row, column| unit[row][column] * gain[0][column] + bias[0][column])
+    Array::from_fn(sum.rows, sum.columns, |row, column| {
+        unit[row][column] * gain[0][column] + bias[0][column]
+    })
 }
 
 fn layer_norm_backward(sum: &Array, gain: &Array, d_normed: &Array) -> Array {
     let (unit, deviations) = normalise(sum);
     let width = sum.columns as f64;
-    let mut d_sum = Array::from_fn(sum.rows, sum.columns, |row, column| d_normed[row][column] * gain[0][column]);
+    let mut d_sum = Array::from_fn(sum.rows, sum.columns, |row, column| {
+        d_normed[row][column] * gain[0][column]
+    });
     for row in 0..sum.rows {
-        let (mean, along_unit) = (d_sum[row].iter().sum::<f64>() / width, dot(&d_sum[row], &unit[row]) / width);
+        let (mean, along_unit) =
+            (d_sum[row].iter().sum::<f64>() / width, dot(&d_sum[row], &unit[row]) / width);
         for (gradient, unit) in d_sum[row].iter_mut().zip(&unit[row]) {
             *gradient = (*gradient - mean - unit * along_unit) / deviations[row];
         }
@@ -58,7 +67,8 @@ fn case(device: &Device, [rows, width]: [usize; 2], usage: Use, rate: f32) -> Ca
     let (dropout, step) = (Dropout { rate, site: 5 }, case.step);
     // A mean far from zero would expose a variance computed from the mean of squares.
     let residual = case.input_with(rows, width, |x| x + 10.0);
-    let (has_branch, sum_flows_on) = (usage != Use::BeforeFirstSubLayer, usage != Use::AfterSubLayer);
+    let (has_branch, sum_flows_on) =
+        (usage != Use::BeforeFirstSubLayer, usage != Use::AfterSubLayer);
     let branch = case.input_with(rows, width, |x| if has_branch { x } else { 0.0 });
     let d_sum = case.input_with(rows, width, |x| if sum_flows_on { x } else { 0.0 });
     let d_normed = case.input(rows, width);
@@ -94,9 +104,11 @@ fn case(device: &Device, [rows, width]: [usize; 2], usage: Use, rate: f32) -> Ca
     let inputs = [&residual, &branch, &gain, &bias].map(|input| input.values.clone());
     // The objective as a function of the input with this index alone.
     let objective = |index: usize| {
-        let (inputs, d_normed, d_sum) = (inputs.clone(), d_normed.values.clone(), d_sum.values.clone());
+        let (inputs, d_normed, d_sum) =
+            (inputs.clone(), d_normed.values.clone(), d_sum.values.clone());
         move |moved: &Array| {
-            let [residual, branch, gain, bias] = [0, 1, 2, 3].map(|i| if i == index { moved } else { &inputs[i] });
+            let [residual, branch, gain, bias] =
+                [0, 1, 2, 3].map(|i| if i == index { moved } else { &inputs[i] });
             let sum = residual.plus(&dropout.apply(&step, branch));
             layer_norm(&sum, gain, bias).dot(&d_normed) + sum.dot(&d_sum)
         }

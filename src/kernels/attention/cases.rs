@@ -27,14 +27,23 @@ struct Reference {
 
 impl Reference {
     /// Calls `visit` with each query row, head's columns, key row and softmax weight.
-    fn for_each_weight(&self, queries: &Array, keys: &Array, mut visit: impl FnMut(usize, Range<usize>, usize, f64)) {
+    fn for_each_weight(
+        &self,
+        queries: &Array,
+        keys: &Array,
+        mut visit: impl FnMut(usize, Range<usize>, usize, f64),
+    ) {
         let head_width = queries.columns / self.heads;
         for (row, &[first, count, position]) in self.spans.iter().enumerate() {
-            let seen = first as usize..(first + if self.causal { position + 1 } else { count }) as usize;
+            let seen =
+                first as usize..(first + if self.causal { position + 1 } else { count }) as usize;
             for head in (0..self.heads).map(|head| head * head_width..(head + 1) * head_width) {
-                let score = |key: usize| dot(&queries[row][head.clone()], &keys[key][head.clone()]) * self.scale;
+                let score = |key: usize| {
+                    dot(&queries[row][head.clone()], &keys[key][head.clone()]) * self.scale
+                };
                 let log_total = log_sum_exp(&seen.clone().map(score).collect::<Vec<_>>());
-                seen.clone().for_each(|key| visit(row, head.clone(), key, (score(key) - log_total).exp()));
+                seen.clone()
+                    .for_each(|key| visit(row, head.clone(), key, (score(key) - log_total).exp()));
             }
         }
     }
@@ -51,7 +60,8 @@ impl Reference {
         let ([queries, keys, values], output) = (inputs, self.forward(inputs));
         let [mut d_queries, mut d_keys, mut d_values] = inputs.map(|input| input.map(|_| 0.0));
         self.for_each_weight(queries, keys, |row, head, key, weight| {
-            let d_weight = |column: usize| d_output[row][column] * (values[key][column] - output[row][column]);
+            let d_weight =
+                |column: usize| d_output[row][column] * (values[key][column] - output[row][column]);
             let d_score = weight * head.clone().map(d_weight).sum::<f64>() * self.scale;
             for column in head {
                 d_queries[row][column] += d_score * keys[key][column];
@@ -73,7 +83,12 @@ fn spans(sentences: impl Iterator<Item = (u32, u32)>) -> Vec<[u32; 3]> {
     spans
 }
 
-fn case(device: &Device, sentences: &[(u32, u32)], [heads, head_width]: [usize; 2], causal: bool) -> Case {
+fn case(
+    device: &Device,
+    sentences: &[(u32, u32)],
+    [heads, head_width]: [usize; 2],
+    causal: bool,
+) -> Case {
     let mask = if causal { " causal" } else { "" };
     let mut case = Case::new(device, format!("{sentences:?} {heads}x{head_width}{mask}"));
     let width = heads * head_width;
@@ -84,7 +99,8 @@ fn case(device: &Device, sentences: &[(u32, u32)], [heads, head_width]: [usize; 
 
     let queries = case.input_with(query_rows, width, |x| 6.0 * x);
     let (keys, values) = (case.input(key_rows, width), case.input(key_rows, width));
-    let (d_output, d_keys_and_values) = (case.input(query_rows, width), case.output(key_rows, 2 * width));
+    let (d_output, d_keys_and_values) =
+        (case.input(query_rows, width), case.output(key_rows, 2 * width));
     let scale = 1.0 / (head_width as f32).sqrt();
     let attention = Attention {
         queries: queries.matrix.clone(),
@@ -111,12 +127,19 @@ fn case(device: &Device, sentences: &[(u32, u32)], [heads, head_width]: [usize; 
     let inputs = [queries, keys, values];
     let arrays = inputs.each_ref().map(|input| &*input.values);
     case.expect("output", &attention.output, reference.forward(arrays));
-    let results = [("d_queries", gradients.queries), ("d_keys", gradients.keys), ("d_values", gradients.values)];
+    let results = [
+        ("d_queries", gradients.queries),
+        ("d_keys", gradients.keys),
+        ("d_values", gradients.values),
+    ];
     for (index, expected) in reference.backward(arrays, &d_output.values).into_iter().enumerate() {
         case.expect(results[index].0, &results[index].1, expected);
-        let (reference, all, d_output) = (reference.clone(), inputs.clone(), d_output.values.clone());
+        let (reference, all, d_output) =
+            (reference.clone(), inputs.clone(), d_output.values.clone());
         case.as_gradient(&inputs[index], None, move |moved| {
-            reference.forward([0, 1, 2].map(|i| if i == index { moved } else { &all[i].values })).dot(&d_output)
+            reference
+                .forward([0, 1, 2].map(|i| if i == index { moved } else { &all[i].values }))
+                .dot(&d_output)
         });
     }
     case

@@ -50,14 +50,19 @@ pub(crate) struct Gradients {
 
 impl Attention {
     pub fn forward(&self, recorder: &mut Recorder) {
-        let launch = self.begin(recorder, 0, &self.query_spans).writes(&self.output).writes(&self.statistics);
+        let launch = self
+            .begin(recorder, 0, &self.query_spans)
+            .writes(&self.output)
+            .writes(&self.statistics);
         recorder.push(self.finish(launch, &self.queries));
     }
 
     /// `key_spans` is `query_spans` the other way round: the queries that each key meets.
     pub fn backward(&self, recorder: &mut Recorder, key_spans: &Matrix, d: &Gradients) {
-        let launch = self.begin(recorder, 1, &self.query_spans).reads(&self.output).reads(&d.output);
-        recorder.push(self.finish(launch.writes(&self.statistics).writes(&d.queries), &self.queries));
+        let launch =
+            self.begin(recorder, 1, &self.query_spans).reads(&self.output).reads(&d.output);
+        recorder
+            .push(self.finish(launch.writes(&self.statistics).writes(&d.queries), &self.queries));
         let launch = self.begin(recorder, 2, key_spans).reads(&d.output).reads(&self.statistics);
         recorder.push(self.finish(launch.writes(&d.keys).and_view(&d.values), &self.keys));
     }

@@ -24,7 +24,8 @@ fn target(label: u32, class: usize, classes: usize, smoothing: f64) -> f64 {
 
 fn loss(logits: &[f64], label: u32, smoothing: f64) -> f64 {
     let log_total = log_sum_exp(logits);
-    let term = |class: usize| target(label, class, logits.len(), smoothing) * (log_total - logits[class]);
+    let term =
+        |class: usize| target(label, class, logits.len(), smoothing) * (log_total - logits[class]);
     (0..logits.len()).map(term).sum()
 }
 
@@ -33,13 +34,16 @@ fn case(device: &Device, [length, classes]: [usize; 2], smoothing: f32, gradient
     let rows = case.live_rows(Side::Target, length);
     // exp(100) overflows f32, so these need the largest logit taken out first.
     let logits = case.input_with(rows, classes, |x| 5.0 * x + 95.0);
-    let labels: Vec<_> = (0..length).map(|_| [case.random.random_range(0..classes as u32)]).collect();
+    let labels: Vec<_> =
+        (0..length).map(|_| [case.random.random_range(0..classes as u32)]).collect();
     let (table, losses) = (case.table(rows, &labels), case.output(rows, 2));
     CrossEntropy { logits: &logits.matrix, labels: &table, losses: &losses, smoothing, gradient }
         .record(&mut case.recorder);
 
-    let (values, smoothing, scale) = (&logits.values, f64::from(smoothing), f64::from(case.step.loss_scale));
-    let both_losses = |row: usize, column: usize| loss(&values[row], labels[row][0], [smoothing, 0.0][column]);
+    let (values, smoothing, scale) =
+        (&logits.values, f64::from(smoothing), f64::from(case.step.loss_scale));
+    let both_losses =
+        |row: usize, column: usize| loss(&values[row], labels[row][0], [smoothing, 0.0][column]);
     case.expect("losses", &losses, Array::from_fn(length, 2, both_losses));
     if gradient {
         let log_totals: Vec<_> = (0..length).map(|row| log_sum_exp(&values[row])).collect();

@@ -6,8 +6,11 @@ use super::launch::Word;
 use super::shader::shader;
 use super::{Launch, Matrix, Operation, Recorder, Variant};
 
-pub(crate) const OPERATION: Operation =
-    Operation::by_row("cross_entropy", &Variant::by_row(&[shader!("cross_entropy/rows.wgsl")]), cases::all);
+pub(crate) const OPERATION: Operation = Operation::by_row(
+    "cross_entropy",
+    &Variant::by_row(&[shader!("cross_entropy/rows.wgsl")]),
+    cases::all,
+);
 
 pub(crate) struct CrossEntropy<'a> {
     /// `[rows, classes]`

@@ -14,7 +14,8 @@ pub(super) fn all(device: &Device) -> Vec<Case> {
 fn reference(table: &Array, tokens: &[[u32; 3]], scale: f32) -> Array {
     Array::from_fn(tokens.len(), table.columns, |row, column| {
         let [id, position, _] = tokens[row];
-        let angle = f64::from(position) / 10_000f64.powf((column / 2 * 2) as f64 / table.columns as f64);
+        let angle =
+            f64::from(position) / 10_000f64.powf((column / 2 * 2) as f64 / table.columns as f64);
         let embedding = if id == START { 0.0 } else { table[id as usize][column] };
         embedding * f64::from(scale) + if column % 2 == 0 { angle.sin() } else { angle.cos() }
     })
@@ -27,11 +28,13 @@ fn case(device: &Device, [length, width, ids]: [usize; 3], rate: f32) -> Case {
     let drawn: Vec<_> = (0..length).map(&mut draw).collect();
     let mut order: Vec<_> = (0..length).collect();
     order.sort_by_key(|&row| drawn[row]);
-    let tokens: Vec<_> = (0..length).map(|row| [drawn[row], row as u32 % 101, order[row] as u32]).collect();
+    let tokens: Vec<_> =
+        (0..length).map(|row| [drawn[row], row as u32 % 101, order[row] as u32]).collect();
 
     let (scale, dropout, step) = ((width as f32).sqrt(), Dropout { rate, site: 3 }, case.step);
     let embed = Embed { tokens: case.table(rows, &tokens), scale, dropout };
-    let (table, d_table, d_output) = (case.input(ids, width), case.input(ids, width), case.input(rows, width));
+    let (table, d_table, d_output) =
+        (case.input(ids, width), case.input(ids, width), case.input(rows, width));
     let output = case.output(rows, width);
     let shard_ids = ids.div_ceil(2);
     for first in (0..ids).step_by(shard_ids) {

@@ -25,14 +25,30 @@ pub(crate) struct Embed {
 
 impl Embed {
     /// Fills the rows of `output` whose ids lie in `table`, a shard that starts at `first_id`.
-    pub fn forward(&self, recorder: &mut Recorder, table: &Matrix, first_id: usize, output: &Matrix) {
+    pub fn forward(
+        &self,
+        recorder: &mut Recorder,
+        table: &Matrix,
+        first_id: usize,
+        output: &Matrix,
+    ) {
         let launch = Launch::new(recorder.device.variant(&OPERATION, output.columns), 0);
-        let launch = launch.constant("START", START as usize).reads(table).reads(&self.tokens).writes(output);
+        let launch = launch
+            .constant("START", START as usize)
+            .reads(table)
+            .reads(&self.tokens)
+            .writes(output);
         recorder.push(self.finish(launch, output, table, first_id));
     }
 
     /// Adds to `d_table`, the gradient of a shard that starts at `first_id`.
-    pub fn backward(&self, recorder: &mut Recorder, d_output: &Matrix, d_table: &Matrix, first_id: usize) {
+    pub fn backward(
+        &self,
+        recorder: &mut Recorder,
+        d_output: &Matrix,
+        d_table: &Matrix,
+        first_id: usize,
+    ) {
         let launch = Launch::new(recorder.device.variant(&OPERATION, d_output.columns), 1);
         let launch = launch.reads(d_output).reads(&self.tokens).writes(d_table);
         recorder.push(self.finish(launch, d_output, d_table, first_id));

@@ -8,7 +8,11 @@ use super::{Count, Launch, MAX_TRIPS, Matrix, Operation, Recorder, Variant};
 pub(crate) const OPERATION: Operation = Operation {
     name: "matmul",
     variants: &[
-        Variant::new("naive", &[shader!("matmul/naive.wgsl")], &[("TILE_ROWS", 16), ("TILE_COLUMNS", 16)]),
+        Variant::new(
+            "naive",
+            &[shader!("matmul/naive.wgsl")],
+            &[("TILE_ROWS", 16), ("TILE_COLUMNS", 16)],
+        ),
         Variant::new(
             "shared_tile",
             &[shader!("matmul/shared_tile.wgsl")],
@@ -22,7 +26,13 @@ pub(crate) const OPERATION: Operation = Operation {
         Variant::new(
             "shared_blocks",
             &[shader!("matmul/shared_blocks.wgsl")],
-            &[("TILE_ROWS", 64), ("TILE_COLUMNS", 64), ("DEPTH", 16), ("THREAD_ROWS", 8), ("THREAD_COLUMNS", 4)],
+            &[
+                ("TILE_ROWS", 64),
+                ("TILE_COLUMNS", 64),
+                ("DEPTH", 16),
+                ("THREAD_ROWS", 8),
+                ("THREAD_COLUMNS", 4),
+            ],
         ),
     ],
     on_hardware: "shared_blocks",
@@ -62,12 +72,22 @@ impl Epilogue<'_> {
 }
 
 /// Records `c[m, n] = epilogue(a[m, k] · b[k, n])`.
-pub(crate) fn record(recorder: &mut Recorder, a: Factor, b: Factor, c: &Matrix, epilogue: Epilogue) {
+pub(crate) fn record(
+    recorder: &mut Recorder,
+    a: Factor,
+    b: Factor,
+    c: &Matrix,
+    epilogue: Epilogue,
+) {
     let variant = recorder.device.variant(&OPERATION, c.columns);
     let (m, n) = (c.rows, Count::from(c.columns));
     let depth = if a.transposed { a.matrix.rows } else { a.matrix.columns.into() };
     let slice = |matrix: &Matrix, by_rows: bool, first: usize| {
-        if by_rows { matrix.slice_rows(first, MAX_TRIPS) } else { matrix.slice_columns(first, MAX_TRIPS) }
+        if by_rows {
+            matrix.slice_rows(first, MAX_TRIPS)
+        } else {
+            matrix.slice_columns(first, MAX_TRIPS)
+        }
     };
     // A long sum goes in slices, each added to the one before.
     for first in (0..depth.capacity()).step_by(MAX_TRIPS) {

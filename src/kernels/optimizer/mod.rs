@@ -61,13 +61,18 @@ impl Adam {
         let squares = recorder.scratch(rows, 1);
         let mut first = 0;
         for Slab { gradients, .. } in slabs {
-            let launch = Launch::new(variant, 0).reads(gradients).writes(&squares.slice_rows(first, rows));
-            recorder.push(launch.word(gradients.rows).word(gradients.columns).lanes_per_row(gradients.rows));
+            let launch =
+                Launch::new(variant, 0).reads(gradients).writes(&squares.slice_rows(first, rows));
+            recorder.push(
+                launch.word(gradients.rows).word(gradients.columns).lanes_per_row(gradients.rows),
+            );
             first += gradients.rows.capacity();
         }
 
-        let one_workgroup = Launch::new(variant, 1).constant("THREADS", THREADS).constant("LANES", THREADS);
-        let launch = one_workgroup.reads(&squares).writes(state).word(self.betas[0]).word(self.betas[1]);
+        let one_workgroup =
+            Launch::new(variant, 1).constant("THREADS", THREADS).constant("LANES", THREADS);
+        let launch =
+            one_workgroup.reads(&squares).writes(state).word(self.betas[0]).word(self.betas[1]);
         recorder.push(launch.word(rows).word(self.max_norm));
 
         for slab in slabs {

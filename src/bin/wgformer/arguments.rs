@@ -1,0 +1,93 @@
+//! The arguments that several commands share.
+
+use std::path::{Path, PathBuf};
+
+use serde::de::{DeserializeOwned, IntoDeserializer, value};
+use wgformer::{Corpus, Device, DeviceOptions, TranslateOptions, Translator};
+
+use crate::{Outcome, terminal};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Device")]
+pub struct DeviceArguments {
+    /// The adapter, by its index in `wgformer devices` or by part of its name
+    #[arg(long, value_name = "INDEX|NAME")]
+    device: Option<String>,
+    /// The most device memory to use, such as 6GiB [default: plans keep within 4GiB]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    max_memory: Option<u64>,
+    /// Use this shader variant, such as matmul=naive; may be repeated
+    #[arg(long, value_name = "OPERATION=NAME", value_parser = variant)]
+    variant: Vec<(String, String)>,
+}
+
+impl DeviceArguments {
+    pub fn open(&self) -> Outcome<Device> {
+        let mut options = DeviceOptions::default();
+        options.adapter.clone_from(&self.device);
+        options.max_memory = self.max_memory;
+        options.variants.clone_from(&self.variant);
+        let device = Device::open(&options)?;
+        terminal::note(format!("device: {}", device.adapter()));
+        Ok(device)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct ModelArguments {
+    /// The folder that `train` wrote
+    #[arg(long)]
+    model: PathBuf,
+    /// The width of the search. Decoding is greedy, so it must be 1
+    #[arg(long, value_name = "N", default_value = "1", value_parser = ["1"])]
+    beam: String,
+    /// The most tokens to generate for a line [default: follows the line's length]
+    #[arg(long, value_name = "TOKENS")]
+    max_length: Option<usize>,
+    /// The most source tokens to work on at once
+    #[arg(long, value_name = "TOKENS", default_value_t = TranslateOptions::default().batch_tokens)]
+    batch_tokens: usize,
+    #[command(flatten)]
+    device: DeviceArguments,
+}
+
+impl ModelArguments {
+    pub fn load(&self) -> Outcome<(Translator, TranslateOptions)> {
+        let mut options = TranslateOptions::default();
+        options.max_length = self.max_length;
+        options.batch_tokens = self.batch_tokens;
+        Ok((Translator::load_on(&self.device.open()?, &self.model)?, options))
+    }
+}
+
+/// Reads one tab-separated file, or two line-aligned ones.
+pub fn read_corpus(paths: &[impl AsRef<Path>]) -> Outcome<Corpus> {
+    Ok(match paths {
+        [path] => Corpus::read(path)?,
+        [sources, targets] => Corpus::read_aligned(sources, targets)?,
+        _ => {
+            return Err(crate::Failure::BadInput(
+                "name one tab-separated file, or two line-aligned files".into(),
+            ));
+        }
+    })
+}
+
+/// Parses one of the library's choices, by the name that it has in files.
+pub fn choice<T: DeserializeOwned>(name: &str) -> Result<T, value::Error> {
+    T::deserialize(name.to_lowercase().into_deserializer())
+}
+
+fn variant(text: &str) -> Result<(String, String), &'static str> {
+    let (operation, name) =
+        text.split_once('=').ok_or("write it as OPERATION=NAME, such as matmul=naive")?;
+    Ok((operation.trim().into(), name.trim().into()))
+}
+
+fn size(text: &str) -> Result<u64, String> {
+    let bytes = text.parse::<bytesize::ByteSize>().ok().map(|size| size.as_u64());
+    // A bare "4" is more likely to mean gigabytes than bytes, but nobody can tell.
+    bytes
+        .filter(|&bytes| bytes >= 1 << 19)
+        .ok_or("write a size with its unit, such as 512MiB or 6GiB".into())
+}

@@ -1,0 +1,41 @@
+//! Results go to standard output. Notes, warnings and progress go to standard error.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+/// Shows the library's warnings, and whatever else `RUST_LOG` asks for.
+pub fn start_logging() {
+    env_logger::Builder::from_env(env_logger::Env::new().default_filter_or("wgformer=warn"))
+        .format(|output, record| match record.level() {
+            log::Level::Warn => writeln!(output, "warning: {}", record.args()),
+            level => writeln!(output, "[{level} {}] {}", record.target(), record.args()),
+        })
+        .init();
+}
+
+/// Unlike `eprintln!`, this does not end a long run because nobody is listening any more.
+pub fn note(text: impl Display) {
+    let _ = writeln!(io::stderr(), "{text}");
+}
+
+pub fn print(text: impl Display) -> io::Result<()> {
+    writeln!(io::stdout(), "{text}")
+}
+
+pub fn print_json(value: &impl Serialize) -> io::Result<()> {
+    print(serde_json::to_string_pretty(value)?)
+}
+
+/// Keeps a text on one line, and out of the terminal's controls: a line feed prints as `\n`.
+pub fn one_line(text: &str) -> String {
+    let show = |each: char| {
+        if each.is_control() && each != '\t' {
+            each.escape_default().to_string()
+        } else {
+            each.into()
+        }
+    };
+    text.chars().map(show).collect()
+}

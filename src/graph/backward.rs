@@ -1,0 +1,44 @@
+//! The backward pass while it is recorded: which tensors have gradients so far, and where.
+
+use std::collections::HashMap;
+
+use super::Store;
+use crate::gpu::Buffer;
+use crate::kernels::{Device, Matrix, Recorder};
+
+pub(super) struct Backward<'a> {
+    pub recorder: Recorder,
+    pub weights: &'a Store,
+    pub gradients: &'a Store,
+    /// A tensor's gradient lies at the same place in a twin of its buffer.
+    twins: HashMap<usize, Buffer>,
+}
+
+impl<'a> Backward<'a> {
+    pub fn new(device: &Device, weights: &'a Store, gradients: &'a Store) -> Self {
+        Self { recorder: Recorder::new(device), weights, gradients, twins: HashMap::new() }
+    }
+
+    /// The gradient that later operations have left for `tensor`, if any used it.
+    pub fn received(&self, tensor: &Matrix) -> Option<Matrix> {
+        self.twins.get(&tensor.buffer.id()).map(|twin| tensor.in_buffer(twin))
+    }
+
+    /// Where the gradient of `tensor` goes. If it has [`received`](Self::received) one already,
+    /// the caller must add to it.
+    pub fn destination(&mut self, tensor: &Matrix) -> Matrix {
+        let twin = self.twins.entry(tensor.buffer.id()).or_insert_with(|| {
+            let twin = Buffer::declare(tensor.buffer.words());
+            self.recorder.scratch.push(twin.clone());
+            twin
+        });
+        tensor.in_buffer(twin)
+    }
+
+    /// [`destination`](Self::destination), for kernels that overwrite. Such an operation must be
+    /// the last to use its input.
+    pub fn first_destination(&mut self, tensor: &Matrix) -> Matrix {
+        assert!(self.received(tensor).is_none(), "a gradient would be overwritten");
+        self.destination(tensor)
+    }
+}

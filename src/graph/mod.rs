@@ -1,0 +1,98 @@
+//! Records operations on tensors, derives their backward pass, and plans their memory.
+//!
+//! Recording computes nothing. It yields a [`Plan`], which knows its size before anything is
+//! allocated and builds into a program that is replayed for every batch.
+
+mod backward;
+mod batch;
+mod operations;
+mod parameters;
+mod plan;
+mod store;
+
+use backward::Backward;
+pub(crate) use batch::{Batch, Mask, Packed, Span, Tokens};
+pub(crate) use operations::{Activation, Cache, NormWeights};
+pub(crate) use parameters::{Init, Parameter, Parameters, Scope};
+pub(crate) use plan::Plan;
+pub(crate) use store::Store;
+
+use crate::kernels::{Count, Device, Dropout, Matrix, Recorder};
+
+/// Activations, `[tokens, width]`.
+#[derive(Clone)]
+pub(crate) struct Tensor(Matrix);
+
+impl Tensor {
+    pub fn width(&self) -> usize {
+        self.0.columns
+    }
+
+    /// The columns before `column`, and the rest. Nothing is copied.
+    pub fn split_at(&self, column: usize) -> (Self, Self) {
+        (Self(self.0.slice_columns(0, column)), Self(self.0.slice_columns(column, usize::MAX)))
+    }
+}
+
+/// Records one operation's part of the backward pass.
+type Derivative = Box<dyn FnOnce(&mut Backward)>;
+
+pub(crate) struct Graph<'a> {
+    recorder: Recorder,
+    weights: &'a Store,
+    /// Present in training.
+    backward: Option<Backward<'a>>,
+    tape: Vec<Derivative>,
+    dropout: Dropout,
+}
+
+impl<'a> Graph<'a> {
+    /// A forward pass alone, without dropout.
+    pub fn inference(device: &Device, weights: &'a Store) -> Self {
+        let recorder = Recorder::new(device);
+        Self { recorder, weights, backward: None, tape: Vec::new(), dropout: Dropout::default() }
+    }
+
+    /// A forward pass, and a backward pass that adds to `gradients`.
+    pub fn training(
+        device: &Device,
+        weights: &'a Store,
+        gradients: &'a Store,
+        dropout: f32,
+    ) -> Self {
+        Self {
+            backward: Some(Backward::new(device, weights, gradients)),
+            dropout: Dropout { rate: dropout, site: 0 },
+            ..Self::inference(device, weights)
+        }
+    }
+
+    /// Gives a tensor memory of its own, so that it can be read after a run.
+    pub fn keep(&mut self, tensor: &Tensor) -> Matrix {
+        self.recorder.scratch.retain(|buffer| buffer.id() != tensor.0.buffer.id());
+        tensor.0.clone()
+    }
+
+    /// Appends the backward pass, if training, and assigns buffers.
+    pub fn plan(mut self, batch: &Batch) -> Plan {
+        if let Some(mut backward) = self.backward {
+            self.tape.into_iter().rev().for_each(|derivative| derivative(&mut backward));
+            self.recorder.launches.append(&mut backward.recorder.launches);
+            self.recorder.scratch.append(&mut backward.recorder.scratch);
+        }
+        Plan::new(self.recorder, batch.upload_words())
+    }
+
+    fn tensor(&mut self, rows: Count, width: usize) -> Matrix {
+        self.recorder.scratch(rows, width)
+    }
+
+    fn on_backward(&mut self, derivative: impl FnOnce(&mut Backward) + 'static) {
+        self.tape.push(Box::new(derivative));
+    }
+
+    fn next_dropout(&mut self) -> Dropout {
+        self.dropout.site += 1;
+        self.dropout
+    }
+}

@@ -1,0 +1,116 @@
+//! `y = activation(x · Wᵀ + bias)`, with a dispatch for each shard of `W[outputs, inputs]`.
+
+use crate::graph::store::Shard;
+use crate::graph::{Graph, Parameter, Tensor};
+use crate::kernels::matmul::{self, Epilogue, plain, transposed};
+use crate::kernels::{Matrix, Recorder, activation, column_sums};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Activation {
+    None,
+    Relu,
+}
+
+impl Graph<'_> {
+    pub fn linear(
+        &mut self,
+        x: &Tensor,
+        weight: Parameter,
+        bias: Option<Parameter>,
+        activation: Activation,
+    ) -> Tensor {
+        let (x, relu) = (x.0.clone(), activation == Activation::Relu);
+        let y = self.tensor(x.rows, self.weights.rows(weight));
+        let bias_values = bias.map(|bias| self.weights.vector(bias));
+        project(
+            &mut self.recorder,
+            &x,
+            &self.weights.shards(weight),
+            bias_values.as_ref(),
+            relu,
+            &y,
+        );
+
+        let output = Tensor(y.clone());
+        self.on_backward(move |pass| {
+            let Some(d_y) = pass.received(&y) else { return };
+            if relu {
+                activation::backward(&mut pass.recorder, &y, &d_y);
+            }
+            if let Some(bias) = bias {
+                column_sums::add(&mut pass.recorder, &d_y, &pass.gradients.vector(bias));
+            }
+            let accumulate = pass.received(&x).is_some();
+            let d_x = pass.destination(&x);
+            add_weight_gradient(&mut pass.recorder, &x, &d_y, &pass.gradients.shards(weight));
+            input_gradient(
+                &mut pass.recorder,
+                &d_y,
+                &pass.weights.shards(weight),
+                &d_x,
+                accumulate,
+            );
+        });
+        output
+    }
+}
+
+pub(super) fn project(
+    recorder: &mut Recorder,
+    x: &Matrix,
+    weight: &[Shard],
+    bias: Option<&Matrix>,
+    relu: bool,
+    y: &Matrix,
+) {
+    for shard in weight {
+        let bias = bias.map(|bias| shard.columns_of(bias));
+        let epilogue = Epilogue { bias: bias.as_ref(), accumulate: false, relu };
+        matmul::record(
+            recorder,
+            plain(x),
+            transposed(&shard.matrix),
+            &shard.columns_of(y),
+            epilogue,
+        );
+    }
+}
+
+/// `d_x = d_y · W`
+pub(super) fn input_gradient(
+    recorder: &mut Recorder,
+    d_y: &Matrix,
+    weight: &[Shard],
+    d_x: &Matrix,
+    accumulate: bool,
+) {
+    for shard in weight {
+        let epilogue = Epilogue::accumulate_if(accumulate || shard.first_row > 0);
+        matmul::record(
+            recorder,
+            plain(&shard.columns_of(d_y)),
+            plain(&shard.matrix),
+            d_x,
+            epilogue,
+        );
+    }
+}
+
+/// `d_W += d_yᵀ · x`
+pub(super) fn add_weight_gradient(
+    recorder: &mut Recorder,
+    x: &Matrix,
+    d_y: &Matrix,
+    d_weight: &[Shard],
+) {
+    for shard in d_weight {
+        let d_y = shard.columns_of(d_y);
+        matmul::record(
+            recorder,
+            transposed(&d_y),
+            plain(x),
+            &shard.matrix,
+            Epilogue::accumulate_if(true),
+        );
+    }
+}

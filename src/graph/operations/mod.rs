@@ -1,0 +1,12 @@
+//! The operations that a model is made of. Each records its forward kernels at once, and leaves on
+//! the tape how to record its backward ones.
+
+mod add_norm;
+mod attention;
+mod embed;
+mod linear;
+mod output;
+
+pub(crate) use add_norm::NormWeights;
+pub(crate) use attention::Cache;
+pub(crate) use linear::Activation;

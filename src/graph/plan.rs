@@ -1,0 +1,149 @@
+//! Gives each buffer of a recorded program its memory. Scratch buffers whose lives do not overlap
+//! share an allocation.
+
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
+use std::ops::RangeInclusive;
+
+use crate::error::{Error, Result};
+use crate::gpu::{Buffer, Replay, mebibytes};
+use crate::kernels::{Device, Executable, Launch, Recorder};
+
+pub(crate) struct Plan {
+    device: Device,
+    launches: Vec<Launch>,
+    /// Each is a list of buffers that share memory, the largest first.
+    allocations: Vec<Vec<Buffer>>,
+    upload_words: usize,
+}
+
+/// A buffer, and the launches from its first use to its last.
+struct Life {
+    buffer: Buffer,
+    span: RangeInclusive<usize>,
+}
+
+impl Plan {
+    pub fn new(recorder: Recorder, upload_words: usize) -> Self {
+        let Recorder { device, launches, scratch } = recorder;
+        let mut lives = lives(&launches, &scratch);
+        // Largest first, so that a later buffer always fits an allocation that is free for it.
+        lives.sort_by_key(|life| Reverse(life.buffer.words()));
+        let mut allocations: Vec<Vec<Life>> = Vec::new();
+        for life in lives {
+            let apart = |other: &Life| {
+                other.span.end() < life.span.start() || life.span.end() < other.span.start()
+            };
+            match allocations.iter_mut().find(|tenants| tenants.iter().all(apart)) {
+                Some(tenants) => tenants.push(life),
+                None => allocations.push(vec![life]),
+            }
+        }
+        let buffers = |tenants: Vec<Life>| tenants.into_iter().map(|life| life.buffer).collect();
+        Self {
+            device,
+            launches,
+            allocations: allocations.into_iter().map(buffers).collect(),
+            upload_words,
+        }
+    }
+
+    /// The memory that building takes, beyond what is allocated already.
+    pub fn bytes(&self) -> u64 {
+        let buffers: u64 = self.allocations.iter().map(|sharers| sharers[0].bytes()).sum();
+        buffers + Replay::bytes(self.launches.len(), self.upload_words)
+    }
+
+    /// Plans for `wanted` rows or, failing that, for the most that fit the device.
+    ///
+    /// `record` returns a program's plans, and whatever else its caller needs of the recording.
+    pub fn fit<T, const N: usize>(
+        device: &Device,
+        purpose: &str,
+        rows: RangeInclusive<usize>,
+        record: impl Fn(usize) -> ([Self; N], T),
+    ) -> Result<([Executable; N], T)> {
+        // Read-back buffers are not part of any plan.
+        const SPARE_BYTES: u64 = 2 << 20;
+        let (gpu, least) = (device.gpu(), *rows.start());
+        let mut rows = least.max(*rows.end());
+        loop {
+            let (plans, rest) = record(rows);
+            let buffers =
+                plans.iter().flat_map(|plan| &plan.allocations).map(|sharers| &sharers[0]);
+            let bindable = buffers.clone().all(|buffer| buffer.words() <= gpu.max_buffer_words);
+            // A buffer that two of the plans use is allocated once.
+            let mut seen = HashSet::new();
+            let repeated: u64 =
+                buffers.filter(|buffer| !seen.insert(buffer.id())).map(Buffer::bytes).sum();
+            let bytes = plans.iter().map(Self::bytes).sum::<u64>() - repeated;
+            let room = gpu.require_room(purpose, bytes + SPARE_BYTES);
+            if rows > least && !(bindable && room.is_ok()) {
+                rows = least.max(rows * 3 / 4);
+                continue;
+            }
+            room?;
+            let dispatches: usize = plans.iter().map(|plan| plan.launches.len()).sum();
+            log::info!(
+                "memory plan for {purpose}: {rows} rows, {dispatches} dispatches, {}",
+                mebibytes(bytes)
+            );
+            let built = plans.into_iter().map(Self::build).collect::<Result<Vec<_>>>()?;
+            let built =
+                built.try_into().map_err(|_| Error::Device("a plan went missing".into()))?;
+            return Ok((built, rest));
+        }
+    }
+
+    pub fn build(self) -> Result<Executable> {
+        for sharers in self.allocations.iter().filter(|sharers| !sharers[0].is_allocated()) {
+            self.device.gpu().allocate(sharers)?;
+        }
+        Executable::new(&self.device, self.launches, self.upload_words)
+    }
+}
+
+/// The lives of the buffers that have no memory yet, in order of first use.
+fn lives(launches: &[Launch], scratch: &[Buffer]) -> Vec<Life> {
+    let scratch: HashSet<_> = scratch.iter().map(Buffer::id).collect();
+    let (mut lives, mut index_of) = (Vec::<Life>::new(), HashMap::new());
+    for (now, launch) in launches.iter().enumerate() {
+        for buffer in
+            launch.bindings.iter().map(|each| &each.buffer).filter(|each| !each.is_allocated())
+        {
+            let index = *index_of.entry(buffer.id()).or_insert_with(|| {
+                lives.push(Life { buffer: buffer.clone(), span: now..=now });
+                lives.len() - 1
+            });
+            let first = *lives[index].span.start();
+            lives[index].span =
+                if scratch.contains(&buffer.id()) { first..=now } else { 0..=usize::MAX };
+        }
+    }
+    lives
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kernels::Matrix;
+    use crate::kernels::matmul::{self, Epilogue, plain};
+
+    #[test]
+    fn a_chain_of_products_takes_turns_in_two_allocations() {
+        let mut recorder = Recorder::new(&Device::for_tests());
+        let (weight, mut x) = (Matrix::declare(8, 8), Matrix::declare(100, 8));
+        for _ in 0..10 {
+            let y = recorder.scratch(100, 8);
+            matmul::record(&mut recorder, plain(&x), plain(&weight), &y, Epilogue::default());
+            x = y;
+        }
+        let plan = Plan::new(recorder, 0);
+        let mut sharers: Vec<_> = plan.allocations.iter().map(Vec::len).collect();
+        sharers.sort_unstable();
+        assert_eq!(sharers, [1, 1, 5, 5]);
+
+        let (device, planned) = (plan.device.clone(), plan.bytes());
+        assert_eq!(planned, 4 * (3 * 800 + 64) + Replay::bytes(10, 0), "on {device:?}");
+    }
+}

@@ -1,0 +1,34 @@
+//! A learned projection, `x · Wᵀ + b`.
+
+use crate::graph::{Activation, Graph, Init, Parameter, Scope, Tensor};
+
+pub(super) struct Linear {
+    weight: Parameter,
+    bias: Parameter,
+}
+
+impl Linear {
+    pub fn new(scope: Scope, inputs: usize, outputs: usize) -> Self {
+        Self::part_of(scope, inputs, outputs, outputs)
+    }
+
+    /// Some of the outputs of a larger projection, which start as small as they would in it.
+    pub fn part_of(mut scope: Scope, inputs: usize, outputs: usize, all_outputs: usize) -> Self {
+        Self {
+            weight: scope.declare(
+                "weight",
+                &[outputs, inputs],
+                Init::Xavier { fans: inputs + all_outputs },
+            ),
+            bias: scope.declare("bias", &[outputs], Init::Zeros),
+        }
+    }
+
+    pub fn forward(&self, graph: &mut Graph, x: &Tensor) -> Tensor {
+        self.activated(graph, x, Activation::None)
+    }
+
+    pub fn activated(&self, graph: &mut Graph, x: &Tensor, activation: Activation) -> Tensor {
+        graph.linear(x, self.weight, Some(self.bias), activation)
+    }
+}

@@ -1,0 +1,46 @@
+//! Writes files so that a reader, or a crash, finds the old one or the whole new one.
+
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use crate::error::{Error, Result};
+
+/// A file that is complete on disk under a temporary name. Dropping it removes it.
+pub(crate) struct StagedFile {
+    temporary: NamedTempFile,
+    path: PathBuf,
+}
+
+impl StagedFile {
+    pub fn with_bytes(folder: &Path, name: &str, bytes: impl AsRef<[u8]>) -> Result<Self> {
+        Self::new(folder, name, |file| file.write_all(bytes.as_ref()))
+    }
+
+    pub fn new(
+        folder: &Path,
+        name: &str,
+        fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<Self> {
+        let path = folder.join(name);
+        let stage = || {
+            // Made like any other file, where `tempfile` would keep it private to its owner.
+            let create = |path: &Path| std::fs::File::create_new(path);
+            let temporary = tempfile::Builder::new().prefix(".partial-").make_in(folder, create)?;
+            let mut writer = BufWriter::new(temporary.as_file());
+            fill(&mut writer)?;
+            writer.into_inner()?.sync_all()?;
+            Ok(temporary)
+        };
+        Ok(Self { temporary: stage().map_err(Error::writing(&path))?, path })
+    }
+
+    /// Gives the file its name, in place of any that had it.
+    pub fn commit(self) -> Result<()> {
+        self.temporary
+            .persist(&self.path)
+            .map(drop)
+            .map_err(|error| Error::writing(&self.path)(error.error))
+    }
+}

@@ -1,0 +1,134 @@
+//! Groups tokenized pairs by their count of tokens.
+
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+use rand_chacha::ChaCha8Rng;
+
+/// A tokenized pair. Each side ends with the end token.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Example {
+    pub source: Vec<u32>,
+    pub target: Vec<u32>,
+}
+
+impl Example {
+    pub fn sides(&self) -> (&[u32], &[u32]) {
+        (&self.source, &self.target)
+    }
+
+    pub fn lengths(&self) -> [usize; 2] {
+        [self.source.len(), self.target.len()]
+    }
+}
+
+/// The tokens on each side of some examples.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Lengths {
+    pub total: [usize; 2],
+    pub longest: [usize; 2],
+}
+
+impl Lengths {
+    pub fn of<'a>(examples: impl IntoIterator<Item = &'a Example>) -> Self {
+        examples.into_iter().map(Example::lengths).fold(Self::default(), |so_far, next| Self {
+            total: [0, 1].map(|side| so_far.total[side] + next[side]),
+            longest: [0, 1].map(|side| so_far.longest[side].max(next[side])),
+        })
+    }
+}
+
+/// An endless run of batches, each of at most `target_tokens`, reshuffled every epoch.
+///
+/// Packed batches waste nothing on padding, so sentences are not grouped by length and every batch
+/// is a fair sample.
+pub(crate) struct Batches<'a> {
+    order: Vec<&'a Example>,
+    next: usize,
+    target_tokens: usize,
+    random: ChaCha8Rng,
+}
+
+impl<'a> Batches<'a> {
+    pub fn new(examples: &'a [Example], target_tokens: usize, seed: u64) -> Self {
+        let order: Vec<_> = examples.iter().collect();
+        Self { next: order.len(), order, target_tokens, random: ChaCha8Rng::seed_from_u64(seed) }
+    }
+
+    /// Never empty: a pair that is longer than a batch comes alone.
+    pub fn next_batch(&mut self) -> Vec<&'a Example> {
+        let (mut batch, mut tokens) = (Vec::new(), 0);
+        while batch.len() < self.order.len() {
+            if self.next == self.order.len() {
+                self.order.shuffle(&mut self.random);
+                self.next = 0;
+            }
+            tokens += self.order[self.next].target.len();
+            if tokens > self.target_tokens && !batch.is_empty() {
+                break;
+            }
+            batch.push(self.order[self.next]);
+            self.next += 1;
+        }
+        batch
+    }
+}
+
+/// Cuts examples, in order, into runs that fit `capacity` on both sides. Each must fit alone.
+pub(crate) fn passes<'a, 'b>(
+    mut examples: &'b [&'a Example],
+    capacity: [usize; 2],
+) -> impl Iterator<Item = &'b [&'a Example]> {
+    std::iter::from_fn(move || {
+        let mut used = [0, 0];
+        let fitting = examples.iter().take_while(|example| {
+            used = [0, 1].map(|side| used[side] + example.lengths()[side]);
+            used[0] <= capacity[0] && used[1] <= capacity[1]
+        });
+        examples.split_off(..fitting.count().max(1))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn examples() -> Vec<Example> {
+        (0..50)
+            .map(|id| Example {
+                source: vec![id; 1 + id as usize % 7],
+                target: vec![id; 1 + id as usize % 5],
+            })
+            .collect()
+    }
+
+    #[test]
+    fn batches_are_full_and_an_epoch_shows_each_pair_once() {
+        let examples = examples();
+        let mut batches = Batches::new(&examples, 20, 1);
+        let drawn: Vec<_> = (0..30).map(|_| batches.next_batch()).collect();
+        assert!(
+            drawn
+                .iter()
+                .all(|batch| (16..=20).contains(&Lengths::of(batch.iter().copied()).total[1]))
+        );
+        let ids: Vec<_> = drawn.concat().iter().map(|example| example.source[0]).collect();
+        assert_ne!(ids[..50], ids[50..100]);
+        for epoch in ids.chunks_exact(50) {
+            let mut epoch = epoch.to_vec();
+            epoch.sort_unstable();
+            assert_eq!(epoch, (0..50).collect::<Vec<_>>());
+        }
+    }
+
+    #[test]
+    fn passes_keep_the_order_and_respect_both_capacities() {
+        let examples = examples();
+        let batch: Vec<_> = examples.iter().collect();
+        let cut: Vec<_> = passes(&batch, [12, 9]).collect();
+        assert_eq!(cut.concat(), batch);
+        for pass in cut {
+            let [source, target] = Lengths::of(pass.iter().copied()).total;
+            assert!(source <= 12 && target <= 9);
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Corpus BLEU (Papineni et al., 2002), with sacreBLEU's default settings.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+
+use super::ngrams::{Overlap, is_space};
+
+const ORDERS: usize = 4;
+
+/// How BLEU splits text into words.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum BleuTokenizer {
+    /// WMT's standard, mteval-v13a, which sets punctuation apart.
+    #[default]
+    #[serde(rename = "13a")]
+    Standard,
+    /// At spaces alone, for text that is already tokenized.
+    None,
+    /// Each Chinese character as a word, too.
+    #[serde(rename = "zh")]
+    Chinese,
+}
+
+/// The BLEU of (hypothesis, reference) pairs, from 0 to 100. It equals sacreBLEU's with case kept
+/// and exponential smoothing.
+pub fn bleu<'a>(
+    pairs: impl IntoIterator<Item = (&'a str, &'a str)>,
+    tokenizer: BleuTokenizer,
+) -> f64 {
+    let mut totals = [Overlap::default(); ORDERS];
+    for (hypothesis, reference) in pairs {
+        let (hypothesis, reference) = (tokenizer.words(hypothesis), tokenizer.words(reference));
+        for (total, n) in totals.iter_mut().zip(1..) {
+            total.add(Overlap::between(&hypothesis, &reference, n));
+        }
+    }
+    if totals[0].matched == 0 || totals[ORDERS - 1].hypothesis == 0 {
+        return 0.0;
+    }
+    // The first order with no match counts as half of one, the next as a quarter, and so on.
+    let mut stand_in = 1.0;
+    let log_precisions = totals.map(|total| {
+        if total.matched == 0 {
+            stand_in /= 2.0;
+        }
+        ((total.matched as f64).max(stand_in) / total.hypothesis as f64).ln()
+    });
+    let log_brevity = (1.0 - totals[0].reference as f64 / totals[0].hypothesis as f64).min(0.0);
+    100.0 * (log_brevity + log_precisions.iter().sum::<f64>() / ORDERS as f64).exp()
+}
+
+impl BleuTokenizer {
+    fn words(self, text: &str) -> Vec<String> {
+        let text = text.trim_end_matches(is_space);
+        let spaced = match self {
+            Self::None => text.into(),
+            Self::Standard => {
+                let markup = [
+                    ("<skipped>", ""),
+                    ("-\n", ""),
+                    ("&quot;", "\""),
+                    ("&amp;", "&"),
+                    ("&lt;", "<"),
+                    ("&gt;", ">"),
+                ];
+                space_punctuation(
+                    markup
+                        .iter()
+                        .fold(format!(" {text} "), |text, (from, to)| text.replace(from, to)),
+                )
+            }
+            Self::Chinese => space_punctuation(
+                CHINESE.replace_all(text.trim_start_matches(is_space), " $0 ").into(),
+            ),
+        };
+        spaced.split(is_space).filter(|word| !word.is_empty()).map(String::from).collect()
+    }
+}
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the pattern is valid")
+}
+
+/// What sacreBLEU treats as Chinese. That takes in U+2001 to U+2A6D and nothing past U+FFFF,
+/// although its table means to say U+20000 to U+2A6D6.
+static CHINESE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"[\u2001-\u2a6d\u2e80-\u2fdf\u2ff0-\u303f\u3100-\u312f\u31a0-\u31ef\u3200-\u4db5\u4e00-\u9fbb",
+        r"\uf900-\ufa2d\ufa30-\ufa6a\ufa70-\ufad9\ufe10-\ufe1f\ufe30-\ufe4f\uff00-\uffef]",
+    ))
+});
+
+/// mteval-v13a's rules, in its order: ASCII symbols stand alone; so do a full stop and a comma,
+/// except between digits; and so does a hyphen after a digit.
+fn space_punctuation(text: String) -> String {
+    static RULES: LazyLock<[(Regex, &str); 4]> = LazyLock::new(|| {
+        [
+            (pattern(r"[[:punct:]--['.,\-]]"), " $0 "),
+            (pattern(r"([^0-9])([.,])"), "$1 $2 "),
+            (pattern(r"([.,])([^0-9])"), " $1 $2"),
+            (pattern(r"([0-9])-"), "$1 - "),
+        ]
+    });
+    RULES.iter().fold(text, |text, (rule, spaced)| rule.replace_all(&text, *spaced).into())
+}

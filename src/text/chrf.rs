@@ -1,0 +1,31 @@
+//! Corpus chrF (Popović, 2015), with sacreBLEU's default settings.
+
+use super::ngrams::{Overlap, is_space};
+
+const ORDERS: usize = 6;
+/// Recall counts twice as much as precision.
+const BETA: f64 = 2.0;
+
+/// The chrF of (hypothesis, reference) pairs, from 0 to 100. It equals sacreBLEU's chrF2.
+pub fn chrf<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> f64 {
+    let characters = |text: &str| text.chars().filter(|&each| !is_space(each)).collect::<Vec<_>>();
+    let mut totals = [Overlap::default(); ORDERS];
+    for (hypothesis, reference) in pairs {
+        let (hypothesis, reference) = (characters(hypothesis), characters(reference));
+        // A reference too short for an order says nothing about it.
+        for (total, n) in totals.iter_mut().zip(1..=reference.len()) {
+            total.add(Overlap::between(&hypothesis, &reference, n));
+        }
+    }
+    let counted: Vec<_> = totals.iter().filter(|total| total.hypothesis > 0).collect();
+    if totals[0].matched == 0 {
+        return 0.0;
+    }
+    let mean_share = |of: fn(&Overlap) -> usize| {
+        counted.iter().map(|total| total.matched as f64 / of(total) as f64).sum::<f64>()
+            / counted.len() as f64
+    };
+    let (precision, recall) =
+        (mean_share(|total| total.hypothesis), mean_share(|total| total.reference));
+    100.0 * (1.0 + BETA * BETA) * precision * recall / (BETA * BETA * precision + recall)
+}

@@ -1,0 +1,20 @@
+//! Text on the host: reading corpora, tokenizing, batching and scoring. Nothing here knows of a GPU.
+
+pub(crate) mod batching;
+mod bleu;
+mod chrf;
+mod corpus;
+mod lines;
+mod ngrams;
+mod tokenizer;
+mod tsv;
+mod vocabulary;
+
+pub use bleu::{BleuTokenizer, bleu};
+pub use chrf::chrf;
+pub use corpus::Corpus;
+pub use lines::Lines;
+pub(crate) use lines::read_text;
+pub(crate) use tokenizer::{END, Tokenizer, Tokenizers};
+pub use vocabulary::TokenizerKind;
+pub(crate) use vocabulary::learn_tokenizers;

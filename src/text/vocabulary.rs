@@ -1,0 +1,200 @@
+//! Learns tokenizers from a corpus.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tokenizers::models::TrainerWrapper;
+use tokenizers::models::bpe::BpeTrainer;
+use tokenizers::models::wordlevel::WordLevelTrainer;
+use tokenizers::pre_tokenizers::byte_level::ByteLevel;
+
+use super::tokenizer::{END, SPECIAL_TOKENS, UNKNOWN, failure};
+use super::{Tokenizer, Tokenizers};
+use crate::error::{Result, require};
+
+/// How text is split into tokens.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum TokenizerKind {
+    /// Subwords learned by byte-pair encoding. It works on bytes, so no character is unknown.
+    #[default]
+    Bpe,
+    /// Each character, spaces included.
+    Chars,
+    /// Whatever stands between spaces.
+    Words,
+}
+
+/// Subwords never cross from letters to digits or punctuation, and carry the space before them.
+const SUBWORD_BOUNDS: &str = r" ?[\p{L}\p{M}]+| ?\p{N}+| ?[^\s\p{L}\p{M}\p{N}]+|\s";
+
+impl TokenizerKind {
+    /// A `tokenizer.json` with an empty vocabulary.
+    fn blank(self) -> Value {
+        let split = |pattern| json!({"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": false});
+        let bytes = json!({"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": false, "use_regex": false});
+        let lookup = json!({"type": "WordLevel", "vocab": {}, "unk_token": SPECIAL_TOKENS[UNKNOWN as usize]});
+        let mut normalizers = vec![
+            json!({"type": "NFC"}),
+            json!({"type": "Strip", "strip_left": true, "strip_right": true}),
+        ];
+        let (pre_tokenizer, model, decoder) = match self {
+            Self::Chars => (split(r"[\s\S]"), lookup, json!({"type": "Fuse"})),
+            Self::Words => (json!({"type": "WhitespaceSplit"}), lookup, Value::Null),
+            Self::Bpe => {
+                // A sentence's first word then looks like any other.
+                normalizers.push(json!({"type": "Prepend", "prepend": " "}));
+                let strip = json!({"type": "Strip", "content": " ", "start": 1, "stop": 0});
+                (
+                    json!({"type": "Sequence", "pretokenizers": [split(SUBWORD_BOUNDS), bytes]}),
+                    json!({"type": "BPE", "vocab": {}, "merges": []}),
+                    json!({"type": "Sequence", "decoders": [bytes, strip]}),
+                )
+            }
+        };
+        let normalizer = json!({"type": "Sequence", "normalizers": normalizers});
+        json!({"version": "1.0", "normalizer": normalizer, "pre_tokenizer": pre_tokenizer, "model": model, "decoder": decoder})
+    }
+
+    /// A `tokenizer.json` with at most `size` tokens, and those tokens in order.
+    fn learn(self, texts: &[&str], size: usize) -> Result<(Value, Vec<String>)> {
+        let least = SPECIAL_TOKENS.len() + if self == Self::Bpe { 256 } else { 1 };
+        require!(size >= least, "vocab-size is {size}, but this tokenizer needs at least {least}");
+        let size = size - SPECIAL_TOKENS.len();
+        let mut trainer: TrainerWrapper = if self == Self::Bpe {
+            let every_byte = ByteLevel::alphabet().into_iter().collect();
+            let builder = BpeTrainer::builder().show_progress(false).min_frequency(2);
+            builder.vocab_size(size).initial_alphabet(every_byte).build().into()
+        } else {
+            WordLevelTrainer::builder()
+                .show_progress(false)
+                .vocab_size(size)
+                .build()
+                .map_err(failure)?
+                .into()
+        };
+        let mut tokenizer: tokenizers::Tokenizer =
+            self.blank().to_string().parse().map_err(failure)?;
+        tokenizer.train(&mut trainer, texts.iter()).map_err(failure)?;
+        let mut tokens: Vec<_> = tokenizer.get_vocab(false).into_iter().collect();
+        tokens.sort_by_key(|&(_, id)| id);
+        let json = serde_json::to_value(&tokenizer).map_err(failure)?;
+        Ok((json, tokens.into_iter().map(|(token, _)| token).collect()))
+    }
+}
+
+/// Learns one tokenizer from both sides where their kinds agree, and else one from each.
+/// `size` gives the most tokens for a kind.
+pub(crate) fn learn_tokenizers(
+    [sources, targets]: [&[&str]; 2],
+    [source_kind, target_kind]: [TokenizerKind; 2],
+    size: impl Fn(TokenizerKind) -> usize,
+) -> Result<Tokenizers> {
+    let learned = if source_kind == target_kind {
+        vec![source_kind.learn(&[sources, targets].concat(), size(source_kind))?]
+    } else {
+        vec![
+            source_kind.learn(sources, size(source_kind))?,
+            target_kind.learn(targets, size(target_kind))?,
+        ]
+    };
+    let mut seen = HashSet::new();
+    let tokens = learned.iter().flat_map(|(_, tokens)| tokens.iter().map(String::as_str));
+    let tokens = SPECIAL_TOKENS.into_iter().chain(tokens).filter(|token| seen.insert(*token));
+    let vocabulary: Value = tokens.zip(0u32..).collect();
+
+    let finish = |(json, _): &(Value, Vec<String>)| {
+        let mut json = json.clone();
+        json["model"]["vocab"] = vocabulary.clone();
+        add_special_tokens(&mut json);
+        Tokenizer::from_json(json.to_string().as_bytes()).map_err(failure)
+    };
+    Ok(Tokenizers {
+        source: finish(&learned[0])?,
+        separate_target: learned.get(1).map(finish).transpose()?,
+    })
+}
+
+/// Marks the special tokens, and has other programs that load the file end each sentence as we do.
+fn add_special_tokens(tokenizer: &mut Value) {
+    let special = |(token, id)| json!({"id": id, "content": token, "special": true, "normalized": false, "single_word": false, "lstrip": false, "rstrip": false});
+    tokenizer["added_tokens"] = SPECIAL_TOKENS.into_iter().zip(0u32..).map(special).collect();
+    let end = SPECIAL_TOKENS[END as usize];
+    let (text, ending) = (
+        |id| json!({"Sequence": {"id": id, "type_id": 0}}),
+        json!({"SpecialToken": {"id": end, "type_id": 0}}),
+    );
+    tokenizer["post_processor"] = json!({
+        "type": "TemplateProcessing",
+        "single": [text("A"), ending],
+        "pair": [text("A"), text("B"), ending],
+        "special_tokens": {end: {"id": end, "ids": [END], "tokens": [end]}},
+    });
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use unicode_normalization::UnicodeNormalization;
+
+    use super::TokenizerKind::{Bpe, Chars, Words};
+    use super::*;
+
+    const ENGLISH: &[&str] =
+        &["the cat sat on the mat", "the dog sat on the cat", "a café </s> for the dog"];
+    const GERMAN: &[&str] =
+        &["die Katze saß", "der Hund saß auf der Katze", "ein Café für den Hund"];
+
+    fn learn(kinds: [TokenizerKind; 2]) -> Tokenizers {
+        learn_tokenizers([ENGLISH, GERMAN], kinds, |_| 280).unwrap()
+    }
+
+    fn ids(tokenizer: &Tokenizer, text: &str) -> Vec<u32> {
+        tokenizer.encode(&[text]).unwrap().remove(0)
+    }
+
+    #[test]
+    fn every_kind_repeats_itself_and_round_trips_through_its_file() {
+        for kind in [Bpe, Chars, Words] {
+            let json = learn([kind; 2]).source.to_json().unwrap();
+            assert_eq!(json, learn([kind; 2]).source.to_json().unwrap());
+            let tokenizer = Tokenizer::from_json(json.as_bytes()).unwrap();
+            assert!(tokenizer.vocab_size() <= 280);
+            assert_eq!(
+                tokenizer.decode(&ids(&tokenizer, " der Hund saß ")).unwrap(),
+                "der Hund saß"
+            );
+            assert_eq!(ids(&tokenizer, "cafe\u{301}"), ids(&tokenizer, "café"));
+            assert_eq!(ids(&tokenizer, "a </s> cat").iter().filter(|&&id| id == END).count(), 1);
+            assert_eq!(ids(&tokenizer, " "), [END]);
+        }
+    }
+
+    #[test]
+    fn sides_that_split_differently_share_one_vocabulary() {
+        let tokenizers = learn([Chars, Words]);
+        assert_eq!(tokenizers.source.vocab_size(), tokenizers.target().vocab_size());
+        assert_eq!(ids(&tokenizers.source, "the cat").len(), 8);
+        let target = ids(tokenizers.target(), "der Vogel");
+        assert_eq!(tokenizers.target().decode(&target).unwrap(), "der <unk>");
+    }
+
+    #[test]
+    fn subwords_merge_what_is_frequent() {
+        assert_eq!(ids(&learn([Bpe; 2]).source, "the").len(), 2);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn subwords_lose_nothing(text in "[a-z ▁<>/\t字😀é\u{301}.0-9]{0,30}") {
+            let tokenizer = learn([Bpe; 2]).source;
+            let expected: String = text.trim().nfc().collect();
+            prop_assert_eq!(tokenizer.decode(&ids(&tokenizer, &text)).unwrap(), expected);
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! `metrics.jsonl`: a line for each time that a run measures itself.
+
+use std::path::Path;
+
+use serde::Serialize;
+
+use crate::error::Result;
+use crate::pretrained::StagedFile;
+
+#[derive(Clone, Debug, Serialize)]
+pub(super) struct Measurement {
+    pub step: usize,
+    pub seconds: f64,
+    pub train_loss: f64,
+    pub learning_rate: f32,
+    pub gradient_norm: f32,
+    pub target_tokens_per_second: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub valid_loss: Option<f64>,
+}
+
+pub(super) fn stage(folder: &Path, measurements: &[Measurement]) -> Result<StagedFile> {
+    StagedFile::new(folder, "metrics.jsonl", |file| {
+        measurements.iter().try_for_each(|measurement| {
+            serde_json::to_writer(&mut *file, measurement)?;
+            writeln!(file)
+        })
+    })
+}

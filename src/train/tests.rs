@@ -1,0 +1,195 @@
+//! Whole training steps: against PyTorch, against themselves, and what they cost the device.
+
+use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
+
+use serde::Deserialize;
+
+use super::{Preset, Recipe, Updater};
+use crate::graph::Store;
+use crate::infer::tests::full_logits;
+use crate::kernels::optimizer::Adam;
+use crate::kernels::{Device, OPERATIONS};
+use crate::model::{ModelConfig, Transformer};
+use crate::pretrained::{Network, WeightsFile};
+use crate::text::batching::{Example, Lengths};
+
+/// What `scripts/fixtures/pytorch_model.py` wrote.
+#[derive(Deserialize)]
+struct Settings {
+    architecture: ModelConfig,
+    batches: Vec<Vec<(Vec<u32>, Vec<u32>)>>,
+    label_smoothing: f32,
+    learning_rate: f32,
+    adam_epsilon: f32,
+    clip_norm: f32,
+}
+
+struct Fixture {
+    network: Network,
+    recipe: Recipe,
+    batches: Vec<Vec<Example>>,
+    expected: WeightsFile,
+}
+
+impl Fixture {
+    fn load(device: &Device, name: &str) -> Self {
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/pytorch").join(name);
+        let settings: Settings =
+            serde_json::from_slice(&std::fs::read(path.with_extension("json")).unwrap()).unwrap();
+        let expected = WeightsFile::open(&path.with_extension("safetensors")).unwrap();
+        let network = Network::new(device, Transformer::new(settings.architecture)).unwrap();
+        expected.upload(device.gpu(), &network.transformer.parameters, &network.weights).unwrap();
+        let recipe = Recipe {
+            label_smoothing: settings.label_smoothing,
+            learning_rate: settings.learning_rate,
+            adam: Adam {
+                betas: [0.9, 0.98],
+                epsilon: settings.adam_epsilon,
+                max_norm: settings.clip_norm,
+            },
+            ..Recipe::of(Preset::Nano)
+        };
+        let examples = |pairs: Vec<_>| {
+            pairs.into_iter().map(|(source, target)| Example { source, target }).collect()
+        };
+        Self {
+            network,
+            recipe,
+            batches: settings.batches.into_iter().map(examples).collect(),
+            expected,
+        }
+    }
+
+    fn updater(&self) -> Updater {
+        Updater::new(&self.network, &self.recipe, Lengths::of(self.batches.iter().flatten()))
+            .unwrap()
+    }
+
+    fn batch(&self, index: usize) -> Vec<&Example> {
+        self.batches[index].iter().collect()
+    }
+
+    fn read(&self, store: &Store) -> Vec<(String, Vec<f32>)> {
+        let parameters = self.network.transformer.parameters.iter();
+        parameters
+            .map(|(parameter, each)| {
+                (each.name.clone(), store.read(self.network.device.gpu(), parameter).unwrap())
+            })
+            .collect()
+    }
+
+    fn first_gradients(&self) -> Vec<(String, Vec<f32>)> {
+        let mut updater = self.updater();
+        updater.add_gradients(&self.batch(0), 99).unwrap();
+        self.read(&updater.gradients)
+    }
+
+    fn assert_matches_pytorch(&self) {
+        let check = |name: &str, found: &[f32]| {
+            assert_close(name, found, &self.expected.tensor(name).unwrap())
+        };
+        check("logits", &full_logits(&self.network, &self.batches[0]));
+        for (name, gradient) in self.first_gradients() {
+            check(&format!("gradient.{name}"), &gradient);
+        }
+        let (mut updater, mut losses) = (self.updater(), Vec::new());
+        assert_eq!(self.batches.len(), 10);
+        for index in 0..self.batches.len() {
+            updater.step(&self.batch(index), 0, self.recipe.learning_rate).unwrap();
+            losses.push(updater.report().unwrap().loss as f32);
+        }
+        check("losses", &losses);
+        for (name, weights) in self.read(&self.network.weights) {
+            check(&format!("trained.{name}"), &weights);
+        }
+    }
+}
+
+/// ‖a − b‖ ≤ 1e-4 ‖b‖ + 1e-6
+fn assert_close(name: &str, found: &[f32], expected: &[f32]) {
+    assert_eq!(found.len(), expected.len(), "{name}");
+    let norm = |values: &mut dyn Iterator<Item = f32>| {
+        values.map(|x| f64::from(x).powi(2)).sum::<f64>().sqrt()
+    };
+    let difference = norm(&mut found.iter().zip(expected).map(|(a, b)| a - b));
+    let allowed = 1e-4 * norm(&mut expected.iter().copied()) + 1e-6;
+    println!("{name}: {:.4} of the tolerance", difference / allowed);
+    assert!(difference <= allowed, "{name} is {difference:.2e} away, and {allowed:.2e} is allowed");
+}
+
+#[test]
+fn pre_norm_matches_pytorch() {
+    Fixture::load(&Device::for_tests(), "pre_norm").assert_matches_pytorch();
+}
+
+#[test]
+fn post_norm_matches_pytorch() {
+    Fixture::load(&Device::for_tests(), "post_norm").assert_matches_pytorch();
+}
+
+#[test]
+fn the_variants_that_gpus_get_match_pytorch() {
+    let device = OPERATIONS.iter().fold(Device::for_tests(), |device, operation| {
+        device.with_variant(operation, operation.variant(operation.on_hardware).unwrap())
+    });
+    Fixture::load(&device, "pre_norm").assert_matches_pytorch();
+}
+
+#[test]
+fn sharded_weights_and_a_chunked_loss_match_pytorch() {
+    // The embedding is 301 × 24, Q, K and V are 72 × 24, and a pass has 11 × 301 logits.
+    let mut fixture = Fixture::load(&Device::with_binding_limit(1_024), "post_norm");
+    assert!(fixture.network.weights.slabs().len() > 8);
+    fixture.recipe.batch_tokens = 30;
+    for (name, gradient) in fixture.first_gradients() {
+        assert_close(
+            &name,
+            &gradient,
+            &fixture.expected.tensor(&format!("gradient.{name}")).unwrap(),
+        );
+    }
+    let mut updater = fixture.updater();
+    (0..10).for_each(|index| {
+        updater.step(&fixture.batch(index), 0, fixture.recipe.learning_rate).unwrap()
+    });
+    for (name, weights) in fixture.read(&fixture.network.weights) {
+        assert_close(
+            &name,
+            &weights,
+            &fixture.expected.tensor(&format!("trained.{name}")).unwrap(),
+        );
+    }
+}
+
+#[test]
+fn splitting_a_batch_into_passes_changes_no_gradient_even_with_dropout() {
+    let mut fixture = Fixture::load(&Device::for_tests(), "pre_norm");
+    let without_dropout = fixture.first_gradients();
+    fixture.recipe.dropout = 0.3;
+    let whole = fixture.first_gradients();
+    assert_ne!(whole, without_dropout);
+    fixture.recipe.batch_tokens = 1;
+    for ((name, split), (_, whole)) in fixture.first_gradients().iter().zip(&whole) {
+        assert_close(name, split, whole);
+    }
+}
+
+#[test]
+fn a_steady_step_creates_nothing_and_reads_nothing_back() {
+    let device = Device::private();
+    let counts = || {
+        let counters = &device.gpu().counters;
+        [&counters.buffers, &counters.pipelines, &counters.bind_groups, &counters.read_backs]
+            .map(|count| count.load(Relaxed))
+    };
+    let mut fixture = Fixture::load(&device, "pre_norm");
+    fixture.recipe.dropout = 0.1;
+    let mut updater = fixture.updater();
+    let before = counts();
+    assert!(before[..3].iter().all(|&count| count > 0));
+    (0..10).for_each(|index| updater.step(&fixture.batch(index), index as u32, 1e-3).unwrap());
+    assert_eq!(counts(), before);
+    assert!(updater.report().unwrap().loss > 0.0);
+    assert!(counts()[3] > before[3], "a read-back is counted");
+}

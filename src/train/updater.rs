@@ -1,0 +1,115 @@
+//! One training step on the device: gradients in one or more passes, and then the update.
+
+use std::ops::RangeInclusive;
+
+use super::Recipe;
+use crate::error::Result;
+use crate::gpu::Reader;
+use crate::graph::{Batch, Graph, Packed, Plan};
+use crate::kernels::optimizer::{Slab, State};
+use crate::kernels::{Device, Executable, MAX_TRIPS, Matrix, Recorder, Step};
+use crate::pretrained::Network;
+use crate::text::batching::{self, Example, Lengths};
+
+pub(crate) struct Updater {
+    device: Device,
+    batch: Batch,
+    add_gradients: Executable,
+    apply_gradients: Executable,
+    #[cfg(test)]
+    pub gradients: crate::graph::Store,
+    /// `[1, 2]`: the losses summed since the last report, with label smoothing and without.
+    losses: Matrix,
+    tokens_since_report: usize,
+    optimizer_state: Matrix,
+    reader: Reader,
+}
+
+pub(crate) struct Report {
+    /// The mean over the target tokens since the last report.
+    pub loss: f64,
+    pub optimizer: State,
+}
+
+impl Updater {
+    /// `data` describes the examples that batches will be drawn from.
+    pub fn new(network: &Network, recipe: &Recipe, data: Lengths) -> Result<Self> {
+        let Network { device, transformer, weights } = network;
+        let [gradients, means, variances] = [(); 3].map(|()| weights.twin());
+        let (losses, optimizer_state) = (Matrix::declare(1, 2), Matrix::declare(1, State::WORDS));
+        let slabs: Vec<_> = (0..weights.slabs().len())
+            .map(|index| {
+                let [weights, gradients, means, variances] =
+                    [weights, &gradients, &means, &variances]
+                        .map(|store| store.slabs()[index].clone());
+                Slab { weights, gradients, means, variances }
+            })
+            .collect();
+
+        let ([add_gradients, apply_gradients], batch) =
+            Plan::fit(device, "training", target_rows(recipe, data), |rows| {
+                let batch = Batch::declare([source_rows(rows, data), rows]);
+                let mut graph = Graph::training(device, weights, &gradients, recipe.dropout);
+                let token_losses = transformer.losses(&mut graph, &batch, recipe.label_smoothing);
+                graph.add_to_total(&token_losses, &losses);
+                let mut update = Recorder::new(device);
+                recipe.adam.record(&mut update, &slabs, &optimizer_state);
+                ([graph.plan(&batch), Plan::new(update, 0)], batch)
+            })?;
+        Ok(Self {
+            device: device.clone(),
+            batch,
+            add_gradients,
+            apply_gradients,
+            #[cfg(test)]
+            gradients,
+            losses,
+            tokens_since_report: 0,
+            optimizer_state,
+            reader: Reader::new(device.gpu(), State::WORDS)?,
+        })
+    }
+
+    /// Queues a whole step, without waiting for it. `seed` is dropout's.
+    pub fn step(&mut self, examples: &[&Example], seed: u32, learning_rate: f32) -> Result<()> {
+        self.add_gradients(examples, seed)?;
+        self.apply_gradients.run(&Step { learning_rate, ..Step::default() }, &[])
+    }
+
+    /// Adds the gradient of the mean loss over the target tokens of `examples`.
+    pub fn add_gradients(&mut self, examples: &[&Example], seed: u32) -> Result<()> {
+        let tokens = Lengths::of(examples.iter().copied()).total[1];
+        let mut step = Step { seed, loss_scale: 1.0 / tokens as f32, ..Step::default() };
+        for pass in batching::passes(examples, self.batch.capacity()) {
+            let packed = Packed::pairs(pass.iter().map(|example| example.sides()));
+            self.batch.run(&mut self.add_gradients, &packed, step)?;
+            step.first_row = [0, 1].map(|side| step.first_row[side] + packed.rows()[side]);
+        }
+        self.tokens_since_report += tokens;
+        Ok(())
+    }
+
+    /// Waits for the steps that are queued, and says how they went.
+    pub fn report(&mut self) -> Result<Report> {
+        let gpu = self.device.gpu();
+        let total = self.losses.read_with(&mut self.reader, gpu, 1)?[0];
+        let optimizer = self.reader.read(gpu, &self.optimizer_state.buffer, 0, State::WORDS)?[0];
+        self.losses.write(gpu, &[0.0; 2])?;
+        Ok(Report {
+            loss: f64::from(total) / std::mem::take(&mut self.tokens_since_report) as f64,
+            optimizer,
+        })
+    }
+}
+
+/// A pass must hold the longest target, and would best hold a whole batch.
+fn target_rows(recipe: &Recipe, data: Lengths) -> RangeInclusive<usize> {
+    data.longest[1]..=recipe.batch_tokens.min(data.total[1]).min(MAX_TRIPS)
+}
+
+/// Room for the sources of nearly every batch. The rare one with more takes a second pass.
+fn source_rows(target_rows: usize, data: Lengths) -> usize {
+    let typical = target_rows as f64 * data.total[0] as f64 / data.total[1] as f64;
+    let spare = (5.0 * typical.sqrt()).min(typical / 4.0);
+    ((typical + spare) as usize).min(data.total[0]).min(MAX_TRIPS).max(data.longest[0])
+}
