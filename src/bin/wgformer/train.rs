@@ -127,9 +127,11 @@ impl Display {
         };
         let message = format!("loss {loss:.3}  {speed:.0} tokens/s  {} left", HumanDuration(left));
         match self.last_line {
-            None => self.bar.suspend(|| {
-                note(format!("this should take about {}", HumanDuration(left + self.bar.elapsed())))
-            }),
+            None => {
+                // Asked outside `suspend`, which holds the bar's lock.
+                let total = HumanDuration(left + self.bar.elapsed());
+                self.bar.suspend(|| note(format!("this should take about {total}")));
+            }
             Some(last) if self.bar.is_hidden() && last.elapsed() >= LINE_EVERY => {
                 note(format!("step {step}: {message}"))
             }

@@ -6,21 +6,21 @@ use crate::kernels::{Case, Device, Dropout, Side};
 
 const EPSILON: f32 = 1e-5;
 
-/// The three ways that a model uses the operation.
+/// Where the operation stands: after a sub-layer, before one, or before the first.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Use {
-    AfterSubLayer,
-    BeforeSubLayer,
-    BeforeFirstSubLayer,
+    After,
+    Before,
+    BeforeFirst,
 }
 
 pub(super) fn all(device: &Device) -> Vec<Case> {
     vec![
-        case(device, [1, 1], Use::AfterSubLayer, 0.0),
-        case(device, [17, 7], Use::AfterSubLayer, 0.2),
-        case(device, [65, 64], Use::BeforeSubLayer, 0.2),
-        case(device, [5, 257], Use::BeforeFirstSubLayer, 0.0),
-        case(device, [3, 1030], Use::BeforeSubLayer, 0.2),
+        case(device, [1, 1], Use::After, 0.0),
+        case(device, [17, 7], Use::After, 0.2),
+        case(device, [65, 64], Use::Before, 0.2),
+        case(device, [5, 257], Use::BeforeFirst, 0.0),
+        case(device, [3, 1030], Use::Before, 0.2),
     ]
 }
 
@@ -67,8 +67,7 @@ fn case(device: &Device, [rows, width]: [usize; 2], usage: Use, rate: f32) -> Ca
     let (dropout, step) = (Dropout { rate, site: 5 }, case.step);
     // A mean far from zero would expose a variance computed from the mean of squares.
     let residual = case.input_with(rows, width, |x| x + 10.0);
-    let (has_branch, sum_flows_on) =
-        (usage != Use::BeforeFirstSubLayer, usage != Use::AfterSubLayer);
+    let (has_branch, sum_flows_on) = (usage != Use::BeforeFirst, usage != Use::After);
     let branch = case.input_with(rows, width, |x| if has_branch { x } else { 0.0 });
     let d_sum = case.input_with(rows, width, |x| if sum_flows_on { x } else { 0.0 });
     let d_normed = case.input(rows, width);

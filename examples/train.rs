@@ -1,0 +1,31 @@
+//! Teaches a small model to write digits backwards: `cargo run --release --example train -- FOLDER`
+
+use std::ops::ControlFlow;
+
+use wgformer::{Corpus, Device, Preset, TokenizerKind, TrainEvent, TrainOptions, Translator};
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let folder = std::env::args().nth(1).ok_or("name a folder for the model")?;
+    let numbers = (10_000..100_000).step_by(7).map(|number: u32| number.to_string());
+    let corpus: Corpus =
+        numbers.map(|digits| (digits.clone(), digits.chars().rev().collect::<String>())).collect();
+
+    let mut options = TrainOptions::default();
+    options.preset = Some(Preset::Nano);
+    options.source_tokenizer = TokenizerKind::Chars;
+    options.target_tokenizer = TokenizerKind::Chars;
+    options.max_steps = Some(250);
+
+    let device = Device::new()?;
+    wgformer::train(&device, &corpus, None, &folder, &options, |event| {
+        if let TrainEvent::Validated(validation) = event {
+            println!("step {}: validation loss {:.4}", validation.step, validation.loss);
+        }
+        ControlFlow::Continue(())
+    })?;
+
+    let answers =
+        Translator::load_on(&device, &folder)?.translate(&["31415"], &Default::default())?;
+    println!("31415 backwards is {}", answers[0].text);
+    Ok(())
+}

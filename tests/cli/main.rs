@@ -1,0 +1,6 @@
+//! The `wgformer` command, run as a user runs it.
+
+mod bad_input;
+mod training;
+mod translating;
+mod workspace;

@@ -1,0 +1,106 @@
+//! A temporary folder in which to run the command, and a small model for the tests to share.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::LazyLock;
+
+use serde_json::Value;
+
+/// Trains a very small model on `pairs.tsv`.
+pub const TRAIN: &str = "train --train pairs.tsv --preset nano --tokenizer chars --layers 1 \
+    --width 32 --feed-forward 32 --heads 2 --batch-tokens 128 --warmup 20";
+
+pub struct Workspace {
+    folder: tempfile::TempDir,
+    pub environment: Vec<(&'static str, &'static str)>,
+}
+
+#[derive(Debug)]
+pub struct Outcome {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// Three-digit numbers, and each backwards.
+fn reversals(numbers: impl Iterator<Item = u32>) -> String {
+    let line = |digits: String| format!("{digits}\t{}\n", digits.chars().rev().collect::<String>());
+    numbers.map(|number| line(number.to_string())).collect()
+}
+
+impl Workspace {
+    /// Holds `pairs.tsv` and `test.tsv`, which share no pair.
+    pub fn new() -> Self {
+        let workspace = Self { folder: tempfile::tempdir().unwrap(), environment: Vec::new() };
+        workspace.write("pairs.tsv", reversals((100..1000).filter(|number| number % 17 != 0)));
+        workspace.write("test.tsv", reversals((100..1000).filter(|number| number % 17 == 0)));
+        workspace
+    }
+
+    /// Also holds a copy of one trained model, in `model`.
+    pub fn with_model() -> Self {
+        static FILES: LazyLock<[(&str, Vec<u8>); 3]> = LazyLock::new(|| {
+            let workspace = Workspace::new();
+            workspace.succeed(&format!("{TRAIN} --max-steps 300 --lr 0.01 --out model"));
+            ["model/config.json", "model/model.safetensors", "model/tokenizer.json"]
+                .map(|name| (name, workspace.read(name)))
+        });
+        let workspace = Self::new();
+        fs::create_dir(workspace.path("model")).unwrap();
+        FILES.iter().for_each(|(name, bytes)| workspace.write(name, bytes));
+        workspace
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::write(self.path(name), contents).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap()
+    }
+
+    pub fn text(&self, name: &str) -> String {
+        String::from_utf8(self.read(name)).unwrap()
+    }
+
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_wgformer"));
+        command.args(line.split_whitespace()).current_dir(&self.folder).env_remove("RUST_LOG");
+        command.env("WGFORMER_CACHE", self.path("cache")).envs(self.environment.iter().copied());
+        command
+    }
+
+    pub fn run(&self, line: &str) -> Outcome {
+        let output = self.command(line).output().unwrap();
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Outcome { code: output.status.code(), stdout, stderr }
+    }
+
+    #[track_caller]
+    pub fn succeed(&self, line: &str) -> Outcome {
+        let outcome = self.run(line);
+        assert_eq!(outcome.code, Some(0), "{line}: {}", outcome.stderr);
+        outcome
+    }
+
+    #[track_caller]
+    pub fn json(&self, line: &str) -> Value {
+        serde_json::from_str(&self.succeed(&format!("{line} --json")).stdout).unwrap()
+    }
+
+    /// The command must end with this code and no result, and its message hold each of `words`.
+    #[track_caller]
+    pub fn fail(&self, code: i32, line: &str, words: &[&str]) {
+        let outcome = self.run(line);
+        assert_eq!((outcome.code, &*outcome.stdout), (Some(code), ""), "{line}: {outcome:?}");
+        for word in words {
+            assert!(outcome.stderr.contains(word), "{line}: no `{word}` in {}", outcome.stderr);
+        }
+    }
+}
