@@ -38,12 +38,14 @@ mod gpu;
 
 mod text;
 
+mod atomic;
+
 mod error;
 
 pub use error::{Error, Result};
 pub use gpu::{Adapter, AdapterKind, adapters};
 pub use infer::{EvaluateOptions, Evaluation, TranslateOptions, Translation, Translator};
-pub use kernels::{Device, DeviceOptions};
+pub use kernels::{Device, DeviceOptions, Precision};
 pub use model::NormPlace;
 pub use text::{BleuTokenizer, Corpus, Lines, TokenizerKind, bleu, chrf};
 pub use train::{

@@ -1,18 +1,27 @@
-// Carries a gradient back through ReLU, in place: gradient[rows, columns] is zeroed wherever the
-// forward output was not positive. A thread owns one quad.
+// The gradients of forward.wgsl's input and gate, which lie in one buffer as those two do:
+//
+//     d_input = d_output · slope(input) · gate        d_gate = d_output · activate(input)
+//
+// A thread owns one quad.
 #include "common/cells.wgsl"
+#include "common/activation.wgsl"
 
-struct Parameters { output: View, gradient: View, rows: u32, columns: u32 }
+struct Parameters { input: View, gate: View, d_output: View, d_input: View, d_gate: View, rows: u32, columns: u32 }
 
 @group(0) @binding(0) var<uniform> p: Parameters;
-@group(0) @binding(1) var<storage, read> output: array<vec4f>;
-@group(0) @binding(2) var<storage, read_write> gradient: array<vec4f>;
+@group(0) @binding(1) var<storage, read> input: array<vec4f>;
+@group(0) @binding(2) var<storage, read> d_output: array<vec4f>;
+@group(0) @binding(3) var<storage, read_write> d_input: array<vec4f>;
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
     let cell = quad_cell(group, thread, p.columns);
     if cell.row >= p.rows { return; }
-    let passed = output[quad_at(p.output, cell.row, cell.column)] > vec4f();
-    let index = quad_at(p.gradient, cell.row, cell.column);
-    gradient[index] = select(vec4f(), gradient[index], passed);
+    let value = input[quad_at(p.input, cell.row, cell.column)];
+    var gradient = d_output[quad_at(p.d_output, cell.row, cell.column)];
+    if GATED {
+        d_input[quad_at(p.d_gate, cell.row, cell.column)] = gradient * activate(value);
+        gradient *= input[quad_at(p.gate, cell.row, cell.column)];
+    }
+    d_input[quad_at(p.d_input, cell.row, cell.column)] = gradient * slope(value);
 }

@@ -3,7 +3,8 @@
 //     d_residual = (g − mean(g) − u · mean(g · u)) / deviation + d_sum
 //     d_branch   = dropout(d_residual)
 //
-// D_SUM is set where the sum itself flows on, as it does before a norm. LANES threads own a row.
+// D_SUM is set where the sum itself flows on, as it does before a norm. Without CENTRED, mean(g) is
+// left out. LANES threads own a row.
 #include "common/views.wgsl"
 #include "common/rows.wgsl"
 #include "common/dropout.wgsl"
@@ -37,7 +38,7 @@ fn d_unit(row: u32, column: u32) -> vec4f {
 }
 
 @compute @workgroup_size(THREADS)
-fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+fn main(@builtin(workgroup_id) group: vec3u, thread: Thread) {
     let row = row_of(group, thread);
     let lane = lane_of(thread);
     if row >= p.rows { return; }
@@ -46,9 +47,9 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     var totals = vec2f();
     for (var column = 4u * lane; column < p.width; column += STRIDE) {
         let g = d_unit(row, column);
-        totals += vec2f(sum_of(g), dot(g, unit(row, column, moment)));
+        totals += vec2f(select(0.0, sum_of(g), CENTRED), dot(g, unit(row, column, moment)));
     }
-    let means = row_sum(lane, totals) / f32(p.width);
+    let means = row_sum(thread, totals) / f32(p.width);
 
     for (var column = 4u * lane; column < p.width; column += STRIDE) {
         var gradient = (d_unit(row, column) - means.x - unit(row, column, moment) * means.y) * moment.y;

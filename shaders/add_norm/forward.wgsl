@@ -3,9 +3,11 @@
 //     sum    = residual + dropout(branch)
 //     normed = (sum − mean) / √(variance + ε) · gain + bias
 //
-// Without BRANCH the sum is the residual alone. `moments` keeps each row's mean and reciprocal
-// deviation for the backward pass. LANES threads own a row. Each reads back only the quads that it
-// wrote itself, which are still in cache; a second pass for the variance avoids cancellation.
+// Without BRANCH the sum is the residual alone. Without CENTRED it is RMS norm, which has no mean and
+// no bias. `moments` keeps each row's mean and reciprocal deviation for the backward pass.
+//
+// LANES threads own a row. Each reads back only the quads that it wrote itself, which are still in
+// cache; a second pass for the variance avoids cancellation.
 #include "common/views.wgsl"
 #include "common/rows.wgsl"
 #include "common/dropout.wgsl"
@@ -22,13 +24,15 @@ struct Parameters {
 @group(0) @binding(2) var<storage, read> branch: array<vec4f>;
 #endif
 @group(0) @binding(3) var<storage, read> gain: array<vec4f>;
+#if CENTRED
 @group(0) @binding(4) var<storage, read> bias: array<vec4f>;
+#endif
 @group(0) @binding(5) var<storage, read_write> sum: array<vec4f>;
 @group(0) @binding(6) var<storage, read_write> normed: array<vec4f>;
 @group(0) @binding(7) var<storage, read_write> moments: array<vec4f>;
 
 @compute @workgroup_size(THREADS)
-fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+fn main(@builtin(workgroup_id) group: vec3u, thread: Thread) {
     let row = row_of(group, thread);
     let lane = lane_of(thread);
     if row >= p.rows { return; }
@@ -42,20 +46,24 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
         sum[quad_at(p.sum, row, column)] = value;
         total += zero_outside(value, column, p.width);
     }
-    let mean = row_sum(lane, vec2f(sum_of(total))).x / f32(p.width);
+    var mean = 0.0;
+    if CENTRED { mean = row_sum(thread, vec2f(sum_of(total))).x / f32(p.width); }
 
     var squares = vec4f();
     for (var column = 4u * lane; column < p.width; column += STRIDE) {
         let centred = zero_outside(sum[quad_at(p.sum, row, column)] - mean, column, p.width);
         squares += centred * centred;
     }
-    let variance = row_sum(lane, vec2f(sum_of(squares))).x / f32(p.width);
+    let variance = row_sum(thread, vec2f(sum_of(squares))).x / f32(p.width);
     let reciprocal = inverseSqrt(variance + p.epsilon);
 
     for (var column = 4u * lane; column < p.width; column += STRIDE) {
         let unit = (sum[quad_at(p.sum, row, column)] - mean) * reciprocal;
-        normed[quad_at(p.normed, row, column)] =
-            unit * gain[quad_at(p.gain, 0u, column)] + bias[quad_at(p.bias, 0u, column)];
+        var value = unit * gain[quad_at(p.gain, 0u, column)];
+#if CENTRED
+        value += bias[quad_at(p.bias, 0u, column)];
+#endif
+        normed[quad_at(p.normed, row, column)] = value;
     }
     if lane == 0u { moments[quad_at(p.moments, row, 0u)] = vec4f(mean, reciprocal, 0.0, 0.0); }
 }

@@ -14,7 +14,7 @@ struct Parameters { logits: View, best: View, rows: u32, classes: u32 }
 @group(0) @binding(2) var<storage, read_write> best: array<vec4f>;
 
 @compute @workgroup_size(THREADS)
-fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+fn main(@builtin(workgroup_id) group: vec3u, thread: Thread) {
     let row = row_of(group, thread);
     let lane = lane_of(thread);
     if row >= p.rows { return; }
@@ -31,8 +31,8 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
             leader = column + min(min(places.x, places.y), min(places.z, places.w));
         }
     }
-    let largest = row_max(lane, softmax.largest);
-    let winner = -row_max(lane, select(LOWEST, -f32(leader), softmax.largest == largest));
-    let log_total = log_sum_exp(lane, softmax);
+    let largest = row_max(thread, softmax.largest);
+    let winner = -row_max(thread, select(LOWEST, -f32(leader), softmax.largest == largest));
+    let log_total = log_sum_exp(thread, softmax);
     if lane == 0u { best[quad_at(p.best, row, 0u)] = vec4f(winner, largest - log_total, 0.0, 0.0); }
 }

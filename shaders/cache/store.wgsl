@@ -1,13 +1,13 @@
-// Copies new keys and values, [rows, columns], into a cache. `spans` is attention's table: a row
-// goes to its sentence's first cache row plus its position. A thread owns one float, because the
-// keys follow the queries in their rows and need not start on a quad.
+// Copies new keys and values, [rows, columns], into a cache. `places` holds each row's row there.
+// A thread owns one float, because the keys follow the queries in their rows and need not start on
+// a quad.
 #include "common/views.wgsl"
 
-struct Parameters { fresh: View, spans: View, cache: View, rows: u32, columns: u32 }
+struct Parameters { fresh: View, places: View, cache: View, rows: u32, columns: u32 }
 
 @group(0) @binding(0) var<uniform> p: Parameters;
 @group(0) @binding(1) var<storage, read> fresh: array<f32>;
-@group(0) @binding(2) var<storage, read> spans: array<u32>;
+@group(0) @binding(2) var<storage, read> places: array<u32>;
 @group(0) @binding(3) var<storage, read_write> cache: array<f32>;
 
 @compute @workgroup_size(THREADS)
@@ -16,6 +16,6 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     let row = number / p.columns;
     let column = number % p.columns;
     if row >= p.rows { return; }
-    let destination = spans[at(p.spans, row, 0u)] + spans[at(p.spans, row, 2u)];
+    let destination = places[at(p.places, row, 0u)];
     cache[at(p.cache, destination, column)] = fresh[at(p.fresh, row, column)];
 }

@@ -14,7 +14,7 @@ fn softmax_add(state: Softmax, quad: vec4f, live: vec4<bool>) -> Softmax {
 }
 
 // Joins the states of a row's lanes.
-fn log_sum_exp(lane: u32, state: Softmax) -> f32 {
-    let largest = row_max(lane, state.largest);
-    return largest + log(row_sum(lane, vec2f(state.total * exp(state.largest - largest))).x);
+fn log_sum_exp(thread: Thread, state: Softmax) -> f32 {
+    let largest = row_max(thread, state.largest);
+    return largest + log(row_sum(thread, vec2f(state.total * exp(state.largest - largest))).x);
 }

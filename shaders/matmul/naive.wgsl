@@ -27,6 +27,5 @@ fn main(@builtin(global_invocation_id) thread: vec3u) {
     sum += bias[at(p.bias, 0u, column)];
 #endif
     if ACCUMULATE { sum += c[at(p.c, row, column)]; }
-    if RELU && sum < 0.0 { sum = 0.0; }
-    c[at(p.c, row, column)] = sum;
+    c[at(p.c, row, column)] = activate(vec4f(sum)).x;
 }

@@ -1,12 +1,26 @@
-// Loads and stores for the tiled matmuls, a quad at a time. A variant reads through these
-// functions, which hide transposes and edges, and hands each finished quad to `store`.
-#include "matmul/contract.wgsl"
+// Loads for the tiled matmuls, a quad at a time. A variant reads through these functions, which
+// hide transposes and edges, and hands each finished quad to epilogue.wgsl's `store`.
+#if HALF
+enable f16;
+#endif
+#include "matmul/epilogue.wgsl"
 
 @group(0) @binding(1) var<storage, read> a: array<vec4f>;
 @group(0) @binding(2) var<storage, read> b: array<vec4f>;
-@group(0) @binding(3) var<storage, read_write> c: array<vec4f>;
-#if BIAS
-@group(0) @binding(4) var<storage, read> bias: array<vec4f>;
+
+// An Operand is a quad in the precision that it is multiplied from. Sums are always f32.
+#if HALF
+alias Operand = vec4<f16>;
+
+// Some GPUs round a value past f16's range to its largest, which would hide an overflow from the
+// loss scaling. Setting the exponent's bits makes it infinite or NaN on all of them.
+fn operand(quad: vec4f) -> Operand {
+    let overflow = select(vec4u(), vec4u(0x7f800000u), abs(quad) > vec4f(65504.0));
+    return Operand(bitcast<vec4f>(bitcast<vec4u>(quad) | overflow));
+}
+#else
+alias Operand = vec4f;
+fn operand(quad: vec4f) -> Operand { return quad; }
 #endif
 
 // A 4×4 piece of a matrix: block[i] is its row i.
@@ -54,17 +68,14 @@ fn row_times_block(left: vec4f, right: Block, total: vec4f) -> vec4f {
     return fma(vec4f(left.w), right[3], sum);
 }
 
-// Applies the epilogue to the four products from (row, column) on, and writes them.
-fn store(row: u32, column: u32, products: vec4f) {
-    if row >= p.m || column >= p.n { return; }
-    let index = quad_at(p.c, row, column);
-    var value = products;
-#if BIAS
-    value += bias[quad_at(p.bias, 0u, column)];
-#endif
-    if ACCUMULATE { value += c[index]; }
-    if RELU { value = select(value, vec4f(), value < vec4f()); }
-    c[index] = zero_outside(value, column, p.n);
+// total + left · right
+fn multiply_add(left: Block, right: Block, total: Block) -> Block {
+    return Block(
+        row_times_block(left[0], right, total[0]),
+        row_times_block(left[1], right, total[1]),
+        row_times_block(left[2], right, total[2]),
+        row_times_block(left[3], right, total[3]),
+    );
 }
 
 fn store_block(row: u32, column: u32, products: Block) {

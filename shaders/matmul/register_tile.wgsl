@@ -8,13 +8,8 @@
 #set rows = range(TILE_ROWS // 4)
 #set columns = range(THREAD_COLUMNS // 4)
 
-fn multiply_add(left: Block, right: Block, total: Block) -> Block {
-    return Block(
-        row_times_block(left[0], right, total[0]),
-        row_times_block(left[1], right, total[1]),
-        row_times_block(left[2], right, total[2]),
-        row_times_block(left[3], right, total[3]),
-    );
+fn rounded(block: Block) -> Block {
+    return Block({% for i in range(4) %}vec4f(operand(block[{{ i }}])), {% endfor %});
 }
 
 @compute @workgroup_size(TILE_COLUMNS / THREAD_COLUMNS)
@@ -29,10 +24,10 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
 
     for (var k = 0u; k < p.k; k += 4u) {
 #for j in columns
-        let b_{{ j }} = b_block(k, column + {{ 4 * j }}u);
+        let b_{{ j }} = rounded(b_block(k, column + {{ 4 * j }}u));
 #endfor
 #for i in rows
-        let a_{{ i }} = a_block(row + {{ 4 * i }}u, k);
+        let a_{{ i }} = rounded(a_block(row + {{ 4 * i }}u, k));
   #for j in columns
         sum_{{ i }}_{{ j }} = multiply_add(a_{{ i }}, b_{{ j }}, sum_{{ i }}_{{ j }});
   #endfor

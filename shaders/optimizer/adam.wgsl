@@ -16,7 +16,7 @@ struct Parameters {
 @group(0) @binding(2) var<storage, read_write> gradients: array<vec4f>;
 @group(0) @binding(3) var<storage, read_write> means: array<vec4f>;
 @group(0) @binding(4) var<storage, read_write> variances: array<vec4f>;
-@group(0) @binding(5) var<storage, read> stored: array<f32>;
+@group(0) @binding(5) var<storage, read> stored: array<vec4f>;
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {

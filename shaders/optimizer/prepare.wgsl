@@ -1,14 +1,16 @@
 // Finishes the gradient norm from squares.wgsl's sums, and decides the update: how far to clip it,
 // or to skip it because a gradient is not finite. One workgroup does it all.
+//
+// With LOSS_SCALING, a skipped update halves the loss scale, and a long run without one doubles it.
 #include "common/views.wgsl"
 #include "common/rows.wgsl"
 #include "optimizer/state.wgsl"
 
-struct Parameters { squares: View, state: View, betas: vec2f, rows: u32, max_norm: f32 }
+struct Parameters { squares: View, state: View, betas: vec2f, rows: u32, max_norm: f32, growth_interval: f32 }
 
 @group(0) @binding(0) var<uniform> p: Parameters;
 @group(0) @binding(1) var<storage, read> squares: array<f32>;
-@group(0) @binding(2) var<storage, read_write> stored: array<f32>;
+@group(0) @binding(2) var<storage, read_write> stored: array<vec4f>;
 
 // By its bits, because fast-math compilers assume that comparisons never meet a NaN.
 fn is_finite(value: f32) -> bool {
@@ -20,26 +22,36 @@ fn advance(before: State, total: f32) -> State {
     if !is_finite(total) {
         state.skipped_in_a_row += 1.0;
         state.skipped += 1.0;
+        state.steady_updates = 0.0;
+        if LOSS_SCALING { state.loss_scale = max(state.loss_scale / 2.0, 1.0); }
         return state;
     }
     state.skipped_in_a_row = 0.0;
-    state.gradient_norm = sqrt(total);
+    state.gradient_norm = sqrt(total) / before.loss_scale;
     // A limit of zero means no clipping.
-    state.gradient_scale = select(1.0, min(1.0, p.max_norm / (sqrt(total) + 1e-6)), p.max_norm > 0.0);
+    let clipping = select(1.0, min(1.0, p.max_norm / (state.gradient_norm + 1e-6)), p.max_norm > 0.0);
+    state.gradient_scale = clipping / before.loss_scale;
+    if LOSS_SCALING {
+        state.steady_updates += 1.0;
+        if state.steady_updates >= p.growth_interval {
+            state.steady_updates = 0.0;
+            state.loss_scale = min(state.loss_scale * 2.0, 16777216.0);
+        }
+    }
     // 1 − βᵗ by recurrence: `pow` is too coarse on some GPUs for a difference this small.
     state.corrections = p.betas * state.corrections + (1.0 - p.betas);
     return state;
 }
 
 @compute @workgroup_size(THREADS)
-fn main(@builtin(local_invocation_index) lane: u32) {
+fn main(thread: Thread) {
+    let lane = lane_of(thread);
     var partial = 0.0;
     for (var row = lane; row < p.rows; row += LANES) { partial += squares[at(p.squares, row, 0u)]; }
-    let total = row_sum(lane, vec2f(partial)).x;
+    let total = row_sum(thread, vec2f(partial)).x;
     if lane != 0u { return; }
 
     let state = advance(load_state(), total);
-#for field in ["corrections.x", "corrections.y", "gradient_scale", "gradient_norm", "skipped_in_a_row", "skipped"]
-    stored[p.state.x + {{ loop.index0 }}u] = state.{{ field }};
-#endfor
+    stored[quad_at(p.state, 0u, 0u)] = vec4f(state.loss_scale, state.steady_updates, state.corrections);
+    stored[quad_at(p.state, 0u, 4u)] = vec4f(state.gradient_scale, state.gradient_norm, state.skipped_in_a_row, state.skipped);
 }

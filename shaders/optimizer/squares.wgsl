@@ -10,7 +10,7 @@ struct Parameters { gradients: View, squares: View, rows: u32, columns: u32 }
 @group(0) @binding(2) var<storage, read_write> squares: array<f32>;
 
 @compute @workgroup_size(THREADS)
-fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+fn main(@builtin(workgroup_id) group: vec3u, thread: Thread) {
     let row = row_of(group, thread);
     let lane = lane_of(thread);
     if row >= p.rows { return; }
@@ -19,6 +19,6 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
         let quad = gradients[quad_at(p.gradients, row, column)];
         total = fma(quad, quad, total);
     }
-    let sum = row_sum(lane, vec2f(sum_of(total))).x;
+    let sum = row_sum(thread, vec2f(sum_of(total))).x;
     if lane == 0u { squares[at(p.squares, row, 0u)] = sum; }
 }

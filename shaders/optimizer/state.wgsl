@@ -1,9 +1,13 @@
 // What the optimiser remembers between updates. It stays on the device, so that skipping an update
-// needs no word from the host. A zeroed buffer is the state before the first.
+// or changing the loss scale needs no word from the host.
 struct State {
+    // What the backward pass multiplies the loss by, to keep small gradients within f16's range.
+    loss_scale: f32,
+    // Updates since that changed.
+    steady_updates: f32,
     // Adam's bias corrections, 1 − β₁ᵗ and 1 − β₂ᵗ.
     corrections: vec2f,
-    // What this update multiplies gradients by, to clip their norm.
+    // What this update multiplies gradients by, to undo the loss scale and clip their norm.
     gradient_scale: f32,
     gradient_norm: f32,
     // How many updates have been skipped: in a row up to now, and in all.
@@ -11,8 +15,9 @@ struct State {
     skipped: f32,
 }
 
-// The state lies in a buffer of floats, wherever its View says.
+// The state is two quads, wherever its View says.
 fn load_state() -> State {
-    let i = p.state.x;
-    return State(vec2f(stored[i], stored[i + 1u]), stored[i + 2u], stored[i + 3u], stored[i + 4u], stored[i + 5u]);
+    let first = stored[quad_at(p.state, 0u, 0u)];
+    let second = stored[quad_at(p.state, 0u, 4u)];
+    return State(first.x, first.y, first.zw, second.x, second.y, second.z, second.w);
 }

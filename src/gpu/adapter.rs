@@ -42,6 +42,8 @@ pub struct Adapter {
     /// The optional shader features it has, of `f16`, `subgroups`, `cooperative-matrix` and
     /// `timestamps`.
     pub features: Vec<String>,
+    /// The sides of the square cooperative matrices that it multiplies from f16 into f32.
+    pub cooperative_matrix_sides: Vec<u32>,
     /// The smallest and largest subgroup.
     pub subgroup_sizes: [u32; 2],
     /// The largest buffer that a shader can bind.
@@ -94,15 +96,29 @@ fn ranked() -> Result<Vec<(Adapter, wgpu::Adapter)>> {
     if found.is_empty() { Err(no_adapter()) } else { Ok(found) }
 }
 
+/// The optional features that some shader variant, or a benchmark, can use.
+pub(super) const FEATURES: [(wgpu::Features, &str); 4] = [
+    (wgpu::Features::SHADER_F16, "f16"),
+    (wgpu::Features::SUBGROUP, "subgroups"),
+    (wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX, "cooperative-matrix"),
+    (wgpu::Features::TIMESTAMP_QUERY, "timestamps"),
+];
+
+impl Adapter {
+    pub(crate) fn has(&self, feature: &str) -> bool {
+        self.features.iter().any(|name| name == feature)
+    }
+}
+
 fn describe(adapter: &wgpu::Adapter) -> Adapter {
+    use wgpu::CooperativeScalarType::{F16, F32};
     let (info, limits) = (adapter.get_info(), adapter.limits());
-    let features = [
-        (wgpu::Features::SHADER_F16, "f16"),
-        (wgpu::Features::SUBGROUP, "subgroups"),
-        (wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX, "cooperative-matrix"),
-        (wgpu::Features::TIMESTAMP_QUERY, "timestamps"),
-    ];
-    let features = features.into_iter().filter(|(flag, _)| adapter.features().contains(*flag));
+    let features = FEATURES.into_iter().filter(|(flag, _)| adapter.features().contains(*flag));
+    let matrices = adapter.cooperative_matrix_properties().into_iter().filter(|matrix| {
+        (matrix.ab_type, matrix.cr_type) == (F16, F32)
+            && [matrix.n_size, matrix.k_size] == [matrix.m_size; 2]
+            && !matrix.saturating_accumulation
+    });
     Adapter {
         name: info.name,
         backend: info.backend.to_str().into(),
@@ -114,6 +130,7 @@ fn describe(adapter: &wgpu::Adapter) -> Adapter {
         },
         driver: format!("{} {}", info.driver, info.driver_info).trim().into(),
         features: features.map(|(_, name)| name.into()).collect(),
+        cooperative_matrix_sides: matrices.map(|matrix| matrix.m_size).collect(),
         subgroup_sizes: [info.subgroup_min_size, info.subgroup_max_size],
         max_binding_bytes: limits.max_storage_buffer_binding_size.min(limits.max_buffer_size),
         max_shared_bytes: limits.max_compute_workgroup_storage_size,

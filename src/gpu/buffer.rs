@@ -124,6 +124,16 @@ impl Reader {
         first: usize,
         words: usize,
     ) -> Result<Vec<T>> {
+        self.read_raw(gpu, buffer.raw(), first, words)
+    }
+
+    pub(super) fn read_raw<T: Pod>(
+        &mut self,
+        gpu: &Gpu,
+        buffer: &wgpu::Buffer,
+        first: usize,
+        words: usize,
+    ) -> Result<Vec<T>> {
         let staging = &self.staging.raw;
         let mut values = vec![T::zeroed(); 4 * words / size_of::<T>()];
         let mut offset = 4 * first as u64;
@@ -133,7 +143,7 @@ impl Reader {
             let size = part.len() as u64;
             gpu.counters.read_backs.fetch_add(1, Relaxed);
             let mut encoder = gpu.device.create_command_encoder(&Default::default());
-            encoder.copy_buffer_to_buffer(buffer.raw(), offset, staging, 0, size);
+            encoder.copy_buffer_to_buffer(buffer, offset, staging, 0, size);
             let submission = gpu.queue.submit([encoder.finish()]);
             Mapping::request(staging, wgpu::MapMode::Read, submission).wait(gpu)?;
             part.copy_from_slice(&staging.get_mapped_range(..size).map_err(unmappable)?);

@@ -73,6 +73,13 @@ impl Gpu {
         let request = wgpu::DeviceDescriptor {
             label: Some("wgformer"),
             required_limits: handle.limits(),
+            required_features: handle.features()
+                & adapter::FEATURES
+                    .iter()
+                    .fold(wgpu::Features::empty(), |all, (flag, _)| all | *flag),
+            // SAFETY: this admits cooperative matrices, whose loads and stores are unchecked. Ours
+            // touch only whole tiles of workgroup memory.
+            experimental_features: unsafe { wgpu::ExperimentalFeatures::enabled() },
             ..Default::default()
         };
         let (device, queue) = pollster::block_on(handle.request_device(&request))

@@ -20,30 +20,44 @@ pub(crate) struct Pipeline {
 
 impl Gpu {
     /// Binding 0 is the shader's uniform parameters. `storage` lists its other bindings.
-    pub fn pipeline(&self, label: &str, wgsl: &str, storage: &[(u32, Access)]) -> Result<Pipeline> {
+    /// `guarded` keeps wgpu's bounds checks and loop bounds, at some cost in speed.
+    pub fn pipeline(
+        &self,
+        label: &str,
+        wgsl: &str,
+        storage: &[(u32, Access)],
+        guarded: bool,
+    ) -> Result<Pipeline> {
         let mut known = self.pipelines.lock().unwrap_or_else(PoisonError::into_inner);
-        let key = format!("{storage:?}{wgsl}");
+        let key = format!("{guarded}{storage:?}{wgsl}");
         if let Some(pipeline) = known.get(&key) {
             return Ok(pipeline.clone());
         }
         log::debug!("compiling {label}");
-        let pipeline = self.guarded(|| self.compile(label, wgsl, storage))?;
+        let pipeline = self.guarded(|| self.compile(label, wgsl, storage, guarded))?;
         self.counters.pipelines.fetch_add(1, Relaxed);
         known.insert(key, pipeline.clone());
         Ok(pipeline)
     }
 
-    fn compile(&self, label: &str, wgsl: &str, storage: &[(u32, Access)]) -> Pipeline {
+    fn compile(
+        &self,
+        label: &str,
+        wgsl: &str,
+        storage: &[(u32, Access)],
+        guarded: bool,
+    ) -> Pipeline {
         let label = Some(label);
         let source =
             wgpu::ShaderModuleDescriptor { label, source: wgpu::ShaderSource::Wgsl(wgsl.into()) };
-        let checks = if cfg!(test) {
+        let checks = if guarded {
             wgpu::ShaderRuntimeChecks::checked()
         } else {
             wgpu::ShaderRuntimeChecks::unchecked()
         };
-        // SAFETY: the shaders are our own. Their loops are bounded by sizes, and their indices by
-        // sizes and tables, that the host has held to each buffer's capacity.
+        // SAFETY: our shaders' loops are bounded by sizes, and their indices by sizes and tables,
+        // that the host has held to each buffer's capacity. A user's shader runs unguarded only
+        // in their own benchmark, after it has passed every case guarded.
         let module = unsafe { self.device.create_shader_module_trusted(source, checks) };
 
         let storage = storage.iter().map(|&(binding, access)| {
@@ -85,4 +99,24 @@ impl Gpu {
         });
         Pipeline { raw, layout }
     }
+}
+
+/// What naga makes of WGSL that it refuses: its message, and the line that it points to.
+pub(crate) fn diagnose(wgsl: &str) -> Option<(String, Option<usize>)> {
+    use wgpu::naga::valid::{Capabilities, ValidationFlags, Validator};
+    let line_of = |span: wgpu::naga::Span| span.location(wgsl).line_number as usize;
+    let module = match wgpu::naga::front::wgsl::parse_str(wgsl) {
+        Ok(module) => module,
+        Err(error) => {
+            let line = error.labels().next().map(|(span, _)| line_of(span));
+            return Some((error.message().into(), line));
+        }
+    };
+    let mut validator = Validator::new(ValidationFlags::all(), Capabilities::all());
+    let error = validator.validate(&module).err()?;
+    let causes =
+        std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+    let message = causes.map(ToString::to_string).collect::<Vec<_>>().join(": ");
+    // The spans run from the whole function in to the faulty expression.
+    Some((message, error.spans().last().map(|(span, _)| line_of(*span))))
 }

@@ -8,7 +8,7 @@ use wgpu::BufferUsages as Usage;
 
 use super::buffer::{Mapping, Memory, unmappable};
 use super::pipeline::Pipeline;
-use super::{Buffer, Gpu};
+use super::{Buffer, Gpu, Stopwatch};
 use crate::error::Result;
 
 /// Each dispatch's parameters fill one slot of this size, the coarsest alignment that an adapter
@@ -31,9 +31,15 @@ pub(crate) struct Dispatch {
 /// What may change about a dispatch from run to run.
 pub(crate) struct Arguments {
     pub parameters: [u32; MAX_PARAMETER_WORDS],
-    pub workgroups: [u32; 2],
+    pub workgroups: [u32; 3],
     /// A rough cost, by which a run is split into submissions.
     pub flops: u64,
+}
+
+impl Arguments {
+    pub fn is_live(&self) -> bool {
+        !self.workgroups.contains(&0)
+    }
 }
 
 pub(crate) struct Replay {
@@ -99,28 +105,77 @@ impl Replay {
         }
         staging.raw.unmap();
 
-        let live = self.dispatches.iter().zip(arguments);
-        let mut live = live.filter(|(_, each)| !each.workgroups.contains(&0)).peekable();
-        let submission = loop {
+        self.staging_is_busy_until(self.submit(gpu, encoder, arguments));
+        gpu.healthy()
+    }
+
+    fn staging_is_busy_until(&mut self, submission: Option<wgpu::SubmissionIndex>) {
+        let (staging, mapping) = self.staging.back_mut().expect("there are staging buffers");
+        *mapping = Some(Mapping::request(&staging.raw, wgpu::MapMode::Write, submission));
+    }
+
+    fn submit(
+        &self,
+        gpu: &Gpu,
+        first: wgpu::CommandEncoder,
+        arguments: &[Arguments],
+    ) -> Option<wgpu::SubmissionIndex> {
+        self.encode(gpu, first, arguments)
+            .map(|commands| gpu.queue.submit([commands]))
+            .last()
+            .flatten()
+    }
+
+    /// At least one command buffer, each short enough to be a submission, encoded as it is asked for.
+    fn encode(
+        &self,
+        gpu: &Gpu,
+        first: wgpu::CommandEncoder,
+        arguments: &[Arguments],
+    ) -> impl Iterator<Item = wgpu::CommandBuffer> {
+        let live = arguments.iter().enumerate().filter(|(_, each)| each.is_live());
+        let (mut live, mut first) = (live.peekable(), Some(first));
+        std::iter::from_fn(move || {
+            let next =
+                || live.peek().map(|_| gpu.device.create_command_encoder(&Default::default()));
+            let mut encoder = first.take().or_else(next)?;
             let mut pass = encoder.begin_compute_pass(&Default::default());
             let mut flops = 0;
-            while let Some(((dispatch, group), each)) =
-                live.next_if(|_| flops < FLOPS_PER_SUBMISSION)
-            {
-                pass.set_pipeline(&dispatch.pipeline.raw);
-                pass.set_bind_group(0, group, &[]);
-                pass.dispatch_workgroups(each.workgroups[0], each.workgroups[1], 1);
+            while let Some((index, each)) = live.next_if(|_| flops < FLOPS_PER_SUBMISSION) {
+                self.dispatch(&mut pass, index, each);
                 flops += each.flops;
             }
             drop(pass);
-            let submission = gpu.queue.submit([encoder.finish()]);
-            if live.peek().is_none() {
-                break submission;
+            Some(encoder.finish())
+        })
+    }
+
+    fn dispatch(&self, pass: &mut wgpu::ComputePass, index: usize, arguments: &Arguments) {
+        let ((dispatch, group), [x, y, z]) = (&self.dispatches[index], arguments.workgroups);
+        pass.set_pipeline(&dispatch.pipeline.raw);
+        pass.set_bind_group(0, group, &[]);
+        pass.dispatch_workgroups(x, y, z);
+    }
+
+    /// Does the host's work for a run, and submits nothing.
+    pub fn rehearse(&self, gpu: &Gpu, arguments: &[Arguments]) {
+        let first = gpu.device.create_command_encoder(&Default::default());
+        self.encode(gpu, first, arguments).for_each(drop);
+    }
+
+    /// The seconds that these dispatches of the last run take, when they run again.
+    pub fn time(
+        &self,
+        gpu: &Gpu,
+        stopwatch: &mut Stopwatch,
+        arguments: &[Arguments],
+        indices: impl Iterator<Item = usize>,
+    ) -> Result<f64> {
+        stopwatch.seconds(gpu, |pass| {
+            for index in indices.filter(|&index| arguments[index].is_live()) {
+                self.dispatch(pass, index, &arguments[index]);
             }
-            encoder = gpu.device.create_command_encoder(&Default::default());
-        };
-        *mapping = Some(Mapping::request(&staging.raw, wgpu::MapMode::Write, submission));
-        gpu.healthy()
+        })
     }
 }
 

@@ -10,13 +10,25 @@ pub(super) struct Backward<'a> {
     pub recorder: Recorder,
     pub weights: &'a Store,
     pub gradients: &'a Store,
+    pub loss_scale: Matrix,
     /// A tensor's gradient lies at the same place in a twin of its buffer.
     twins: HashMap<usize, Buffer>,
 }
 
 impl<'a> Backward<'a> {
-    pub fn new(device: &Device, weights: &'a Store, gradients: &'a Store) -> Self {
-        Self { recorder: Recorder::new(device), weights, gradients, twins: HashMap::new() }
+    pub fn new(
+        device: &Device,
+        weights: &'a Store,
+        gradients: &'a Store,
+        loss_scale: Matrix,
+    ) -> Self {
+        Self {
+            recorder: Recorder::new(device),
+            weights,
+            gradients,
+            loss_scale,
+            twins: HashMap::new(),
+        }
     }
 
     /// The gradient that later operations have left for `tensor`, if any used it.

@@ -6,6 +6,7 @@ use std::mem::offset_of;
 use bytemuck::{Pod, Zeroable};
 
 use crate::error::Result;
+use crate::kernels::attention::{Mask, SentenceLengths};
 use crate::kernels::embed::START;
 use crate::kernels::{Count, Executable, Matrix, Side, Step};
 
@@ -27,37 +28,40 @@ struct Row {
     own: [u32; 3],
     /// The same for the sentence on the other side of its pair.
     other: [u32; 3],
-    padding: [u32; 2],
+    /// In decoding, where its keys and values are cached.
+    cache_row: u32,
+    padding: u32,
 }
 
 /// One side's table on the device.
 #[derive(Clone)]
-pub(crate) struct Tokens(Matrix);
+pub(crate) struct Tokens {
+    table: Matrix,
+    lengths: SentenceLengths,
+    /// Whether its spans are of caches, in no order, and not of a packed batch.
+    attends_to_caches: bool,
+}
 
 impl Tokens {
     pub(super) fn rows(&self) -> Count {
-        self.0.rows
+        self.table.rows
     }
 
     pub(super) fn ids(&self) -> Matrix {
-        self.0.slice_columns(offset_of!(Row, token) / 4, 3)
+        self.table.slice_columns(offset_of!(Row, token) / 4, 3)
     }
 
     pub(super) fn labels(&self) -> Matrix {
-        self.0.slice_columns(offset_of!(Row, label) / 4, 1)
+        self.table.slice_columns(offset_of!(Row, label) / 4, 1)
     }
 
-    fn own_spans(&self) -> Matrix {
-        self.0.slice_columns(offset_of!(Row, own) / 4, 3)
-    }
-
-    fn other_spans(&self) -> Matrix {
-        self.0.slice_columns(offset_of!(Row, other) / 4, 3)
+    pub(super) fn cache_rows(&self) -> Matrix {
+        self.table.slice_columns(offset_of!(Row, cache_row) / 4, 1)
     }
 
     /// Each token sees its whole sentence.
     pub fn whole_sentence(&self) -> Mask {
-        Mask { query_spans: self.own_spans(), key_spans: self.own_spans(), causal: false }
+        self.mask(self, offset_of!(Row, own))
     }
 
     /// Each token sees itself and those before it.
@@ -67,16 +71,19 @@ impl Tokens {
 
     /// Each token sees the whole of the sentence that it is paired with in `other`.
     pub fn paired_sentence(&self, other: &Self) -> Mask {
-        Mask { query_spans: self.other_spans(), key_spans: other.other_spans(), causal: false }
+        self.mask(other, offset_of!(Row, other))
     }
-}
 
-/// Which keys each query sees.
-#[derive(Clone)]
-pub(crate) struct Mask {
-    pub(super) query_spans: Matrix,
-    pub(super) key_spans: Matrix,
-    pub(super) causal: bool,
+    fn mask(&self, keys: &Self, spans_offset: usize) -> Mask {
+        let spans = |tokens: &Self| tokens.table.slice_columns(spans_offset / 4, 3);
+        Mask {
+            query_spans: spans(self),
+            key_spans: (!self.attends_to_caches).then(|| spans(keys)),
+            key_rows: None,
+            causal: false,
+            lengths: keys.lengths,
+        }
+    }
 }
 
 /// The inputs of a program, with room for a number of rows on each side.
@@ -87,10 +94,24 @@ pub(crate) struct Batch {
 }
 
 impl Batch {
-    pub fn declare([source, target]: [usize; 2]) -> Self {
-        let table =
-            |side, rows| Tokens(Matrix::declare(Count::of(side, rows), size_of::<Row>() / 4));
-        Self { source: table(Side::Source, source), target: table(Side::Target, target) }
+    /// For sentences of ordinary length, any of which may still fill the batch.
+    pub fn declare(rows: [usize; 2]) -> Self {
+        Self::of_sentences(rows, rows.map(|longest| SentenceLengths { typical: 32, longest }))
+    }
+
+    pub fn of_sentences(rows: [usize; 2], lengths: [SentenceLengths; 2]) -> Self {
+        let [source, target] = [Side::Source, Side::Target].map(|side| Tokens {
+            table: Matrix::declare(Count::of(side, rows[side as usize]), size_of::<Row>() / 4),
+            lengths: lengths[side as usize],
+            attends_to_caches: false,
+        });
+        Self { source, target }
+    }
+
+    /// The target side holds each sentence's newest token, and finds the rest in caches.
+    pub fn for_decoding(mut self) -> Self {
+        self.target.attends_to_caches = true;
+        self
     }
 
     pub fn capacity(&self) -> [usize; 2] {
@@ -98,7 +119,7 @@ impl Batch {
     }
 
     pub(super) fn upload_words(&self) -> usize {
-        self.source.0.buffer.words() + self.target.0.buffer.words()
+        self.source.table.buffer.words() + self.target.table.buffer.words()
     }
 
     /// Queues `program` on these rows. `step` gives everything but the sizes.
@@ -106,7 +127,7 @@ impl Batch {
         let (rows, capacity) = (packed.rows(), self.capacity());
         assert!(rows[0] <= capacity[0] && rows[1] <= capacity[1], "{rows:?} rows in {capacity:?}");
         let uploads = [(&self.source, &packed.source), (&self.target, &packed.target)]
-            .map(|(table, rows)| (&table.0.buffer, bytemuck::cast_slice(rows)));
+            .map(|(side, rows)| (&side.table.buffer, bytemuck::cast_slice(rows)));
         program.run(&Step { rows, ..step }, &uploads)
     }
 }
@@ -143,19 +164,16 @@ impl Packed {
     /// Adds a source sentence. In decoding, `other` is where its keys and values are cached.
     pub fn push_source(&mut self, ids: &[u32], other: Span) {
         let own = Span { first: self.source.len(), count: ids.len() };
-        self.source.extend(
-            ids.iter().enumerate().map(|(position, &id)| Row::new(id, position, own, other)),
-        );
+        self.source.extend(ids.iter().enumerate().map(|(position, &id)| Row {
+            cache_row: (other.first + position) as u32,
+            ..Row::new(id, position, own, other)
+        }));
     }
 
     /// Adds the row that predicts the token after `prefix`, and returns its number.
     pub fn push_target(&mut self, prefix: &[u32], own: Span, source: Span) -> usize {
-        self.target.push(Row::new(
-            prefix.last().copied().unwrap_or(START),
-            prefix.len(),
-            own,
-            source,
-        ));
+        let row = Row::new(prefix.last().copied().unwrap_or(START), prefix.len(), own, source);
+        self.target.push(Row { cache_row: (own.first + prefix.len()) as u32, ..row });
         self.target.len() - 1
     }
 
@@ -172,7 +190,8 @@ impl Row {
             label: 0,
             own: entry(own),
             other: entry(other),
-            padding: [0; 2],
+            cache_row: 0,
+            padding: 0,
         }
     }
 }

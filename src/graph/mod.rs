@@ -11,12 +11,14 @@ mod plan;
 mod store;
 
 use backward::Backward;
-pub(crate) use batch::{Batch, Mask, Packed, Span, Tokens};
-pub(crate) use operations::{Activation, Cache, NormWeights};
+pub(crate) use batch::{Batch, Packed, Span, Tokens};
+pub(crate) use operations::{Cache, NormWeights};
 pub(crate) use parameters::{Init, Parameter, Parameters, Scope};
 pub(crate) use plan::Plan;
 pub(crate) use store::Store;
 
+pub(crate) use crate::kernels::activation::Activation;
+pub(crate) use crate::kernels::attention::{Mask, SentenceLengths};
 use crate::kernels::{Count, Device, Dropout, Matrix, Recorder};
 
 /// Activations, `[tokens, width]`.
@@ -53,18 +55,25 @@ impl<'a> Graph<'a> {
         Self { recorder, weights, backward: None, tape: Vec::new(), dropout: Dropout::default() }
     }
 
-    /// A forward pass, and a backward pass that adds to `gradients`.
+    /// A forward pass, and a backward pass that adds to `gradients`, times `loss_scale[1, 1]`.
     pub fn training(
         device: &Device,
         weights: &'a Store,
         gradients: &'a Store,
+        loss_scale: Matrix,
         dropout: f32,
     ) -> Self {
         Self {
-            backward: Some(Backward::new(device, weights, gradients)),
+            backward: Some(Backward::new(device, weights, gradients, loss_scale)),
             dropout: Dropout { rate: dropout, site: 0 },
             ..Self::inference(device, weights)
         }
+    }
+
+    /// Also builds the kernels that suit a run with only a few live rows.
+    pub fn for_few_rows(mut self) -> Self {
+        self.recorder.may_have_few_rows = true;
+        self
     }
 
     /// Gives a tensor memory of its own, so that it can be read after a run.
@@ -77,8 +86,7 @@ impl<'a> Graph<'a> {
     pub fn plan(mut self, batch: &Batch) -> Plan {
         if let Some(mut backward) = self.backward {
             self.tape.into_iter().rev().for_each(|derivative| derivative(&mut backward));
-            self.recorder.launches.append(&mut backward.recorder.launches);
-            self.recorder.scratch.append(&mut backward.recorder.scratch);
+            self.recorder.append(backward.recorder);
         }
         Plan::new(self.recorder, batch.upload_words())
     }

@@ -2,16 +2,15 @@
 //! share an allocation.
 
 use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::RangeInclusive;
 
 use crate::error::{Error, Result};
 use crate::gpu::{Buffer, Replay, mebibytes};
-use crate::kernels::{Device, Executable, Launch, Recorder};
+use crate::kernels::{Choice, Device, Executable, Launch, Recorder};
 
 pub(crate) struct Plan {
-    device: Device,
-    launches: Vec<Launch>,
+    recorder: Recorder,
     /// Each is a list of buffers that share memory, the largest first.
     allocations: Vec<Vec<Buffer>>,
     upload_words: usize,
@@ -25,8 +24,7 @@ struct Life {
 
 impl Plan {
     pub fn new(recorder: Recorder, upload_words: usize) -> Self {
-        let Recorder { device, launches, scratch } = recorder;
-        let mut lives = lives(&launches, &scratch);
+        let mut lives = lives(&recorder.launches, &recorder.scratch);
         // Largest first, so that a later buffer always fits an allocation that is free for it.
         lives.sort_by_key(|life| Reverse(life.buffer.words()));
         let mut allocations: Vec<Vec<Life>> = Vec::new();
@@ -40,18 +38,13 @@ impl Plan {
             }
         }
         let buffers = |tenants: Vec<Life>| tenants.into_iter().map(|life| life.buffer).collect();
-        Self {
-            device,
-            launches,
-            allocations: allocations.into_iter().map(buffers).collect(),
-            upload_words,
-        }
+        Self { recorder, allocations: allocations.into_iter().map(buffers).collect(), upload_words }
     }
 
     /// The memory that building takes, beyond what is allocated already.
     pub fn bytes(&self) -> u64 {
         let buffers: u64 = self.allocations.iter().map(|sharers| sharers[0].bytes()).sum();
-        buffers + Replay::bytes(self.launches.len(), self.upload_words)
+        buffers + Replay::bytes(self.recorder.launches.len(), self.upload_words)
     }
 
     /// Plans for `wanted` rows or, failing that, for the most that fit the device.
@@ -83,7 +76,14 @@ impl Plan {
                 continue;
             }
             room?;
-            let dispatches: usize = plans.iter().map(|plan| plan.launches.len()).sum();
+            let choices: Vec<_> =
+                plans.iter().flat_map(|plan| &plan.recorder.choices).copied().collect();
+            if !device.vet(&choices)? {
+                continue;
+            }
+            let names: BTreeSet<_> = choices.iter().map(Choice::name).collect();
+            log::info!("variants for {purpose}: {}", Vec::from_iter(names).join(" "));
+            let dispatches: usize = plans.iter().map(|plan| plan.recorder.launches.len()).sum();
             log::info!(
                 "memory plan for {purpose}: {rows} rows, {dispatches} dispatches, {}",
                 mebibytes(bytes)
@@ -97,9 +97,9 @@ impl Plan {
 
     pub fn build(self) -> Result<Executable> {
         for sharers in self.allocations.iter().filter(|sharers| !sharers[0].is_allocated()) {
-            self.device.gpu().allocate(sharers)?;
+            self.recorder.device.gpu().allocate(sharers)?;
         }
-        Executable::new(&self.device, self.launches, self.upload_words)
+        Executable::new(self.recorder, self.upload_words)
     }
 }
 
@@ -143,7 +143,7 @@ mod tests {
         sharers.sort_unstable();
         assert_eq!(sharers, [1, 1, 5, 5]);
 
-        let (device, planned) = (plan.device.clone(), plan.bytes());
+        let (device, planned) = (plan.recorder.device.clone(), plan.bytes());
         assert_eq!(planned, 4 * (3 * 800 + 64) + Replay::bytes(10, 0), "on {device:?}");
     }
 }

@@ -19,14 +19,14 @@ const TARGET_ROWS_PER_SOURCE_ROW: usize = 4;
 /// Sizes the step program for sources as short as this.
 const SHORT_SOURCE: usize = 8;
 
-pub(super) struct Request<'a> {
+pub(crate) struct Request<'a> {
     pub source: &'a [u32],
     /// The most tokens to generate, the end token included.
     pub limit: usize,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Output {
+pub(crate) struct Output {
     pub tokens: Vec<u32>,
     pub log_probability: f64,
 }
@@ -38,7 +38,7 @@ struct Active {
     target: Span,
 }
 
-pub(super) struct Greedy {
+pub(crate) struct Greedy {
     device: Device,
     encode: Executable,
     advance: Executable,
@@ -67,6 +67,11 @@ impl Greedy {
             Plan::fit(&device, "decoding", source_rows, |rows| record(network, rows))?;
         let reader = Reader::new(device.gpu(), recording.best.buffer.words())?;
         Ok(Self { device, encode, advance, recording, reader })
+    }
+
+    /// The program that reads sources, and the one that takes a step.
+    pub fn programs(&self) -> [&Executable; 2] {
+        [&self.encode, &self.advance]
     }
 
     pub fn source_rows(&self) -> usize {
@@ -144,22 +149,21 @@ impl Greedy {
 fn record(network: &Network, source_rows: usize) -> ([Plan; 2], Recording) {
     let Network { device, transformer, weights } = network;
     let (config, target_rows) = (&transformer.config, source_rows * TARGET_ROWS_PER_SOURCE_ROW);
-    let batch = Batch::declare([source_rows, source_rows.div_ceil(SHORT_SOURCE)]);
+    let batch = Batch::declare([source_rows, source_rows.div_ceil(SHORT_SOURCE)]).for_decoding();
     let caches = |rows| {
         (0..config.decoder_layers).map(|_| Cache::declare(rows, config.width)).collect::<Vec<_>>()
     };
     let (source_caches, target_caches) = (caches(source_rows), caches(target_rows));
 
     let mut encode = Graph::inference(device, weights);
-    let places = batch.source.paired_sentence(&batch.target);
     let memory = transformer.encode(&mut encode, &batch);
     let memory: Vec<_> = memory
         .iter()
         .zip(&source_caches)
-        .map(|(fresh, cache)| encode.remember(fresh, &places, cache))
+        .map(|(fresh, cache)| encode.remember(fresh, &batch.source, cache))
         .collect();
 
-    let mut advance = Graph::inference(device, weights);
+    let mut advance = Graph::inference(device, weights).for_few_rows();
     let decoded = transformer.decode(&mut advance, &batch, &memory, Some(&target_caches));
     let logits = transformer.logits(&mut advance, &decoded);
     let best = advance.best_token(&logits);

@@ -7,6 +7,7 @@ mod scorer;
 pub(crate) mod tests;
 mod translator;
 
+pub(crate) use greedy::{Greedy, Request};
 pub use translator::{EvaluateOptions, Evaluation, TranslateOptions, Translation, Translator};
 
 /// The most tokens in a sentence, read or generated.

@@ -178,7 +178,7 @@ impl Translator {
 
     /// The mean negative log-probability of a target token.
     pub(crate) fn loss(&self, examples: &[Example], batch_tokens: usize) -> Result<f64> {
-        let Lengths { total, longest } = Lengths::of(examples);
+        let Lengths { total, longest, .. } = Lengths::of(examples);
         let rows = rows_for(longest[0].max(longest[1]), total[0].max(total[1]), batch_tokens)?;
         let build = |rows| Scorer::new(&self.model.network, rows);
         let scores =

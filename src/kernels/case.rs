@@ -10,28 +10,20 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::array::Array;
-use super::{Count, Device, Executable, Matrix, Recorder, Side, Step};
-use crate::error::{Error, Result};
-use crate::gpu::{Buffer, Reader};
+use super::{Count, Matrix, Recorder, Side, Step};
+use crate::gpu::Buffer;
 
-/// The largest relative error that f32 arithmetic explains.
-const TOLERANCE: f64 = 2e-5;
-/// Results below this root mean square are held to an absolute error instead.
-const SMALLEST_SCALE: f64 = 1e-2;
-/// Larger results are compared at this many places, since the reference is slow.
-const MOST_COMPARED: usize = 20_000;
-
-const POISON: u32 = 0x7fc0_dead;
+pub(super) const POISON: u32 = 0x7fc0_dead;
 const GUARD_WORDS: usize = 8;
 const DEAD_ROWS: usize = 3;
 
 pub(crate) struct Case {
     pub shape: String,
-    pub recorder: Recorder,
     pub step: Step,
     pub random: ChaCha8Rng,
-    contents: Vec<(Buffer, Vec<u32>)>,
-    expectations: Vec<Expectation>,
+    pub(super) program: Box<dyn Fn(&mut Recorder)>,
+    pub(super) contents: Vec<(Buffer, Vec<u32>)>,
+    pub(super) expectations: Vec<Expectation>,
 }
 
 /// An input, on the device and on the host.
@@ -41,30 +33,30 @@ pub(crate) struct Input {
     pub values: Rc<Array>,
 }
 
-struct Expectation {
-    name: &'static str,
-    matrix: Matrix,
-    value_at: Box<dyn Fn(usize, usize) -> f64>,
-    derivative: Option<Derivative>,
+pub(super) struct Expectation {
+    pub name: &'static str,
+    pub matrix: Matrix,
+    pub value_at: Box<dyn Fn(usize, usize) -> f64>,
+    pub derivative: Option<Derivative>,
 }
 
 /// Says that a result, less what its matrix held before, is the gradient of `objective` at `point`.
-struct Derivative {
-    point: Rc<Array>,
-    before: Array,
-    objective: Box<dyn Fn(&Array) -> f64>,
+pub(super) struct Derivative {
+    pub point: Rc<Array>,
+    pub before: Array,
+    pub objective: Box<dyn Fn(&Array) -> f64>,
 }
 
 impl Case {
-    pub fn new(device: &Device, shape: String) -> Self {
+    pub fn new(shape: String) -> Self {
         Self {
             shape,
-            recorder: Recorder::new(device),
+            program: Box::new(|_| {}),
             step: Step {
                 rows: [0, 0],
                 first_row: [0, 7],
                 seed: 42,
-                loss_scale: 0.5,
+                token_weight: 0.5,
                 learning_rate: 0.1,
             },
             random: ChaCha8Rng::seed_from_u64(1),
@@ -92,8 +84,8 @@ impl Case {
         shape: impl Fn(f32) -> f32,
     ) -> Input {
         let rows = rows.into();
-        let values =
-            self.random_array(rows.live(&self.step), columns).map(|x| shape(x as f32).into());
+        let draw = |_, _| shape(self.random.random_range(-1.0..1.0)).into();
+        let values = Array::from_fn(rows.live(&self.step), columns, draw);
         self.given(rows, values)
     }
 
@@ -110,12 +102,13 @@ impl Case {
         self.place(rows, N, entries.as_flattened())
     }
 
-    pub fn output(&mut self, rows: impl Into<Count>, columns: usize) -> Matrix {
-        self.place(rows.into(), columns, &[])
+    /// One row of integers.
+    pub fn list(&mut self, entries: Vec<u32>) -> Matrix {
+        self.place(1.into(), entries.len(), &entries)
     }
 
-    fn random_array(&mut self, rows: usize, columns: usize) -> Array {
-        Array::from_fn(rows, columns, |_, _| self.random.random_range(-1.0f32..1.0).into())
+    pub fn output(&mut self, rows: impl Into<Count>, columns: usize) -> Matrix {
+        self.place(rows.into(), columns, &[])
     }
 
     fn place(&mut self, rows: Count, columns: usize, words: &[u32]) -> Matrix {
@@ -157,101 +150,14 @@ impl Case {
         last.derivative = Some(Derivative { point, before, objective: Box::new(objective) });
     }
 
-    /// Runs the case once. Returns the largest relative error, and the program, for timing.
-    ///
-    /// # Errors
-    /// [`Error::Device`] if a result is wrong.
-    pub fn verify(mut self) -> Result<(f64, Executable)> {
-        let device = self.recorder.device.clone();
-        let gpu = device.gpu();
-        let scratch =
-            self.recorder.scratch.iter().map(|each| (each.clone(), vec![POISON; each.words()]));
-        for (buffer, words) in self.contents.iter().chain(&scratch.collect::<Vec<_>>()) {
-            gpu.allocate(std::slice::from_ref(buffer))?;
-            gpu.write(buffer, 0, words)?;
-        }
-        let mut executable =
-            Executable::new(&device, std::mem::take(&mut self.recorder.launches), 0)?;
-        executable.run(&self.step, &[])?;
-
-        let mut worst = 0.0f64;
-        for expectation in std::mem::take(&mut self.expectations) {
-            let Expectation { name, matrix, .. } = &expectation;
-            let rows = matrix.rows.live(&self.step);
-            let values = matrix.read(gpu, rows)?.into_iter().map(f64::from).collect();
-            let found = Array { rows, columns: matrix.columns, values };
-            let errors = [
-                ("the reference", self.distance_from_reference(&found, &expectation)),
-                ("finite differences", self.distance_from_slopes(&found, &expectation)),
-            ];
-            for (oracle, error) in errors {
-                if error.is_nan() || error > TOLERANCE {
-                    return Err(self.failure(&format!("{name} is {error:.1e} away from {oracle}")));
-                }
-            }
-            worst = worst.max(errors[0].1);
-            self.expectations.push(expectation);
-        }
-        self.check_guards()?;
-        Ok((worst, executable))
+    /// What to run. It is recorded afresh for each variant.
+    pub fn program(&mut self, record: impl Fn(&mut Recorder) + 'static) {
+        self.program = Box::new(record);
     }
 
-    fn failure(&self, problem: &str) -> Error {
-        Error::Device(format!("{}: {problem}", self.shape))
-    }
-
-    fn distance_from_reference(&mut self, found: &Array, expectation: &Expectation) -> f64 {
-        let cells = found.values.len();
-        if found.values.iter().any(|value| !value.is_finite()) {
-            return f64::NAN;
-        }
-        let compared = cells.min(MOST_COMPARED);
-        let (mut difference, mut size) = (0.0, 0.0);
-        for sample in 0..compared {
-            let cell = if compared < cells { self.random.random_range(0..cells) } else { sample };
-            let expected = (expectation.value_at)(cell / found.columns, cell % found.columns);
-            difference += (found.values[cell] - expected).powi(2);
-            size += expected * expected;
-        }
-        (difference / size.max(compared as f64 * SMALLEST_SCALE.powi(2))).sqrt()
-    }
-
-    /// Compares the slope that a gradient predicts along random directions with the measured one.
-    fn distance_from_slopes(&mut self, found: &Array, expectation: &Expectation) -> f64 {
-        const NUDGE: f64 = 1e-6;
-        let Some(Derivative { point, before, objective }) = &expectation.derivative else {
-            return 0.0;
-        };
-        let gradient = found.zip(before, |after, before| after - before);
-        let scale =
-            gradient.dot(&gradient).max(found.values.len() as f64 * SMALLEST_SCALE.powi(2)).sqrt();
-        let errors = (0..3).map(|_| {
-            let direction = self.random_array(point.rows, point.columns);
-            let moved = |by: f64| objective(&point.zip(&direction, |x, d| x + by * d));
-            let slope = (moved(NUDGE) - moved(-NUDGE)) / (2.0 * NUDGE);
-            (slope - gradient.dot(&direction)).abs() / scale
-        });
-        errors.sum::<f64>() / 3.0
-    }
-
-    /// Only results, with their padding, may have changed.
-    fn check_guards(&self) -> Result<()> {
-        let gpu = self.recorder.device.gpu();
-        let mut reader = Reader::new(gpu, 1 << 18)?;
-        for (buffer, before) in &self.contents {
-            let mut after: Vec<u32> = reader.read(gpu, buffer, 0, buffer.words())?;
-            let results = self.expectations.iter().map(|each| &each.matrix);
-            for result in results.filter(|result| result.buffer.id() == buffer.id()) {
-                for row in 0..result.rows.live(&self.step) {
-                    let start = result.offset + row * result.stride;
-                    let written = start..Matrix::padded(start + result.columns);
-                    after[written.clone()].copy_from_slice(&before[written]);
-                }
-            }
-            if after != *before {
-                return Err(self.failure("it wrote outside its results"));
-            }
-        }
-        Ok(())
+    /// Leaves out finite differences, which are too slow at the sizes worth timing.
+    pub fn without_slopes(mut self) -> Self {
+        self.expectations.iter_mut().for_each(|expectation| expectation.derivative = None);
+        self
     }
 }

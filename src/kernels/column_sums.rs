@@ -1,13 +1,20 @@
 //! Sums down the columns of a matrix: the gradients of biases and gains, and the total loss.
 
+use super::operation::only_naive;
 use super::shader::shader;
-use super::{Case, Device, Launch, MAX_TRIPS, Matrix, Operation, Recorder, Side, Variant};
+use super::{Benchmark, Case, Cost, Launch, MAX_TRIPS, Matrix, Operation, Recorder, Side, Variant};
 
-pub(crate) const OPERATION: Operation = Operation::single(
-    "column_sums",
-    &Variant::by_quad(&[shader!("column_sums/blocks.wgsl")]),
-    cases,
-);
+pub(crate) const OPERATION: Operation = Operation {
+    name: "column_sums",
+    variants: &Variant::by_quad(&[shader!("column_sums/blocks.wgsl")]),
+    constants: &[],
+    preferred: only_naive,
+    cases: || [[65, 1031], [1, 1], [63, 5], [64, 64], [1000, 2]].map(case).into(),
+    benchmark: Benchmark::of_rows(
+        |shape| case([shape.sizes[0], shape.sizes[1]]),
+        |shape| Cost::of_matrices(1, shape),
+    ),
+};
 
 const BLOCK_ROWS: usize = 64;
 
@@ -29,10 +36,10 @@ pub(super) fn add_weighted(
     weights: Option<Normalised>,
     total: &Matrix,
 ) {
-    let variant = recorder.device.variant(&OPERATION, values.columns);
+    let choice = recorder.choose_for(&OPERATION, values);
     let launch =
         |values: &Matrix, weights: Option<Normalised>, output: &Matrix, block_rows: usize| {
-            Launch::new(variant, 0)
+            Launch::new(choice, 0)
                 .switch("NORMALISED", weights.is_some())
                 .reads(values)
                 .reads(weights.map(|weights| weights.sum))
@@ -48,14 +55,11 @@ pub(super) fn add_weighted(
     recorder.push(launch(&partials, None, total, MAX_TRIPS).switch("ACCUMULATE", true));
 }
 
-fn cases(device: &Device) -> Vec<Case> {
-    let case = |(rows, columns)| {
-        let mut case = Case::new(device, format!("{rows}x{columns}"));
-        let rows = case.live_rows(Side::Target, rows);
-        let (values, total) = (case.input(rows, columns), case.input(1, columns));
-        add(&mut case.recorder, &values.matrix, &total.matrix);
-        case.expect("total", &total.matrix, values.values.column_sums().plus(&total.values));
-        case
-    };
-    [(1, 1), (63, 5), (64, 64), (65, 1031), (1000, 2)].map(case).into()
+fn case([rows, columns]: [usize; 2]) -> Case {
+    let mut case = Case::new(format!("{rows}x{columns}"));
+    let rows = case.live_rows(Side::Target, rows);
+    let (values, total) = (case.input(rows, columns), case.input(1, columns));
+    case.expect("total", &total.matrix, values.values.column_sums().plus(&total.values));
+    case.program(move |recorder| add(recorder, &values.matrix, &total.matrix));
+    case
 }

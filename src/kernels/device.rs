@@ -1,9 +1,14 @@
-//! The public handle to a GPU, together with the shader variants chosen for it.
+//! The public handle to a GPU.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{OPERATIONS, Operation, Variant};
+use serde::{Deserialize, Serialize};
+
+use super::driver_cache::DriverCache;
+use super::operation::Target;
+use super::{Need, Operation, Variant};
 use crate::error::{Error, Result};
 use crate::gpu::{Adapter, AdapterKind, Gpu};
 
@@ -18,13 +23,34 @@ pub struct DeviceOptions {
     pub max_memory: Option<u64>,
     /// Shader variants to use in place of the defaults, as (operation, variant).
     pub variants: Vec<(String, String)>,
+    /// Where tuned choices and the results of self-checks are kept. By default, the folder that
+    /// `WGFORMER_CACHE` names, or else `wgformer` in the user's cache folder.
+    pub cache: Option<PathBuf>,
+}
+
+/// The arithmetic of training.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Precision {
+    /// Everything in 32-bit floats.
+    #[default]
+    F32,
+    /// Matmul's operands are rounded to f16, and the loss is scaled to suit. All else is f32.
+    Mixed,
 }
 
 /// An open GPU. Clones share it, and so can threads.
 #[derive(Clone)]
 pub struct Device {
     gpu: Arc<Gpu>,
-    forced: BTreeMap<&'static str, &'static Variant>,
+    pub(crate) cache: Arc<DriverCache>,
+    pub(crate) target: Target,
+    pub(super) forced: BTreeMap<&'static str, &'static Variant>,
+    /// Whether shaders keep wgpu's bounds checks.
+    pub(crate) guarded: bool,
+    /// Whether a variant must pass its self-check before a model uses it.
+    pub(super) wary: bool,
 }
 
 impl Device {
@@ -35,24 +61,26 @@ impl Device {
 
     /// Opens the adapter that `options` name.
     pub fn open(options: &DeviceOptions) -> Result<Self> {
-        let forced = options.variants.iter().map(|(operation, name)| {
-            let operation = find_operation(operation)?;
-            let variant = operation.variant(name).ok_or_else(|| {
-                unknown(
-                    &format!("{} variant", operation.name),
-                    name,
-                    operation.variants.iter().map(|v| v.name),
-                )
-            })?;
-            Ok((operation.name, variant))
+        let forced = options.variants.iter().map(|(operation, variant)| {
+            let operation = Operation::named(operation)?;
+            Ok((operation.name, operation.variant(variant)?))
         });
-        let forced = forced.collect::<Result<_>>()?;
+        let forced: BTreeMap<_, _> = forced.collect::<Result<_>>()?;
         let gpu = Gpu::open(options.adapter.as_deref(), options.max_memory)?;
-        let device = Self { gpu: Arc::new(gpu), forced };
-        for operation in OPERATIONS.iter().filter(|operation| operation.variants.len() > 1) {
-            log::info!("variant: {}={}", operation.name, device.variant(operation, 0).name);
+        for (operation, variant) in &forced {
+            if let Some(need) = variant.unmet_need(&gpu.adapter) {
+                return Err(Error::Setting(format!(
+                    "{operation}={} needs {need}, which {} lacks",
+                    variant.name, gpu.adapter.name
+                )));
+            }
         }
-        Ok(device)
+        let target = Target {
+            software: gpu.adapter.kind == AdapterKind::Software,
+            half: forced.values().any(|variant| variant.is_half()),
+        };
+        let cache = Arc::new(DriverCache::open(options.cache.clone(), &gpu.adapter));
+        Ok(Self { gpu: Arc::new(gpu), cache, target, forced, guarded: false, wary: true })
     }
 
     /// The adapter that was opened.
@@ -64,10 +92,6 @@ impl Device {
         &self.gpu
     }
 
-    pub(crate) fn is_software(&self) -> bool {
-        self.adapter().kind == AdapterKind::Software
-    }
-
     /// The same GPU with one choice changed.
     pub(crate) fn with_variant(&self, operation: &Operation, variant: &'static Variant) -> Self {
         let mut device = self.clone();
@@ -75,15 +99,17 @@ impl Device {
         device
     }
 
-    /// The chosen variant or, where rows of `columns` are too wide for that one, the first that fits.
-    pub(crate) fn variant(&self, operation: &Operation, columns: usize) -> &'static Variant {
-        let default =
-            if self.is_software() { operation.on_software } else { operation.on_hardware };
-        let chosen = self.forced.get(operation.name).copied().or(operation.variant(default));
-        let mut candidates = chosen.into_iter().chain(operation.variants);
-        candidates
-            .find(|variant| columns <= variant.max_columns)
-            .expect("some variant takes any width")
+    /// The same GPU, choosing variants of this precision where it can.
+    pub(crate) fn with_precision(&self, precision: Precision) -> Self {
+        let mut device = self.clone();
+        match precision {
+            Precision::F32 => {}
+            Precision::Mixed if self.adapter().has("f16") => device.target.half = true,
+            Precision::Mixed => {
+                log::warn!("this adapter lacks {}, so the precision is f32", Need::F16)
+            }
+        }
+        device
     }
 }
 
@@ -91,16 +117,6 @@ impl std::fmt::Debug for Device {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(formatter, "Device({})", self.adapter())
     }
-}
-
-pub(crate) fn find_operation(name: &str) -> Result<&'static Operation> {
-    let found = OPERATIONS.iter().copied().find(|operation| operation.name == name);
-    found.ok_or_else(|| unknown("operation", name, OPERATIONS.iter().map(|each| each.name)))
-}
-
-fn unknown<'a>(kind: &str, name: &str, known: impl Iterator<Item = &'a str>) -> Error {
-    let known = known.collect::<Vec<_>>().join(", ");
-    Error::Setting(format!("there is no {kind} `{name}`; choose one of {known}"))
 }
 
 #[cfg(test)]
@@ -113,13 +129,19 @@ impl Device {
 
     /// A device that no other test uses. Fails with the remedy where there is no adapter.
     pub(crate) fn private() -> Self {
-        Self::new().unwrap_or_else(|error| panic!("{error}"))
+        let device = Self::new().unwrap_or_else(|error| panic!("{error}"));
+        Self { cache: Arc::default(), guarded: true, wary: false, ..device }
     }
 
-    /// A device that pretends to bind only this much, so that small weights are sharded.
-    pub(crate) fn with_binding_limit(words: usize) -> Self {
+    /// A private device that pretends to be less than it is.
+    pub(crate) fn pretending(change: impl FnOnce(&mut Gpu)) -> Self {
         let mut device = Self::private();
-        Arc::get_mut(&mut device.gpu).expect("nobody shares it yet").max_buffer_words = words;
+        change(Arc::get_mut(&mut device.gpu).expect("nobody shares it yet"));
         device
+    }
+
+    /// The same device, with the defaults that a GPU gets.
+    pub(crate) fn as_hardware(&self) -> Self {
+        Self { target: Target { software: false, ..self.target }, ..self.clone() }
     }
 }

@@ -3,41 +3,83 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
-use super::{Device, Launch, Step};
+use super::{Choice, Device, Launch, Recorder, Step};
 use crate::error::Result;
-use crate::gpu::{Buffer, Dispatch, Replay};
+use crate::gpu::{Arguments, Buffer, Dispatch, Replay, Stopwatch};
 
 pub(crate) struct Executable {
     device: Device,
+    pub choices: Vec<Choice>,
     launches: Vec<Launch>,
     replay: Replay,
+    /// Those of the last run.
+    arguments: Vec<Arguments>,
 }
 
 impl Executable {
     /// Every buffer must be allocated. Each run may upload at most `upload_words`.
-    pub fn new(device: &Device, launches: Vec<Launch>, upload_words: usize) -> Result<Self> {
+    pub fn new(recorder: Recorder, upload_words: usize) -> Result<Self> {
+        let Recorder { device, launches, choices, .. } = recorder;
         let gpu = device.gpu();
-        // Layers repeat, so most launches share their WGSL with an earlier one.
-        let mut rendered = HashMap::new();
+        // Layers repeat, so most launches share their pipeline with an earlier one.
+        let mut pipelines = HashMap::new();
         let mut dispatches = Vec::new();
         for Launch { shader, constants, bindings, .. } in &launches {
-            let wgsl = match rendered.entry((shader.path, constants)) {
-                Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(new) => new.insert(shader.render(constants)?),
-            };
             let storage: Vec<_> = bindings.iter().map(|each| (each.number, each.access)).collect();
+            let pipeline = match pipelines.entry((shader.path, constants)) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => {
+                    let wgsl = shader.render(constants)?;
+                    let compiled = gpu.pipeline(shader.path, &wgsl, &storage, device.guarded);
+                    new.insert(compiled.map_err(|error| shader.explain(constants, error))?)
+                }
+            };
             dispatches.push(Dispatch {
-                pipeline: gpu.pipeline(shader.path, wgsl, &storage)?,
+                pipeline: pipeline.clone(),
                 bindings: bindings.iter().map(|each| (each.number, each.buffer.clone())).collect(),
             });
         }
         let replay = Replay::new(gpu, dispatches, upload_words)?;
-        Ok(Self { device: device.clone(), launches, replay })
+        Ok(Self { device, choices, launches, replay, arguments: Vec::new() })
     }
 
     /// Queues one run, after filling the start of each buffer in `uploads`.
     pub fn run(&mut self, step: &Step, uploads: &[(&Buffer, &[u32])]) -> Result<()> {
-        let arguments: Vec<_> = self.launches.iter().map(|launch| launch.arguments(step)).collect();
-        self.replay.run(self.device.gpu(), uploads, &arguments)
+        self.prepare(step);
+        self.replay.run(self.device.gpu(), uploads, &self.arguments)
+    }
+
+    fn prepare(&mut self, step: &Step) {
+        self.arguments.clear();
+        self.arguments.extend(self.launches.iter().map(|launch| launch.arguments(step)));
+    }
+
+    /// Does the host's work for a run and submits nothing. Returns the count of dispatches.
+    pub fn rehearse(&mut self, step: &Step) -> usize {
+        self.prepare(step);
+        self.replay.rehearse(self.device.gpu(), &self.arguments);
+        self.arguments.iter().filter(|each| each.is_live()).count()
+    }
+
+    /// The mean seconds of the last run, when it is repeated.
+    pub fn time(&self, stopwatch: &mut Stopwatch, repeats: usize) -> Result<f64> {
+        let indices = (0..repeats).flat_map(|_| 0..self.arguments.len());
+        Ok(self.replay.time(self.device.gpu(), stopwatch, &self.arguments, indices)?
+            / repeats as f64)
+    }
+
+    /// Repeats the last run a dispatch at a time, and gives the seconds of each.
+    pub fn profile(&self, stopwatch: &mut Stopwatch) -> Result<Vec<(&Launch, f64)>> {
+        let live = (0..self.arguments.len()).filter(|&index| self.arguments[index].is_live());
+        live.map(|index| {
+            let seconds = self.replay.time(
+                self.device.gpu(),
+                stopwatch,
+                &self.arguments,
+                index..index + 1,
+            )?;
+            Ok((&self.launches[index], seconds))
+        })
+        .collect()
     }
 }

@@ -1,7 +1,9 @@
 //! One recorded dispatch: its shader, its operands, and how its sizes follow from a [`Step`].
 
+use std::ops::RangeInclusive;
+
 use super::shader::{Constant, Constants, ShaderFile};
-use super::{Count, Matrix, Step, Variant};
+use super::{Choice, Count, Matrix, Step};
 use crate::gpu::{Access, Arguments, Buffer, MAX_PARAMETER_WORDS};
 
 /// Lists of workgroups fold into rows of this many; see `group_number` in `common/views.wgsl`.
@@ -12,6 +14,7 @@ const FLOPS_PER_ELEMENT_MOVED: u64 = 40;
 
 /// Built in the order of the shader's `Parameters`: operands first, then the other words.
 pub(crate) struct Launch {
+    pub choice: Choice,
     pub shader: ShaderFile,
     pub constants: Constants,
     pub bindings: Vec<Binding>,
@@ -20,8 +23,8 @@ pub(crate) struct Launch {
     grid: Grid,
     /// The arithmetic, as a product of two counts and a factor.
     flops: (Count, Count, usize),
-    /// The launch is left out of runs in which this is zero.
-    needed: Count,
+    /// The launch is left out of runs in which one of these counts lies outside its range.
+    conditions: Vec<(Count, RangeInclusive<usize>)>,
 }
 
 pub(crate) struct Binding {
@@ -38,7 +41,7 @@ pub(crate) enum Word {
     Count(Count),
     FirstRow(Count),
     Seed,
-    LossScale,
+    TokenWeight,
     LearningRate,
 }
 
@@ -70,23 +73,30 @@ enum Grid {
     Tiles {
         across: Count,
         down: Count,
+        deep: Count,
     },
 }
 
 impl Launch {
     /// Launches the variant's shader with this index.
-    pub fn new(variant: &Variant, shader: usize) -> Self {
+    pub fn new(choice: Choice, shader: usize) -> Self {
         let launch = Self {
-            shader: variant.shaders[shader],
+            choice,
+            shader: choice.variant.shaders[shader],
             constants: Constants::new(),
             bindings: Vec::new(),
             next_binding: 1,
             words: Vec::new(),
-            grid: Grid::Tiles { across: 1.into(), down: 1.into() },
+            grid: Grid::Tiles { across: 1.into(), down: 1.into(), deep: 1.into() },
             flops: (0.into(), 0.into(), 0),
-            needed: 1.into(),
+            conditions: Vec::new(),
         };
-        let constants = variant.constants.iter().chain(&[("GROUPS_PER_FOLD", GROUPS_PER_FOLD)]);
+        let constants = choice
+            .operation
+            .constants
+            .iter()
+            .chain(choice.variant.constants)
+            .chain(&[("GROUPS_PER_FOLD", GROUPS_PER_FOLD)]);
         constants.fold(launch, |launch, &(name, value)| launch.constant(name, value))
     }
 
@@ -140,15 +150,27 @@ impl Launch {
         self.thread_per_item(matrix.rows, matrix.columns.div_ceil(4))
     }
 
-    /// The grid of `common/rows.wgsl`.
-    pub fn lanes_per_row(self, rows: Count) -> Self {
-        let lanes = self.number("LANES");
-        self.thread_per_item(rows, lanes)
+    /// The grid of `common/rows.wgsl`. Unless the variant says, a row gets a workgroup with a
+    /// thread for every two quads, within the sizes that GPUs run well.
+    pub fn lanes_per_row(self, matrix: &Matrix) -> Self {
+        let by_width = (matrix.columns / 8).next_power_of_two().clamp(32, 256);
+        let [threads, lanes] = ["THREADS", "LANES"].map(|name| self.choice.variant.constant(name));
+        let threads = threads.or(lanes).unwrap_or(by_width);
+        let lanes = lanes.unwrap_or(threads);
+        self.constant("THREADS", threads)
+            .constant("LANES", lanes)
+            .thread_per_item(matrix.rows, lanes)
     }
 
-    pub fn workgroup_per_tile(mut self, rows: Count, columns: Count) -> Self {
+    pub fn workgroup_per_item(mut self, rows: Count, per_row: usize) -> Self {
+        self.grid = Grid::List { rows, per_row, per_group: 1 };
+        self
+    }
+
+    /// `deep` workgroups share each tile.
+    pub fn workgroups_per_tile(mut self, rows: Count, columns: Count, deep: Count) -> Self {
         let across = columns.blocks(self.number("TILE_COLUMNS"));
-        self.grid = Grid::Tiles { across, down: rows.blocks(self.number("TILE_ROWS")) };
+        self.grid = Grid::Tiles { across, down: rows.blocks(self.number("TILE_ROWS")), deep };
         self
     }
 
@@ -157,12 +179,12 @@ impl Launch {
         self
     }
 
-    pub fn only_with(mut self, needed: Count) -> Self {
-        self.needed = needed;
+    pub fn only_when(mut self, count: Count, within: RangeInclusive<usize>) -> Self {
+        self.conditions.push((count, within));
         self
     }
 
-    fn number(&self, name: &str) -> usize {
+    pub fn number(&self, name: &str) -> usize {
         match self.constants.get(name) {
             Some(&Constant::Number(number)) => number as usize,
             _ => panic!("the variant of {} sets no {name}", self.shader.path),
@@ -177,16 +199,24 @@ impl Launch {
                 Word::Count(count) => count.live(step) as u32,
                 Word::FirstRow(count) => count.first_row(step) as u32,
                 Word::Seed => step.seed,
-                Word::LossScale => step.loss_scale.to_bits(),
+                Word::TokenWeight => step.token_weight.to_bits(),
                 Word::LearningRate => step.learning_rate.to_bits(),
             };
         }
         let workgroups = match self.grid {
-            _ if self.needed.live(step) == 0 => [0, 0],
-            Grid::Tiles { across, down } => [across.live(step), down.live(step)],
+            _ if self
+                .conditions
+                .iter()
+                .any(|(count, within)| !within.contains(&count.live(step))) =>
+            {
+                [0; 3]
+            }
+            Grid::Tiles { across, down, deep } => {
+                [across, down, deep].map(|count| count.live(step))
+            }
             Grid::List { rows, per_row, per_group } => {
                 let groups = (rows.live(step) * per_row).div_ceil(per_group);
-                [groups.min(GROUPS_PER_FOLD), groups.div_ceil(GROUPS_PER_FOLD)]
+                [groups.min(GROUPS_PER_FOLD), groups.div_ceil(GROUPS_PER_FOLD), 1]
             }
         };
         let (first, second, factor) = self.flops;

@@ -45,6 +45,12 @@ impl Matrix {
         }
     }
 
+    /// All rows end to end, with their padding.
+    pub fn as_one_row(&self) -> Self {
+        let columns = self.rows.capacity() * self.stride;
+        Self { rows: 1.into(), stride: columns, columns, ..self.clone() }
+    }
+
     /// The same place in another buffer.
     pub fn in_buffer(&self, buffer: &Buffer) -> Self {
         Self { buffer: buffer.clone(), ..self.clone() }

@@ -1,4 +1,4 @@
-//! The operations that shaders compute. Each has a folder here, with how it is launched, its
+//! The operations that shaders compute. Each has a module here, with how it is launched, its
 //! variants, its CPU reference and its test cases, and a folder of the same name in `shaders/`.
 
 pub(crate) mod activation;
@@ -9,44 +9,62 @@ pub(crate) mod cache;
 pub(crate) mod column_sums;
 pub(crate) mod cross_entropy;
 pub(crate) mod embed;
+pub(crate) mod feed_forward;
 pub(crate) mod matmul;
 pub(crate) mod optimizer;
+pub(crate) mod peak;
+pub(crate) mod softmax;
 
 mod array;
 mod case;
+mod choice;
 mod device;
+mod driver_cache;
 mod dropout;
 mod executable;
 mod launch;
 mod matrix;
+mod operation;
 mod recorder;
 mod shader;
+mod shape;
 mod step;
 #[cfg(test)]
 mod tests;
 mod variant;
+mod verify;
 
 pub(crate) use case::Case;
-pub use device::{Device, DeviceOptions};
+pub(crate) use choice::Choice;
+pub use device::{Device, DeviceOptions, Precision};
 pub(crate) use dropout::Dropout;
 pub(crate) use executable::Executable;
 pub(crate) use launch::Launch;
 pub(crate) use matrix::Matrix;
+pub(crate) use operation::{Benchmark, Cost, Operation};
 pub(crate) use recorder::Recorder;
+pub(crate) use shader::ShaderFile;
+pub(crate) use shape::Shape;
 pub(crate) use step::{Count, Side, Step};
-pub(crate) use variant::{Operation, Variant};
+pub(crate) use variant::{Need, Variant};
+pub(crate) use verify::Verified;
 
+/// Each comes after those that it builds on.
 pub(crate) const OPERATIONS: &[&Operation] = &[
     &matmul::OPERATION,
+    &activation::OPERATION,
+    &feed_forward::OPERATION,
+    &column_sums::OPERATION,
+    &softmax::OPERATION,
     &attention::OPERATION,
     &add_norm::OPERATION,
     &cross_entropy::OPERATION,
     &embed::OPERATION,
-    &activation::OPERATION,
-    &column_sums::OPERATION,
     &optimizer::OPERATION,
     &best_token::OPERATION,
     &cache::OPERATION,
+    &peak::BANDWIDTH,
+    &peak::ARITHMETIC,
 ];
 
 /// The most rows in one pass, and the longest loop in any shader. lavapipe 22 silently ends a

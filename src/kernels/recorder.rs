@@ -1,6 +1,6 @@
 //! Collects the launches of one program.
 
-use super::{Count, Device, Launch, Matrix};
+use super::{Choice, Count, Device, Launch, Matrix, Operation, Shape};
 use crate::gpu::Buffer;
 
 pub(crate) struct Recorder {
@@ -8,11 +8,38 @@ pub(crate) struct Recorder {
     pub launches: Vec<Launch>,
     /// Buffers whose contents matter only from their first use to their last, within one run.
     pub scratch: Vec<Buffer>,
+    pub choices: Vec<Choice>,
+    /// Whether runs may have only a few live rows, however many there is room for.
+    pub may_have_few_rows: bool,
 }
 
 impl Recorder {
     pub fn new(device: &Device) -> Self {
-        Self { device: device.clone(), launches: Vec::new(), scratch: Vec::new() }
+        Self {
+            device: device.clone(),
+            launches: Vec::new(),
+            scratch: Vec::new(),
+            choices: Vec::new(),
+            may_have_few_rows: false,
+        }
+    }
+
+    pub fn choose(&mut self, operation: &'static Operation, shape: Shape) -> Choice {
+        let choice = self.device.choose(operation, shape);
+        self.choices.push(choice);
+        choice
+    }
+
+    /// [`choose`](Self::choose), where the shape is one matrix's.
+    pub fn choose_for(&mut self, operation: &'static Operation, matrix: &Matrix) -> Choice {
+        self.choose(operation, Shape::new(&[matrix.rows.capacity(), matrix.columns], ""))
+    }
+
+    /// Continues with what `later` recorded.
+    pub fn append(&mut self, mut later: Self) {
+        self.launches.append(&mut later.launches);
+        self.scratch.append(&mut later.scratch);
+        self.choices.append(&mut later.choices);
     }
 
     /// A matrix that may share its memory with others, and starts out holding anything.

@@ -17,7 +17,7 @@ pub(crate) struct Step {
     /// Dropout's seed, which differs for each update.
     pub seed: u32,
     /// What each token's loss counts for in the gradient: 1 / the update's target tokens.
-    pub loss_scale: f32,
+    pub token_weight: f32,
     pub learning_rate: f32,
 }
 
@@ -30,6 +30,8 @@ pub(crate) struct Count {
     limit: usize,
     /// Rows of the side to each unit counted.
     per: usize,
+    /// What each unit counts for.
+    times: usize,
 }
 
 impl Count {
@@ -38,12 +40,12 @@ impl Count {
     }
 
     pub fn capacity(self) -> usize {
-        self.limit.div_ceil(self.per)
+        self.limit.div_ceil(self.per) * self.times
     }
 
     pub fn live(self, step: &Step) -> usize {
         let live = |side| step.rows[side as usize].saturating_sub(self.skip).min(self.limit);
-        self.side.map_or(self.limit, live).div_ceil(self.per)
+        self.side.map_or(self.limit, live).div_ceil(self.per) * self.times
     }
 
     /// The place of this count's first row within the whole update.
@@ -53,18 +55,23 @@ impl Count {
 
     /// Up to `length` rows from `first` on.
     pub fn slice(self, first: usize, length: usize) -> Self {
-        debug_assert_eq!(self.per, 1);
+        debug_assert_eq!((self.per, self.times), (1, 1));
         Self { skip: self.skip + first, limit: length.min(self.limit - first), ..self }
     }
 
     /// The number of blocks of `rows` that cover this count.
     pub fn blocks(self, rows: usize) -> Self {
+        debug_assert_eq!(self.times, 1);
         Self { per: self.per * rows, ..self }
+    }
+
+    pub fn times(self, factor: usize) -> Self {
+        Self { times: self.times * factor, ..self }
     }
 }
 
 impl From<usize> for Count {
     fn from(limit: usize) -> Self {
-        Self { side: None, skip: 0, limit, per: 1 }
+        Self { side: None, skip: 0, limit, per: 1, times: 1 }
     }
 }

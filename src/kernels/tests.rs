@@ -1,18 +1,27 @@
 //! Every variant of every operation, against its reference and finite differences.
 
 use super::array::Array;
+use super::case::Input;
 use super::matmul::{self, Epilogue};
-use super::{Case, Device, OPERATIONS, Side};
+use super::{Case, Device, Launch, Matrix, OPERATIONS, Operation, Recorder, Side, Variant};
+use crate::gpu::diagnose;
 
 #[test]
-fn every_variant_passes_its_cases() {
-    let device = Device::for_tests();
-    let mut failures = Vec::new();
+fn every_variant_that_this_adapter_runs_passes_its_cases() {
+    let (device, mut failures) = (Device::for_tests(), Vec::new());
     for operation in OPERATIONS {
-        for variant in operation.variants {
-            let cases = (operation.cases)(&device.with_variant(operation, variant));
-            assert!(!cases.is_empty(), "{} has no cases", operation.name);
-            let errors = cases.into_iter().filter_map(|case| case.verify().err());
+        let cases = (operation.cases)();
+        for variant in operation
+            .variants
+            .iter()
+            .filter(|variant| variant.unmet_need(device.adapter()).is_none())
+        {
+            let results: Vec<_> = cases
+                .iter()
+                .filter_map(|case| case.verify(&device, operation, variant).transpose())
+                .collect();
+            assert!(!results.is_empty(), "{}={} takes no case", operation.name, variant.name);
+            let errors = results.into_iter().filter_map(Result::err);
             failures.extend(
                 errors.map(|error| format!("{}={}: {error}", operation.name, variant.name)),
             );
@@ -22,38 +31,112 @@ fn every_variant_passes_its_cases() {
 }
 
 #[test]
-fn defaults_name_real_variants() {
+fn every_variant_is_valid_wgsl_whether_or_not_this_adapter_runs_it() {
     for operation in OPERATIONS {
-        assert!(operation.variant(operation.on_hardware).is_some(), "{}", operation.name);
-        assert!(operation.variant(operation.on_software).is_some(), "{}", operation.name);
+        let cases = (operation.cases)();
+        for variant in operation.variants {
+            let mut recorder = Recorder::new(&Device::for_tests().with_variant(operation, variant));
+            cases.iter().for_each(|case| (case.program)(&mut recorder));
+            let shaders = recorder
+                .launches
+                .iter()
+                .map(|Launch { shader, constants, .. }| (constants, shader));
+            let distinct: std::collections::HashMap<_, _> =
+                shaders.map(|(constants, shader)| ((constants, shader.path), shader)).collect();
+            for ((constants, path), shader) in distinct {
+                assert_eq!(
+                    diagnose(&shader.render(constants).unwrap()),
+                    None,
+                    "{path} with {constants:?}"
+                );
+            }
+        }
     }
 }
 
-/// Records `c = a · 2I` on 4 rows, and lets `expect` say something about it.
-fn doubling(expect: impl FnOnce(&mut Case, &super::case::Input, &super::Matrix)) -> String {
-    let mut case = Case::new(&Device::for_tests(), "doubling".into());
+#[test]
+fn the_tables_agree_with_each_other() {
+    use super::operation::Target;
+    for operation in OPERATIONS {
+        let (baseline, benchmark) = (&operation.variants[0], &operation.benchmark);
+        assert_eq!((baseline.name, baseline.needs), ("naive", &[][..]));
+        for text in benchmark.hardware_shapes.iter().chain(benchmark.software_shapes) {
+            for software in [false, true] {
+                let names = (operation.preferred)(
+                    &operation.shape(text).unwrap(),
+                    Target { software, half: true },
+                );
+                let variants: Vec<_> =
+                    names.iter().map(|name| operation.variant(name).unwrap()).collect();
+                assert!(variants.iter().any(|variant| variant.needs.is_empty()), "{names:?}");
+            }
+        }
+    }
+}
+
+/// `c = a · 2I` on 4 rows, of which `expect` says something.
+fn doubling(expect: impl FnOnce(&mut Case, &Input, &Matrix)) -> Case {
+    let mut case = Case::new("doubling".into());
     let rows = case.live_rows(Side::Target, 4);
     let a = case.input(rows, 4);
     let b =
         case.given(4, Array::from_fn(4, 4, |row, column| if row == column { 2.0 } else { 0.0 }));
     let c = case.output(rows, 4);
-    let (left, right) = (matmul::plain(&a.matrix), matmul::plain(&b.matrix));
-    matmul::record(&mut case.recorder, left, right, &c, Epilogue::default());
     expect(&mut case, &a, &c);
-    case.verify().map_or_else(|error| error.to_string(), |_| "passed".into())
+    case.program(move |recorder| {
+        matmul::record(
+            recorder,
+            matmul::plain(&a.matrix),
+            matmul::plain(&b.matrix),
+            &c,
+            Epilogue::default(),
+        );
+    });
+    case
 }
 
 #[test]
 fn a_case_catches_wrong_values_wrong_gradients_and_overruns() {
-    let doubled = |a: &super::case::Input| a.values.map(|x| 2.0 * x);
-    assert_eq!(doubling(|case, a, c| case.expect("c", c, doubled(a))), "passed");
-    let wrong = doubling(|case, a, c| case.expect("c", c, a.values.map(|x| 2.001 * x)));
+    let verdict = |case: Case| {
+        let result =
+            case.verify(&Device::for_tests(), &matmul::OPERATION, &matmul::OPERATION.variants[0]);
+        result.map_or_else(|error| error.to_string(), |_| "passed".into())
+    };
+    let doubled = |a: &Input| a.values.map(|x| 2.0 * x);
+    assert_eq!(verdict(doubling(|case, a, c| case.expect("c", c, doubled(a)))), "passed");
+    let wrong = verdict(doubling(|case, a, c| case.expect("c", c, a.values.map(|x| 2.001 * x))));
     assert!(wrong.contains("away from the reference"), "{wrong}");
-    let overrun = doubling(|case, a, c| case.expect("c", &c.slice_rows(0, 3), doubled(a)));
+    let overrun = verdict(doubling(|case, a, c| case.expect("c", &c.slice_rows(0, 3), doubled(a))));
     assert!(overrun.contains("wrote outside"), "{overrun}");
-    let slope = doubling(|case, a, c| {
+    let slope = verdict(doubling(|case, a, c| {
         case.expect("c", c, doubled(a));
         case.as_gradient(a, None, |x| 1.001 * x.dot(x));
-    });
+    }));
     assert!(slope.contains("away from finite differences"), "{slope}");
+}
+
+#[test]
+fn a_variant_that_fails_its_self_check_is_never_used() {
+    /// Its shader takes a thread to own 8 columns, and its grid takes a workgroup to own 68.
+    const BROKEN: Variant = Variant::new(
+        "broken",
+        &[super::shader::shader!("matmul/register_tile.wgsl")],
+        &[("TILE_ROWS", 4), ("TILE_COLUMNS", 68), ("THREAD_COLUMNS", 8)],
+    );
+    static FLAWED: Operation = Operation {
+        variants: &[matmul::OPERATION.variants[0], BROKEN],
+        preferred: |_, _| &["broken"],
+        ..matmul::OPERATION
+    };
+    let (mut device, shape) = (Device::private(), FLAWED.shape("64").unwrap());
+    device.wary = true;
+    let first = device.choose(&FLAWED, shape);
+    assert_eq!((first.variant.name, device.vet(&[first]).unwrap()), ("broken", false));
+    let second = device.choose(&FLAWED, shape);
+    assert_eq!((second.variant.name, device.vet(&[second]).unwrap()), ("naive", true));
+
+    let forced = device.with_variant(&FLAWED, first.variant).choose(&FLAWED, shape);
+    assert!(
+        device.vet(&[forced]).unwrap_err().to_string().contains("matmul=broken computes wrong")
+    );
 }

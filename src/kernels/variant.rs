@@ -1,51 +1,60 @@
-//! An operation and the shaders that can compute it.
+//! One way to compute an operation: its shaders, their constants, and what they need.
+
+use std::fmt;
 
 use super::shader::ShaderFile;
-use super::{Case, Device, MAX_TRIPS};
+use super::{MAX_TRIPS, Shape};
+use crate::gpu::Adapter;
 
-pub(crate) struct Operation {
-    pub name: &'static str,
-    /// Every one runs within WebGPU's default limits, with no optional feature.
-    pub variants: &'static [Variant],
-    /// The variant that GPUs get by default.
-    pub on_hardware: &'static str,
-    /// The variant that software adapters get by default.
-    pub on_software: &'static str,
-    /// What a variant must get right. They serve the tests and the check before a benchmark.
-    pub cases: fn(&Device) -> Vec<Case>,
-}
-
-impl Operation {
-    /// An operation with one variant, named `naive`.
-    pub const fn single(
-        name: &'static str,
-        variant: &'static [Variant; 1],
-        cases: fn(&Device) -> Vec<Case>,
-    ) -> Self {
-        Self { name, variants: variant, on_hardware: "naive", on_software: "naive", cases }
-    }
-
-    /// An operation whose variants are [`Variant::by_row`].
-    pub const fn by_row(
-        name: &'static str,
-        variants: &'static [Variant],
-        cases: fn(&Device) -> Vec<Case>,
-    ) -> Self {
-        Self { name, variants, on_hardware: "workgroup", on_software: "naive", cases }
-    }
-
-    pub fn variant(&self, name: &str) -> Option<&'static Variant> {
-        self.variants.iter().find(|variant| variant.name == name)
-    }
-}
-
+#[derive(Clone, Copy)]
 pub(crate) struct Variant {
     pub name: &'static str,
     /// In an order that the operation defines: forward first.
     pub shaders: &'static [ShaderFile],
     pub constants: &'static [(&'static str, usize)],
-    /// The widest rows that it handles.
-    pub max_columns: usize,
+    pub needs: &'static [Need],
+    /// The shapes that it handles. Others go to another variant.
+    pub takes: fn(&Shape) -> bool,
+}
+
+/// Something beyond WebGPU's default limits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Need {
+    /// It also marks a variant that rounds its operands to f16.
+    F16,
+    Subgroups,
+    CooperativeMatrix {
+        side: u32,
+    },
+    /// 32 KiB, where 16 are promised.
+    MoreSharedMemory,
+}
+
+impl Need {
+    fn is_met_by(self, adapter: &Adapter) -> bool {
+        match self {
+            Self::F16 => adapter.has("f16"),
+            Self::Subgroups => adapter.has("subgroups"),
+            Self::CooperativeMatrix { side } => {
+                adapter.has("cooperative-matrix")
+                    && adapter.cooperative_matrix_sides.contains(&side)
+            }
+            Self::MoreSharedMemory => adapter.max_shared_bytes >= 32 << 10,
+        }
+    }
+}
+
+impl fmt::Display for Need {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::F16 => write!(formatter, "f16"),
+            Self::Subgroups => write!(formatter, "subgroups"),
+            Self::CooperativeMatrix { side } => {
+                write!(formatter, "{side}x{side} cooperative matrices")
+            }
+            Self::MoreSharedMemory => write!(formatter, "32 KiB of shared memory"),
+        }
+    }
 }
 
 impl Variant {
@@ -54,7 +63,15 @@ impl Variant {
         shaders: &'static [ShaderFile],
         constants: &'static [(&'static str, usize)],
     ) -> Self {
-        Self { name, shaders, constants, max_columns: usize::MAX }
+        Self { name, shaders, constants, needs: &[], takes: |_| true }
+    }
+
+    pub const fn needing(self, needs: &'static [Need]) -> Self {
+        Self { needs, ..self }
+    }
+
+    pub const fn taking(self, takes: fn(&Shape) -> bool) -> Self {
+        Self { takes, ..self }
     }
 
     /// The one variant of shaders built on `common/cells.wgsl`.
@@ -62,13 +79,27 @@ impl Variant {
         [Self::new("naive", shaders, &[("THREADS", 256)])]
     }
 
-    /// The variants of shaders built on `common/rows.wgsl`: a thread a row, and a workgroup a row.
-    pub const fn by_row(shaders: &'static [ShaderFile]) -> [Self; 2] {
-        let thread = Self::new("naive", shaders, &[("THREADS", 16), ("LANES", 1)]);
+    /// The variants of shaders built on `common/rows.wgsl`.
+    pub const fn by_row(shaders: &'static [ShaderFile]) -> [Self; 3] {
         [
             // A thread passes over its row up to three times, four columns a trip.
-            Self { max_columns: 4 * MAX_TRIPS, ..thread },
-            Self::new("workgroup", shaders, &[("THREADS", 64), ("LANES", 64)]),
+            Self::new("naive", shaders, &[("THREADS", 16), ("LANES", 1), ("SUBGROUPS", 0)])
+                .taking(|shape| shape.sizes[1] <= 4 * MAX_TRIPS),
+            Self::new("workgroup", shaders, &[("SUBGROUPS", 0)]),
+            Self::new("subgroup", shaders, &[("SUBGROUPS", 1)]).needing(&[Need::Subgroups]),
         ]
+    }
+
+    /// The first thing that it needs and `adapter` lacks.
+    pub fn unmet_need(&self, adapter: &Adapter) -> Option<Need> {
+        self.needs.iter().copied().find(|need| !need.is_met_by(adapter))
+    }
+
+    pub fn is_half(&self) -> bool {
+        self.needs.contains(&Need::F16)
+    }
+
+    pub fn constant(&self, name: &str) -> Option<usize> {
+        self.constants.iter().rfind(|(each, _)| *each == name).map(|&(_, value)| value)
     }
 }

@@ -6,6 +6,6 @@ mod matmul;
 mod step;
 mod timing;
 
-pub use matmul::{Shape, bench_matmul};
+pub use matmul::bench_matmul;
 pub use step::bench_step;
 pub use timing::Measurement;

@@ -6,7 +6,7 @@ use rand_chacha::ChaCha8Rng;
 use super::Measurement;
 use super::timing::median_seconds;
 use crate::error::Result;
-use crate::kernels::{Device, matmul};
+use crate::kernels::Device;
 use crate::model::ModelConfig;
 use crate::pretrained::Network;
 use crate::text::batching::{Example, Lengths};
@@ -31,7 +31,7 @@ pub fn bench_step(device: &Device, preset: Preset) -> Result<Measurement> {
     let seconds = median_seconds(device, || updater.step(&batch, 1, recipe.learning_rate_at(1)))?;
     Ok(Measurement {
         operation: "training_step".into(),
-        variant: device.variant(&matmul::OPERATION, recipe.model.width).name.into(),
+        variant: "default".into(),
         shape: format!("{preset}, {SENTENCES}x{LENGTH} tokens"),
         milliseconds: 1e3 * seconds,
         gflops: 1e-9 * useful_flops(&recipe.model) / seconds,

@@ -5,7 +5,7 @@
 
 use super::ModelConfig;
 use super::linear::Linear;
-use crate::graph::{Cache, Graph, Mask, Scope, Tensor};
+use crate::graph::{Cache, Graph, Mask, Scope, Tensor, Tokens};
 
 /// What follows the input projections.
 struct Heads {
@@ -57,12 +57,12 @@ impl SelfAttention {
         graph: &mut Graph,
         x: &Tensor,
         mask: &Mask,
-        past: Option<&Cache>,
+        past: Option<(&Tokens, &Cache)>,
     ) -> Tensor {
         let (queries, mut keys_and_values) =
             self.query_key_value.forward(graph, x).split_at(x.width());
-        if let Some(past) = past {
-            keys_and_values = graph.remember(&keys_and_values, mask, past);
+        if let Some((tokens, cache)) = past {
+            keys_and_values = graph.remember(&keys_and_values, tokens, cache);
         }
         self.heads.attend(graph, &queries, &keys_and_values, mask)
     }

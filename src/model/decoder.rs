@@ -38,7 +38,12 @@ impl DecoderLayer {
     ) -> Stream {
         let Batch { source, target } = batch;
         let x = self.self_attention_norm.around(graph, x, |graph, x| {
-            self.self_attention.forward(graph, x, &target.up_to_itself(), past)
+            self.self_attention.forward(
+                graph,
+                x,
+                &target.up_to_itself(),
+                past.map(|cache| (target, cache)),
+            )
         });
         let x = self.cross_attention_norm.around(graph, x, |graph, x| {
             self.cross_attention.forward(graph, x, memory, &target.paired_sentence(source))

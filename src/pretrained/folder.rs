@@ -6,7 +6,8 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::weights_file::WeightsFile;
-use super::{Model, Network, StagedFile};
+use super::{Model, Network};
+use crate::atomic::StagedFile;
 use crate::error::{Error, Result};
 use crate::kernels::Device;
 use crate::model::{ModelConfig, Transformer};

@@ -1,10 +1,8 @@
 //! A model with its weights and tokenizers, and the folder that it is kept in.
 
-mod atomic;
 mod folder;
 mod weights_file;
 
-pub(crate) use atomic::StagedFile;
 pub(crate) use folder::holds_model;
 #[cfg(test)]
 pub(crate) use weights_file::WeightsFile;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use safetensors::tensor::{Metadata, TensorView};
 use safetensors::{Dtype, SafeTensors};
 
-use super::StagedFile;
+use crate::atomic::StagedFile;
 use crate::error::{Error, Result};
 use crate::gpu::{Gpu, map_file};
 use crate::graph::{Parameters, Store};

@@ -24,6 +24,7 @@ impl Example {
 /// The tokens on each side of some examples.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Lengths {
+    pub count: usize,
     pub total: [usize; 2],
     pub longest: [usize; 2],
 }
@@ -31,6 +32,7 @@ pub(crate) struct Lengths {
 impl Lengths {
     pub fn of<'a>(examples: impl IntoIterator<Item = &'a Example>) -> Self {
         examples.into_iter().map(Example::lengths).fold(Self::default(), |so_far, next| Self {
+            count: so_far.count + 1,
             total: [0, 1].map(|side| so_far.total[side] + next[side]),
             longest: [0, 1].map(|side| so_far.longest[side].max(next[side])),
         })

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use serde::Serialize;
 
+use crate::atomic::StagedFile;
 use crate::error::Result;
-use crate::pretrained::StagedFile;
 
 #[derive(Clone, Debug, Serialize)]
 pub(super) struct Measurement {
@@ -14,6 +14,7 @@ pub(super) struct Measurement {
     pub train_loss: f64,
     pub learning_rate: f32,
     pub gradient_norm: f32,
+    pub loss_scale: f32,
     pub target_tokens_per_second: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub valid_loss: Option<f64>,

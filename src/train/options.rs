@@ -1,6 +1,7 @@
 //! What a user can say about a training run.
 
 use super::{Preset, Schedule};
+use crate::kernels::Precision;
 use crate::model::NormPlace;
 use crate::text::TokenizerKind;
 
@@ -46,6 +47,8 @@ pub struct TrainOptions {
     pub label_smoothing: Option<f32>,
     /// Gradients with a larger norm are scaled down to this. Zero means no limit.
     pub clip_norm: Option<f32>,
+    /// Mixed precision is for GPUs with matrix units. It falls back to f32 where there is no f16.
+    pub precision: Precision,
     /// Decides the starting weights, the order of the data and dropout. The same seed, data,
     /// adapter and variants give the same model, to the byte.
     pub seed: u64,

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Schedule, TrainOptions};
 use crate::error::{Result, require};
 use crate::infer::MAX_SENTENCE_TOKENS;
+use crate::kernels::Precision;
 use crate::kernels::optimizer::Adam;
 use crate::model::{ModelConfig, NormPlace};
 
@@ -62,6 +63,7 @@ pub(crate) struct Recipe {
     pub dropout: f32,
     pub label_smoothing: f32,
     pub adam: Adam,
+    pub precision: Precision,
 }
 
 impl Recipe {
@@ -107,6 +109,7 @@ impl Recipe {
             dropout,
             label_smoothing,
             adam: Adam { betas: [0.9, 0.98], epsilon: 1e-9, max_norm },
+            precision: Precision::F32,
         }
     }
 
@@ -131,6 +134,7 @@ impl Recipe {
             dropout: options.dropout.unwrap_or(base.dropout),
             label_smoothing: options.label_smoothing.unwrap_or(base.label_smoothing),
             adam: Adam { max_norm: options.clip_norm.unwrap_or(base.adam.max_norm), ..base.adam },
+            precision: options.precision,
         };
         recipe.validate().map(|()| recipe)
     }

@@ -22,8 +22,6 @@ use crate::text::batching::{Batches, Lengths};
 
 /// Validation runs in batches this small, so that nearly all the memory is left to training.
 const VALIDATION_TOKENS: usize = 512;
-/// A run stops once this many updates in a row had gradients that were not finite.
-const MOST_SKIPPED: f32 = 5.0;
 
 /// Learns tokenizers and a model from `corpus`, and saves them in `folder`.
 ///
@@ -50,7 +48,7 @@ pub fn train(
 ) -> Result<TrainSummary> {
     let (started, folder) = (Instant::now(), folder.as_ref());
     let preset =
-        options.preset.unwrap_or_else(|| Preset::for_corpus(corpus.len(), device.is_software()));
+        options.preset.unwrap_or_else(|| Preset::for_corpus(corpus.len(), device.target.software));
     let mut recipe = Recipe::resolve(preset, options)?;
     if holds_model(folder) && !options.overwrite {
         return Err(Error::in_file(
@@ -105,10 +103,11 @@ pub fn train(
         let is_last = stopping || step == max_steps;
         if is_last || step % report_every == 0 {
             let report = updater.report()?;
-            if report.optimizer.skipped_in_a_row >= MOST_SKIPPED.min(step as f32) {
+            if report.has_diverged(step) {
                 return Err(Error::Diverged { step });
             }
-            if report.optimizer.skipped > 0.0 && is_last {
+            // Loss scaling finds its level by overflowing now and then.
+            if report.optimizer.skipped > 0.0 && report.optimizer.loss_scale <= 1.0 && is_last {
                 log::warn!(
                     "skipped {} updates whose gradients were not finite",
                     report.optimizer.skipped
@@ -120,6 +119,7 @@ pub fn train(
                 train_loss: report.loss,
                 learning_rate,
                 gradient_norm: report.optimizer.gradient_norm,
+                loss_scale: report.optimizer.loss_scale,
                 target_tokens_per_second: meter.tokens_per_second(),
                 valid_loss: None,
             });

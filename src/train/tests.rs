@@ -8,8 +8,8 @@ use serde::Deserialize;
 use super::{Preset, Recipe, Updater};
 use crate::graph::Store;
 use crate::infer::tests::full_logits;
-use crate::kernels::optimizer::Adam;
-use crate::kernels::{Device, OPERATIONS};
+use crate::kernels::optimizer::{Adam, State};
+use crate::kernels::{Device, OPERATIONS, Precision};
 use crate::model::{ModelConfig, Transformer};
 use crate::pretrained::{Network, WeightsFile};
 use crate::text::batching::{Example, Lengths};
@@ -130,16 +130,71 @@ fn post_norm_matches_pytorch() {
 
 #[test]
 fn the_variants_that_gpus_get_match_pytorch() {
+    Fixture::load(&Device::for_tests().as_hardware(), "pre_norm").assert_matches_pytorch();
+}
+
+#[test]
+fn the_naive_variants_match_pytorch() {
     let device = OPERATIONS.iter().fold(Device::for_tests(), |device, operation| {
-        device.with_variant(operation, operation.variant(operation.on_hardware).unwrap())
+        device.with_variant(operation, &operation.variants[0])
     });
-    Fixture::load(&device, "pre_norm").assert_matches_pytorch();
+    Fixture::load(&device, "post_norm").assert_matches_pytorch();
+}
+
+#[test]
+fn mixed_precision_follows_pytorch_closely_or_falls_back_to_f32() {
+    let without_f16 = Device::pretending(|gpu| gpu.adapter.features.clear());
+    for device in [Device::for_tests(), without_f16] {
+        let mut fixture = Fixture::load(&device, "pre_norm");
+        fixture.recipe.precision = Precision::Mixed;
+        let (mut updater, has_f16) = (fixture.updater(), device.adapter().has("f16"));
+        assert_eq!(
+            updater.add_gradients.choices.iter().any(|choice| choice.variant.is_half()),
+            has_f16
+        );
+        for (index, expected) in fixture.expected.tensor("losses").unwrap().into_iter().enumerate()
+        {
+            updater.step(&fixture.batch(index), 0, fixture.recipe.learning_rate).unwrap();
+            let report = updater.report().unwrap();
+            assert!(
+                (report.loss / f64::from(expected) - 1.0).abs() < 2e-3,
+                "{} against {expected}",
+                report.loss
+            );
+            assert_eq!(report.optimizer.loss_scale > 1.0, has_f16);
+        }
+    }
+}
+
+#[test]
+fn an_overflow_skips_the_update_and_lowers_the_loss_scale_until_one_fits() {
+    let mut fixture = Fixture::load(&Device::for_tests(), "pre_norm");
+    fixture.recipe.precision = Precision::Mixed;
+    let (mut updater, start) = (fixture.updater(), fixture.read(&fixture.network.weights));
+    // One token carries the whole loss, so its gradient times this scale is past f16's range.
+    let (gpu, has_f16) =
+        (fixture.network.device.gpu(), fixture.network.device.adapter().has("f16"));
+    gpu.write(&State::loss_scale_in(&updater.optimizer_state).buffer, 0, &[262_144f32]).unwrap();
+    let example = Example { source: vec![1], target: vec![2] };
+    let mut step = || {
+        updater.step(&[&example], 0, 1e-3).unwrap();
+        updater.report().unwrap().optimizer
+    };
+    let first = step();
+    if !has_f16 {
+        return assert_eq!(first.skipped, 0.0, "f32 holds it");
+    }
+    assert_eq!((first.loss_scale, first.skipped), (131_072.0, 1.0));
+    assert_eq!(fixture.read(&fixture.network.weights), start);
+    assert!((0..8).any(|_| step().skipped_in_a_row == 0.0));
+    assert_ne!(fixture.read(&fixture.network.weights), start);
 }
 
 #[test]
 fn sharded_weights_and_a_chunked_loss_match_pytorch() {
     // The embedding is 301 × 24, Q, K and V are 72 × 24, and a pass has 11 × 301 logits.
-    let mut fixture = Fixture::load(&Device::with_binding_limit(1_024), "post_norm");
+    let mut fixture =
+        Fixture::load(&Device::pretending(|gpu| gpu.max_buffer_words = 1_536), "post_norm");
     assert!(fixture.network.weights.slabs().len() > 8);
     fixture.recipe.batch_tokens = 30;
     for (name, gradient) in fixture.first_gradients() {

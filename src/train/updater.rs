@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use super::Recipe;
 use crate::error::Result;
 use crate::gpu::Reader;
-use crate::graph::{Batch, Graph, Packed, Plan};
+use crate::graph::{Batch, Graph, Packed, Plan, SentenceLengths};
 use crate::kernels::optimizer::{Slab, State};
 use crate::kernels::{Device, Executable, MAX_TRIPS, Matrix, Recorder, Step};
 use crate::pretrained::Network;
@@ -14,14 +14,14 @@ use crate::text::batching::{self, Example, Lengths};
 pub(crate) struct Updater {
     device: Device,
     batch: Batch,
-    add_gradients: Executable,
-    apply_gradients: Executable,
+    pub add_gradients: Executable,
+    pub apply_gradients: Executable,
     #[cfg(test)]
     pub gradients: crate::graph::Store,
     /// `[1, 2]`: the losses summed since the last report, with label smoothing and without.
     losses: Matrix,
     tokens_since_report: usize,
-    optimizer_state: Matrix,
+    pub optimizer_state: Matrix,
     reader: Reader,
 }
 
@@ -31,10 +31,20 @@ pub(crate) struct Report {
     pub optimizer: State,
 }
 
+impl Report {
+    /// Whether the gradients have kept overflowing, with no loss scale left to lower.
+    pub fn has_diverged(&self, step: usize) -> bool {
+        const MOST_SKIPPED: usize = 5;
+        self.optimizer.loss_scale <= 1.0
+            && self.optimizer.skipped_in_a_row >= MOST_SKIPPED.min(step) as f32
+    }
+}
+
 impl Updater {
     /// `data` describes the examples that batches will be drawn from.
     pub fn new(network: &Network, recipe: &Recipe, data: Lengths) -> Result<Self> {
-        let Network { device, transformer, weights } = network;
+        let Network { transformer, weights, .. } = network;
+        let device = &network.device.with_precision(recipe.precision);
         let [gradients, means, variances] = [(); 3].map(|()| weights.twin());
         let (losses, optimizer_state) = (Matrix::declare(1, 2), Matrix::declare(1, State::WORDS));
         let slabs: Vec<_> = (0..weights.slabs().len())
@@ -48,14 +58,18 @@ impl Updater {
 
         let ([add_gradients, apply_gradients], batch) =
             Plan::fit(device, "training", target_rows(recipe, data), |rows| {
-                let batch = Batch::declare([source_rows(rows, data), rows]);
-                let mut graph = Graph::training(device, weights, &gradients, recipe.dropout);
+                let batch =
+                    Batch::of_sentences([source_rows(rows, data), rows], sentence_lengths(data));
+                let loss_scale = State::loss_scale_in(&optimizer_state);
+                let mut graph =
+                    Graph::training(device, weights, &gradients, loss_scale, recipe.dropout);
                 let token_losses = transformer.losses(&mut graph, &batch, recipe.label_smoothing);
                 graph.add_to_total(&token_losses, &losses);
                 let mut update = Recorder::new(device);
-                recipe.adam.record(&mut update, &slabs, &optimizer_state);
+                recipe.adam.record(&mut update, &slabs, &optimizer_state, device.target.half);
                 ([graph.plan(&batch), Plan::new(update, 0)], batch)
             })?;
+        device.gpu().write(&optimizer_state.buffer, 0, &[State::first(device.target.half)])?;
         Ok(Self {
             device: device.clone(),
             batch,
@@ -79,7 +93,7 @@ impl Updater {
     /// Adds the gradient of the mean loss over the target tokens of `examples`.
     pub fn add_gradients(&mut self, examples: &[&Example], seed: u32) -> Result<()> {
         let tokens = Lengths::of(examples.iter().copied()).total[1];
-        let mut step = Step { seed, loss_scale: 1.0 / tokens as f32, ..Step::default() };
+        let mut step = Step { seed, token_weight: 1.0 / tokens as f32, ..Step::default() };
         for pass in batching::passes(examples, self.batch.capacity()) {
             let packed = Packed::pairs(pass.iter().map(|example| example.sides()));
             self.batch.run(&mut self.add_gradients, &packed, step)?;
@@ -105,6 +119,13 @@ impl Updater {
 /// A pass must hold the longest target, and would best hold a whole batch.
 fn target_rows(recipe: &Recipe, data: Lengths) -> RangeInclusive<usize> {
     data.longest[1]..=recipe.batch_tokens.min(data.total[1]).min(MAX_TRIPS)
+}
+
+fn sentence_lengths(data: Lengths) -> [SentenceLengths; 2] {
+    [0, 1].map(|side| SentenceLengths {
+        typical: data.total[side].div_ceil(data.count),
+        longest: data.longest[side],
+    })
 }
 
 /// Room for the sources of nearly every batch. The rare one with more takes a second pass.

@@ -1,7 +1,7 @@
 //! `wgformer bench`
 
 use wgformer::Preset;
-use wgformer::lab::{Measurement, Shape, bench_matmul, bench_step};
+use wgformer::lab::{Measurement, bench_matmul, bench_step};
 
 use crate::Outcome;
 use crate::arguments::{DeviceArguments, choice};
@@ -15,7 +15,7 @@ pub struct Arguments {
     operation: Option<String>,
     /// MxNxK, or N for a cube; :nt or :tn after it transposes an operand. May be repeated
     #[arg(long, default_value = "512")]
-    shape: Vec<Shape>,
+    shape: Vec<String>,
     /// Time a whole training step of this preset
     #[arg(long, value_name = "PRESET", value_parser = choice::<Preset>)]
     model: Option<Preset>,
@@ -27,7 +27,7 @@ pub fn run(arguments: &Arguments, json: bool) -> Outcome {
     let device = arguments.device.open()?;
     let mut measurements = Vec::new();
     if arguments.operation.is_some() || arguments.model.is_none() {
-        for &shape in &arguments.shape {
+        for shape in &arguments.shape {
             measurements.extend(bench_matmul(&device, shape)?);
         }
     }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde::Deserialize;
-use wgformer::{Lines, NormPlace, Preset, Schedule, TokenizerKind, TrainOptions};
+use wgformer::{Lines, NormPlace, Precision, Preset, Schedule, TokenizerKind, TrainOptions};
 
 use crate::arguments::choice;
 use crate::{Failure, Outcome};
@@ -80,6 +80,9 @@ pub struct Settings {
     /// Scale larger gradients down to this norm; 0 for no limit
     #[arg(long, help_heading = "Recipe", value_name = "NORM")]
     clip_norm: Option<f32>,
+    /// Mixed rounds matmul's operands to f16, for a GPU's matrix units [default: f32]
+    #[arg(long, help_heading = "Recipe", value_name = "f32|mixed", value_parser = choice::<Precision>)]
+    precision: Option<Precision>,
 }
 
 impl Settings {
@@ -114,5 +117,6 @@ impl Settings {
         to.dropout = self.dropout.or(to.dropout);
         to.label_smoothing = self.label_smoothing.or(to.label_smoothing);
         to.clip_norm = self.clip_norm.or(to.clip_norm);
+        to.precision = self.precision.unwrap_or(to.precision);
     }
 }

@@ -23,7 +23,7 @@ impl Graph<'_> {
             residual: residual.0.clone(),
             branch: branch.map(|branch| branch.0.clone()),
             gain: self.weights.vector(norm.gain),
-            bias: self.weights.vector(norm.bias),
+            bias: Some(self.weights.vector(norm.bias)),
             epsilon: norm.epsilon,
             dropout: self.next_dropout(),
             sum: self.tensor(rows, width),
@@ -41,7 +41,7 @@ impl Graph<'_> {
                 residual: pass.first_destination(&operation.residual),
                 branch: operation.branch.as_ref().map(|branch| pass.first_destination(branch)),
                 gain: pass.gradients.vector(norm.gain),
-                bias: pass.gradients.vector(norm.bias),
+                bias: Some(pass.gradients.vector(norm.bias)),
             };
             operation.backward(&mut pass.recorder, &gradients);
         });

@@ -1,6 +1,6 @@
 //! Attention, and the caches that let a decoder attend to what it computed in earlier runs.
 
-use crate::graph::{Graph, Mask, Tensor};
+use crate::graph::{Graph, Mask, Tensor, Tokens};
 use crate::kernels::attention::{Attention, Gradients};
 use crate::kernels::{Matrix, cache};
 
@@ -28,39 +28,33 @@ impl Graph<'_> {
         scale: f32,
         mask: &Mask,
     ) -> Tensor {
-        let (rows, width) = (queries.0.rows, queries.width());
-        let (keys, values) = keys_and_values.split_at(width);
         let operation = Attention {
             queries: queries.0.clone(),
-            keys: keys.0,
-            values: values.0,
-            query_spans: mask.query_spans.clone(),
+            keys_and_values: keys_and_values.0.clone(),
+            mask: mask.clone(),
+            bias: None,
             heads,
             scale,
-            causal: mask.causal,
-            output: self.tensor(rows, width),
-            statistics: self.tensor(rows, 2 * heads),
+            output: self.tensor(queries.0.rows, queries.width()),
         };
-        operation.forward(&mut self.recorder);
-
-        let (output, key_spans) = (Tensor(operation.output.clone()), mask.key_spans.clone());
+        let (saved, output) =
+            (operation.forward(&mut self.recorder), Tensor(operation.output.clone()));
         self.on_backward(move |pass| {
             let Some(output) = pass.received(&operation.output) else { return };
             let gradients = Gradients {
                 output,
                 queries: pass.first_destination(&operation.queries),
-                keys: pass.destination(&operation.keys),
-                values: pass.destination(&operation.values),
+                keys_and_values: pass.destination(&operation.keys_and_values),
+                bias: None,
             };
-            operation.backward(&mut pass.recorder, &key_spans, &gradients);
+            operation.backward(&mut pass.recorder, &saved, &gradients);
         });
         output
     }
 
-    /// Copies each row into the cache, to its position within the span that `mask` gives it.
-    /// Returns all that the cache holds.
-    pub fn remember(&mut self, keys_and_values: &Tensor, mask: &Mask, cache: &Cache) -> Tensor {
-        cache::store(&mut self.recorder, &keys_and_values.0, &mask.query_spans, &cache.0);
+    /// Copies each token's row to its place in the cache. Returns all that the cache holds.
+    pub fn remember(&mut self, keys_and_values: &Tensor, tokens: &Tokens, cache: &Cache) -> Tensor {
+        cache::store(&mut self.recorder, &keys_and_values.0, &tokens.cache_rows(), &cache.0);
         cache.contents()
     }
 }

@@ -1,15 +1,9 @@
 //! `y = activation(x · Wᵀ + bias)`, with a dispatch for each shard of `W[outputs, inputs]`.
 
 use crate::graph::store::Shard;
-use crate::graph::{Graph, Parameter, Tensor};
+use crate::graph::{Activation, Graph, Parameter, Tensor};
 use crate::kernels::matmul::{self, Epilogue, plain, transposed};
-use crate::kernels::{Matrix, Recorder, activation, column_sums};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Activation {
-    None,
-    Relu,
-}
+use crate::kernels::{Matrix, Recorder, activation, column_sums, feed_forward};
 
 impl Graph<'_> {
     pub fn linear(
@@ -19,7 +13,7 @@ impl Graph<'_> {
         bias: Option<Parameter>,
         activation: Activation,
     ) -> Tensor {
-        let (x, relu) = (x.0.clone(), activation == Activation::Relu);
+        let x = x.0.clone();
         let y = self.tensor(x.rows, self.weights.rows(weight));
         let bias_values = bias.map(|bias| self.weights.vector(bias));
         project(
@@ -27,15 +21,17 @@ impl Graph<'_> {
             &x,
             &self.weights.shards(weight),
             bias_values.as_ref(),
-            relu,
+            activation,
             &y,
         );
 
         let output = Tensor(y.clone());
         self.on_backward(move |pass| {
-            let Some(d_y) = pass.received(&y) else { return };
-            if relu {
-                activation::backward(&mut pass.recorder, &y, &d_y);
+            let Some(mut d_y) = pass.received(&y) else { return };
+            if activation != Activation::None {
+                let d_sum = pass.recorder.scratch(y.rows, y.columns);
+                activation::backward(&mut pass.recorder, activation, &y, &d_y, &d_sum);
+                d_y = d_sum;
             }
             if let Some(bias) = bias {
                 column_sums::add(&mut pass.recorder, &d_y, &pass.gradients.vector(bias));
@@ -60,18 +56,18 @@ pub(super) fn project(
     x: &Matrix,
     weight: &[Shard],
     bias: Option<&Matrix>,
-    relu: bool,
+    activation: Activation,
     y: &Matrix,
 ) {
     for shard in weight {
         let bias = bias.map(|bias| shard.columns_of(bias));
-        let epilogue = Epilogue { bias: bias.as_ref(), accumulate: false, relu };
-        matmul::record(
+        feed_forward::record(
             recorder,
-            plain(x),
-            transposed(&shard.matrix),
+            x,
+            &shard.matrix,
+            bias.as_ref(),
+            activation,
             &shard.columns_of(y),
-            epilogue,
         );
     }
 }

@@ -9,4 +9,3 @@ mod output;
 
 pub(crate) use add_norm::NormWeights;
 pub(crate) use attention::Cache;
-pub(crate) use linear::Activation;

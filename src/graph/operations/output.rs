@@ -1,7 +1,7 @@
 //! The ends of a model: the loss in training and scoring, and the choice of a token in decoding.
 
 use super::linear::{add_weight_gradient, input_gradient, project};
-use crate::graph::{Graph, Parameter, Tensor, Tokens};
+use crate::graph::{Activation, Graph, Parameter, Tensor, Tokens};
 use crate::kernels::cross_entropy::CrossEntropy;
 use crate::kernels::{Matrix, best_token, column_sums};
 
@@ -37,14 +37,14 @@ impl Graph<'_> {
             let chunk = |matrix: &Matrix| matrix.slice_rows(first, chunk_rows);
             let (recorder, hidden) = (&mut self.recorder, chunk(hidden));
             let logits = recorder.scratch(hidden.rows, classes);
-            project(recorder, &hidden, &weight, None, false, &logits);
+            project(recorder, &hidden, &weight, None, Activation::None, &logits);
             let (labels, losses) = (&chunk(&tokens.labels()), &chunk(&losses));
             CrossEntropy {
                 logits: &logits,
                 labels,
                 losses,
                 smoothing,
-                gradient: gradients.is_some(),
+                loss_scale: self.backward.as_ref().map(|pass| &pass.loss_scale),
             }
             .record(recorder);
             if let Some((d_hidden, d_weight)) = &gradients {

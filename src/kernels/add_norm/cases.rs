@@ -2,7 +2,7 @@
 
 use super::{AddNorm, Gradients};
 use crate::kernels::array::{Array, dot};
-use crate::kernels::{Case, Device, Dropout, Side};
+use crate::kernels::{Case, Dropout, Matrix, Shape, Side};
 
 const EPSILON: f32 = 1e-5;
 
@@ -14,20 +14,25 @@ enum Use {
     BeforeFirst,
 }
 
-pub(super) fn all(device: &Device) -> Vec<Case> {
+pub(super) fn all() -> Vec<Case> {
     vec![
-        case(device, [1, 1], Use::After, 0.0),
-        case(device, [17, 7], Use::After, 0.2),
-        case(device, [65, 64], Use::Before, 0.2),
-        case(device, [5, 257], Use::BeforeFirst, 0.0),
-        case(device, [3, 1030], Use::Before, 0.2),
+        case([17, 263], Use::Before, 0.2, true),
+        case([1, 1], Use::After, 0.0, true),
+        case([17, 7], Use::After, 0.2, true),
+        case([65, 64], Use::Before, 0.2, false),
+        case([5, 257], Use::BeforeFirst, 0.0, true),
+        case([3, 2054], Use::Before, 0.2, true),
     ]
 }
 
-/// Each row less its mean and over its deviation, and those deviations.
-fn normalise(sum: &Array) -> (Array, Vec<f64>) {
+pub(super) fn timed(shape: &Shape) -> Case {
+    case([shape.sizes[0], shape.sizes[1]], Use::After, 0.1, true)
+}
+
+/// Each row less its mean, if `centred`, and over its deviation, and those deviations.
+fn normalise(sum: &Array, centred: bool) -> (Array, Vec<f64>) {
     let width = sum.columns as f64;
-    let means: Vec<_> = (0..sum.rows).map(|row| sum[row].iter().sum::<f64>() / width).collect();
+    let means: Vec<_> = (0..sum.rows).map(|row| mean_if(centred, &sum[row])).collect();
     let centred =
         Array::from_fn(sum.rows, sum.columns, |row, column| sum[row][column] - means[row]);
     let deviation = |row| (dot(&centred[row], &centred[row]) / width + f64::from(EPSILON)).sqrt();
@@ -38,22 +43,26 @@ fn normalise(sum: &Array) -> (Array, Vec<f64>) {
     )
 }
 
-fn layer_norm(sum: &Array, gain: &Array, bias: &Array) -> Array {
-    let (unit, _) = normalise(sum);
+fn mean_if(centred: bool, values: &[f64]) -> f64 {
+    if centred { values.iter().sum::<f64>() / values.len() as f64 } else { 0.0 }
+}
+
+fn layer_norm(sum: &Array, gain: &Array, bias: &Array, centred: bool) -> Array {
+    let (unit, _) = normalise(sum, centred);
     Array::from_fn(sum.rows, sum.columns, |row, column| {
         unit[row][column] * gain[0][column] + bias[0][column]
     })
 }
 
-fn layer_norm_backward(sum: &Array, gain: &Array, d_normed: &Array) -> Array {
-    let (unit, deviations) = normalise(sum);
+fn layer_norm_backward(sum: &Array, gain: &Array, d_normed: &Array, centred: bool) -> Array {
+    let (unit, deviations) = normalise(sum, centred);
     let width = sum.columns as f64;
     let mut d_sum = Array::from_fn(sum.rows, sum.columns, |row, column| {
         d_normed[row][column] * gain[0][column]
     });
     for row in 0..sum.rows {
         let (mean, along_unit) =
-            (d_sum[row].iter().sum::<f64>() / width, dot(&d_sum[row], &unit[row]) / width);
+            (mean_if(centred, &d_sum[row]), dot(&d_sum[row], &unit[row]) / width);
         for (gradient, unit) in d_sum[row].iter_mut().zip(&unit[row]) {
             *gradient = (*gradient - mean - unit * along_unit) / deviations[row];
         }
@@ -61,8 +70,8 @@ fn layer_norm_backward(sum: &Array, gain: &Array, d_normed: &Array) -> Array {
     d_sum
 }
 
-fn case(device: &Device, [rows, width]: [usize; 2], usage: Use, rate: f32) -> Case {
-    let mut case = Case::new(device, format!("{rows}x{width} {usage:?}"));
+fn case([rows, width]: [usize; 2], usage: Use, rate: f32, centred: bool) -> Case {
+    let mut case = Case::new(format!("{rows}x{width} {usage:?}"));
     let rows = case.live_rows(Side::Target, rows);
     let (dropout, step) = (Dropout { rate, site: 5 }, case.step);
     // A mean far from zero would expose a variance computed from the mean of squares.
@@ -71,17 +80,18 @@ fn case(device: &Device, [rows, width]: [usize; 2], usage: Use, rate: f32) -> Ca
     let branch = case.input_with(rows, width, |x| if has_branch { x } else { 0.0 });
     let d_sum = case.input_with(rows, width, |x| if sum_flows_on { x } else { 0.0 });
     let d_normed = case.input(rows, width);
-    let [gain, bias, d_gain, d_bias] = [(); 4].map(|()| case.input(1, width));
+    let [gain, d_gain, d_bias] = [(); 3].map(|()| case.input(1, width));
+    let bias = case.input_with(1, width, |x| if centred { x } else { 0.0 });
     let operation = AddNorm {
         residual: residual.matrix.clone(),
         branch: has_branch.then(|| branch.matrix.clone()),
         gain: gain.matrix.clone(),
-        bias: bias.matrix.clone(),
+        bias: centred.then(|| bias.matrix.clone()),
         epsilon: EPSILON,
         dropout,
         sum: case.output(rows, width),
         normed: case.output(rows, width),
-        moments: case.recorder.scratch(rows, 2),
+        moments: Matrix::declare(rows, 2),
     };
     let gradients = Gradients {
         normed: d_normed.matrix.clone(),
@@ -89,15 +99,15 @@ fn case(device: &Device, [rows, width]: [usize; 2], usage: Use, rate: f32) -> Ca
         residual: case.output(rows, width),
         branch: has_branch.then(|| case.output(rows, width)),
         gain: d_gain.matrix.clone(),
-        bias: d_bias.matrix.clone(),
+        bias: centred.then(|| d_bias.matrix.clone()),
     };
-    operation.forward(&mut case.recorder);
-    operation.backward(&mut case.recorder, &gradients);
 
     let sum = residual.values.plus(&dropout.apply(&step, &branch.values));
-    let d_residual = layer_norm_backward(&sum, &gain.values, &d_normed.values).plus(&d_sum.values);
-    let gain_terms = normalise(&sum).0.zip(&d_normed.values, |unit, gradient| unit * gradient);
-    case.expect("normed", &operation.normed, layer_norm(&sum, &gain.values, &bias.values));
+    let d_residual =
+        layer_norm_backward(&sum, &gain.values, &d_normed.values, centred).plus(&d_sum.values);
+    let gain_terms =
+        normalise(&sum, centred).0.zip(&d_normed.values, |unit, gradient| unit * gradient);
+    case.expect("normed", &operation.normed, layer_norm(&sum, &gain.values, &bias.values, centred));
     case.expect("sum", &operation.sum, sum);
 
     let inputs = [&residual, &branch, &gain, &bias].map(|input| input.values.clone());
@@ -109,7 +119,7 @@ fn case(device: &Device, [rows, width]: [usize; 2], usage: Use, rate: f32) -> Ca
             let [residual, branch, gain, bias] =
                 [0, 1, 2, 3].map(|i| if i == index { moved } else { &inputs[i] });
             let sum = residual.plus(&dropout.apply(&step, branch));
-            layer_norm(&sum, gain, bias).dot(&d_normed) + sum.dot(&d_sum)
+            layer_norm(&sum, gain, bias, centred).dot(&d_normed) + sum.dot(&d_sum)
         }
     };
     if let Some(d_branch) = &gradients.branch {
@@ -120,7 +130,14 @@ fn case(device: &Device, [rows, width]: [usize; 2], usage: Use, rate: f32) -> Ca
     case.as_gradient(&residual, None, objective(0));
     case.expect("d_gain", &gradients.gain, gain_terms.column_sums().plus(&d_gain.values));
     case.as_gradient(&gain, Some(&d_gain), objective(2));
-    case.expect("d_bias", &gradients.bias, d_normed.values.column_sums().plus(&d_bias.values));
-    case.as_gradient(&bias, Some(&d_bias), objective(3));
+    if centred {
+        case.expect("d_bias", &d_bias.matrix, d_normed.values.column_sums().plus(&d_bias.values));
+        case.as_gradient(&bias, Some(&d_bias), objective(3));
+    }
+    case.program(move |recorder| {
+        recorder.scratch.push(operation.moments.buffer.clone());
+        operation.forward(recorder);
+        operation.backward(recorder, &gradients);
+    });
     case
 }

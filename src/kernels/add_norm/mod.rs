@@ -3,14 +3,21 @@
 mod cases;
 
 use super::column_sums::{self, Normalised};
+use super::operation::by_row;
 use super::shader::shader;
-use super::{Dropout, Launch, Matrix, Operation, Recorder, Variant};
+use super::{Benchmark, Cost, Dropout, Launch, Matrix, Operation, Recorder, Variant};
 
-pub(crate) const OPERATION: Operation = Operation::by_row(
-    "add_norm",
-    &Variant::by_row(&[shader!("add_norm/forward.wgsl"), shader!("add_norm/backward.wgsl")]),
-    cases::all,
-);
+pub(crate) const OPERATION: Operation = Operation {
+    name: "add_norm",
+    variants: &Variant::by_row(&[
+        shader!("add_norm/forward.wgsl"),
+        shader!("add_norm/backward.wgsl"),
+    ]),
+    constants: &[],
+    preferred: by_row,
+    cases: cases::all,
+    benchmark: Benchmark::of_rows(cases::timed, |shape| Cost::of_matrices(8, shape)),
+};
 
 /// `sum = residual + dropout(branch)`, and `normed = layer_norm(sum)`. All are `[rows, width]`.
 #[derive(Clone)]
@@ -18,7 +25,8 @@ pub(crate) struct AddNorm {
     pub residual: Matrix,
     pub branch: Option<Matrix>,
     pub gain: Matrix,
-    pub bias: Matrix,
+    /// Without one this is RMS norm, which does not take the mean away either.
+    pub bias: Option<Matrix>,
     pub epsilon: f32,
     pub dropout: Dropout,
     pub sum: Matrix,
@@ -28,19 +36,21 @@ pub(crate) struct AddNorm {
 }
 
 /// The first two are read, the next two written, and the last two added to.
+#[derive(Clone)]
 pub(crate) struct Gradients {
     pub normed: Matrix,
     pub sum: Option<Matrix>,
     pub residual: Matrix,
     pub branch: Option<Matrix>,
     pub gain: Matrix,
-    pub bias: Matrix,
+    pub bias: Option<Matrix>,
 }
 
 impl AddNorm {
     pub fn forward(&self, recorder: &mut Recorder) {
         let Matrix { rows, columns, .. } = self.sum;
-        let launch = Launch::new(recorder.device.variant(&OPERATION, columns), 0)
+        let launch = Launch::new(recorder.choose_for(&OPERATION, &self.sum), 0)
+            .switch("CENTRED", self.bias.is_some())
             .switch("BRANCH", self.branch.is_some())
             .reads(&self.residual)
             .reads(&self.branch)
@@ -52,12 +62,13 @@ impl AddNorm {
             .word(rows)
             .word(columns)
             .word(self.epsilon);
-        recorder.push(launch.dropout(self.dropout, rows).lanes_per_row(rows));
+        recorder.push(launch.dropout(self.dropout, rows).lanes_per_row(&self.sum));
     }
 
     pub fn backward(&self, recorder: &mut Recorder, d: &Gradients) {
         let Matrix { rows, columns, .. } = self.sum;
-        let launch = Launch::new(recorder.device.variant(&OPERATION, columns), 1)
+        let launch = Launch::new(recorder.choose_for(&OPERATION, &self.sum), 1)
+            .switch("CENTRED", self.bias.is_some())
             .switch("D_SUM", d.sum.is_some())
             .switch("BRANCH", d.branch.is_some())
             .reads(&self.sum)
@@ -69,9 +80,11 @@ impl AddNorm {
             .writes(&d.branch)
             .word(rows)
             .word(columns);
-        recorder.push(launch.dropout(self.dropout, rows).lanes_per_row(rows));
+        recorder.push(launch.dropout(self.dropout, rows).lanes_per_row(&self.sum));
         let normalised = Normalised { sum: &self.sum, moments: &self.moments };
         column_sums::add_weighted(recorder, &d.normed, Some(normalised), &d.gain);
-        column_sums::add(recorder, &d.normed, &d.bias);
+        if let Some(d_bias) = &d.bias {
+            column_sums::add(recorder, &d.normed, d_bias);
+        }
     }
 }

@@ -1,91 +1,169 @@
 //! Multi-head scaled dot-product attention over packed sentences.
 
 mod cases;
+mod fused;
+mod reference;
+mod unfused;
 
-use super::shader::shader;
-use super::{Launch, Matrix, Operation, Recorder, Variant};
+use super::operation::Target;
+use super::shader::{ShaderFile, shader};
+use super::{Benchmark, Choice, Cost, Matrix, Need, Operation, Recorder, Shape, Variant};
+
+const UNFUSED: &[ShaderFile] =
+    &[shader!("attention/scores.wgsl"), shader!("attention/weighted_sum.wgsl")];
+const FUSED: &[ShaderFile] = &[
+    shader!("attention/forward.wgsl"),
+    shader!("attention/backward_queries.wgsl"),
+    shader!("attention/backward_keys.wgsl"),
+    shader!("attention/backward_bias.wgsl"),
+];
 
 pub(crate) const OPERATION: Operation = Operation {
     name: "attention",
-    variants: &[Variant::new(
-        "fused",
-        &[
-            shader!("attention/forward.wgsl"),
-            shader!("attention/backward_queries.wgsl"),
-            shader!("attention/backward_keys.wgsl"),
-        ],
-        &[("THREADS", 64)],
-    )],
-    on_hardware: "fused",
-    on_software: "fused",
+    variants: &[
+        Variant::new("naive", UNFUSED, &[("UNFUSED", 1)])
+            .taking(|shape| ["", "causal"].contains(&shape.form)),
+        Variant::new("fused", FUSED, &[]),
+        Variant::new("fused_quads", FUSED, &[("LANES", 4), ("THREADS", 128)])
+            .needing(&[Need::Subgroups])
+            .taking(has_four_quads),
+        Variant::new("lockstep", FUSED, &[("WALK", 1), ("THREADS", 8)]).taking(is_packed),
+        Variant::new("tiled", FUSED, &[("WALK", 2)]).taking(is_packed),
+        Variant::new("tiled_quads", FUSED, &[("WALK", 2), ("LANES", 4), ("THREADS", 256)])
+            .needing(&[Need::Subgroups])
+            .taking(|shape| is_packed(shape) && has_four_quads(shape)),
+    ],
+    constants: &[("THREADS", 64), ("LANES", 1), ("WALK", 0)],
+    preferred,
     cases: cases::all,
+    benchmark: Benchmark {
+        dimensions: &[
+            ("SENTENCES", 1 << 14),
+            ("LENGTH", 1 << 13),
+            ("HEADS", 256),
+            ("HEAD_WIDTH", 256),
+        ],
+        // `cached` is a decoding step: one query a sentence, and no backward pass.
+        forms: &["causal", "biased", "cached"],
+        hardware_shapes: &["256x16x8x64", "2x1024x4x64:causal", "64x32x8x64:cached"],
+        software_shapes: &["64x16x4x32", "1x512x2x32:causal"],
+        case: cases::timed,
+        cost,
+    },
 };
 
-/// Longer than most sentences. It only sizes submissions.
-const TYPICAL_KEYS: usize = 128;
-
-/// Queries and output are `[query rows, width]`; keys and values are `[key rows, width]`.
-#[derive(Clone)]
-pub(crate) struct Attention {
-    pub queries: Matrix,
-    pub keys: Matrix,
-    pub values: Matrix,
-    /// `[query rows, 3]` integers: a query's first key row, its count of keys, and its position.
-    pub query_spans: Matrix,
-    pub heads: usize,
-    pub scale: f32,
-    pub causal: bool,
-    pub output: Matrix,
-    /// `[query rows, 2 · heads]`, from the forward pass for the backward one.
-    pub statistics: Matrix,
+fn has_four_quads(shape: &Shape) -> bool {
+    shape.sizes[3].is_multiple_of(16)
 }
 
-/// The first is read and the rest are written. Keys and values lie in one buffer.
+fn is_packed(shape: &Shape) -> bool {
+    shape.form != "cached"
+}
+
+fn preferred(shape: &Shape, target: Target) -> &'static [&'static str] {
+    match shape.sizes[1] {
+        _ if target.software => &["lockstep", "fused"],
+        // A tile's rows would mostly belong to other sentences.
+        ..128 => &["fused_quads", "fused"],
+        _ => &["tiled_quads", "tiled", "fused_quads", "fused"],
+    }
+}
+
+/// Two products in the forward pass and four in the backward one. What is recomputed does not count.
+fn cost(shape: &Shape) -> Cost {
+    let [sentences, length, heads, head_width] = shape.sizes.map(|size| size as f64);
+    let matrix = sentences * length * heads * head_width;
+    match shape.form {
+        "cached" => Cost { flops: 4.0 * matrix, floats_moved: 2.0 * matrix },
+        "causal" => Cost { flops: 6.0 * matrix * (length + 1.0), floats_moved: 8.0 * matrix },
+        _ => Cost { flops: 12.0 * matrix * length, floats_moved: 8.0 * matrix },
+    }
+}
+
+/// Which keys each query sees.
+#[derive(Clone)]
+pub(crate) struct Mask {
+    /// `[query rows, 3]` integers: a query's first key row, its count of keys, and its position.
+    pub query_spans: Matrix,
+    /// The same the other way round: the queries that each key meets. Absent where the keys lie
+    /// scattered in a cache, which has no backward pass.
+    pub key_spans: Option<Matrix>,
+    /// A list of integers. With it, spans count its entries, and each entry is a key's row. That
+    /// lets beams share the keys of their common ancestors.
+    pub key_rows: Option<Matrix>,
+    pub causal: bool,
+    pub lengths: SentenceLengths,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct SentenceLengths {
+    /// It guides the choice of a variant, and the size of submissions.
+    pub typical: usize,
+    pub longest: usize,
+}
+
+#[derive(Clone)]
+pub(crate) struct Attention {
+    /// `[query rows, width]`
+    pub queries: Matrix,
+    /// `[key rows, 2 · width]`
+    pub keys_and_values: Matrix,
+    pub mask: Mask,
+    /// `[2 · reach + 1, heads]`: added to each score, by how far its key lies after its query.
+    pub bias: Option<Matrix>,
+    pub heads: usize,
+    pub scale: f32,
+    pub output: Matrix,
+}
+
+/// The first is read, the next two are written, and the last is added to.
 pub(crate) struct Gradients {
     pub output: Matrix,
     pub queries: Matrix,
-    pub keys: Matrix,
-    pub values: Matrix,
+    pub keys_and_values: Matrix,
+    pub bias: Option<Matrix>,
+}
+
+/// What a forward pass leaves for the backward one.
+pub(crate) struct Saved {
+    choice: Choice,
+    /// The unfused variant's weights, `[query rows · heads, longest]`, or a fused one's statistics.
+    pub matrix: Matrix,
 }
 
 impl Attention {
-    pub fn forward(&self, recorder: &mut Recorder) {
-        let launch = self
-            .begin(recorder, 0, &self.query_spans)
-            .writes(&self.output)
-            .writes(&self.statistics);
-        recorder.push(self.finish(launch, &self.queries));
+    pub fn forward(&self, recorder: &mut Recorder) -> Saved {
+        let Mask { key_spans, causal, lengths, .. } = &self.mask;
+        let (rows, length) = (self.queries.rows.capacity(), lengths.typical);
+        let (sentences, form) = match key_spans {
+            None => (rows, "cached"),
+            Some(_) if self.bias.is_some() => (rows.div_ceil(length), "biased"),
+            Some(_) => (rows.div_ceil(length), if *causal { "causal" } else { "" }),
+        };
+        let choice = recorder.choose(
+            &OPERATION,
+            Shape::new(&[sentences, length, self.heads, self.head_width()], form),
+        );
+        let forward = if is_unfused(choice) { unfused::forward } else { fused::forward };
+        Saved { choice, matrix: forward(self, recorder, choice) }
     }
 
-    /// `key_spans` is `query_spans` the other way round: the queries that each key meets.
-    pub fn backward(&self, recorder: &mut Recorder, key_spans: &Matrix, d: &Gradients) {
-        let launch =
-            self.begin(recorder, 1, &self.query_spans).reads(&self.output).reads(&d.output);
-        recorder
-            .push(self.finish(launch.writes(&self.statistics).writes(&d.queries), &self.queries));
-        let launch = self.begin(recorder, 2, key_spans).reads(&d.output).reads(&self.statistics);
-        recorder.push(self.finish(launch.writes(&d.keys).and_view(&d.values), &self.keys));
+    pub fn backward(&self, recorder: &mut Recorder, saved: &Saved, d: &Gradients) {
+        let key_spans = self.mask.key_spans.as_ref().expect("nothing trains through a cache");
+        let backward = if is_unfused(saved.choice) { unfused::backward } else { fused::backward };
+        backward(self, recorder, saved, key_spans, d);
     }
 
-    fn begin(&self, recorder: &Recorder, shader: usize, spans: &Matrix) -> Launch {
-        let head_width = self.queries.columns / self.heads;
-        Launch::new(recorder.device.variant(&OPERATION, head_width), shader)
-            .constant("HEAD_WIDTH", head_width)
-            .constant("PART_WIDTH", if head_width.is_multiple_of(4) { 4 } else { 1 })
-            .switch("CAUSAL", self.causal)
-            .reads(&self.queries)
-            .reads(&self.keys)
-            .reads(&self.values)
-            .reads(spans)
+    fn head_width(&self) -> usize {
+        self.queries.columns / self.heads
     }
+}
 
-    /// A thread for each head of each row of `owned`.
-    fn finish(&self, launch: Launch, owned: &Matrix) -> Launch {
-        launch
-            .word(owned.rows)
-            .word(self.heads)
-            .word(self.scale)
-            .thread_per_item(owned.rows, self.heads)
-            .flops(owned.rows, TYPICAL_KEYS.into(), 8 * owned.columns)
-    }
+fn is_unfused(choice: Choice) -> bool {
+    choice.variant.constant("UNFUSED").is_some()
+}
+
+fn halves(keys_and_values: &Matrix) -> [Matrix; 2] {
+    let width = keys_and_values.columns / 2;
+    [0, width].map(|first| keys_and_values.slice_columns(first, width))
 }

@@ -4,18 +4,22 @@ use rand::RngExt;
 
 use super::CrossEntropy;
 use crate::kernels::array::{Array, log_sum_exp};
-use crate::kernels::{Case, Device, MAX_TRIPS, Side};
+use crate::kernels::{Case, MAX_TRIPS, Shape, Side};
 
-pub(super) fn all(device: &Device) -> Vec<Case> {
+pub(super) fn all() -> Vec<Case> {
     vec![
-        case(device, [1, 1], 0.0, true),
-        case(device, [17, 7], 0.1, true),
-        case(device, [9, 257], 0.0, false),
-        case(device, [5, 4001], 0.3, true),
+        case([5, 4001], 0.3, true),
+        case([1, 1], 0.0, true),
+        case([17, 7], 0.1, true),
+        case([9, 257], 0.0, false),
         // Each side of the widest row that one thread may take.
-        case(device, [2, 4 * MAX_TRIPS], 0.1, false),
-        case(device, [2, 16 * MAX_TRIPS], 0.1, false),
+        case([2, 4 * MAX_TRIPS], 0.1, false),
+        case([2, 16 * MAX_TRIPS], 0.1, false),
     ]
+}
+
+pub(super) fn timed(shape: &Shape) -> Case {
+    case([shape.sizes[0], shape.sizes[1]], 0.1, true)
 }
 
 fn target(label: u32, class: usize, classes: usize, smoothing: f64) -> f64 {
@@ -29,19 +33,23 @@ fn loss(logits: &[f64], label: u32, smoothing: f64) -> f64 {
     (0..logits.len()).map(term).sum()
 }
 
-fn case(device: &Device, [length, classes]: [usize; 2], smoothing: f32, gradient: bool) -> Case {
-    let mut case = Case::new(device, format!("{length}x{classes}"));
+fn case([length, classes]: [usize; 2], smoothing: f32, gradient: bool) -> Case {
+    let mut case = Case::new(format!("{length}x{classes}"));
     let rows = case.live_rows(Side::Target, length);
     // exp(100) overflows f32, so these need the largest logit taken out first.
     let logits = case.input_with(rows, classes, |x| 5.0 * x + 95.0);
     let labels: Vec<_> =
         (0..length).map(|_| [case.random.random_range(0..classes as u32)]).collect();
     let (table, losses) = (case.table(rows, &labels), case.output(rows, 2));
-    CrossEntropy { logits: &logits.matrix, labels: &table, losses: &losses, smoothing, gradient }
-        .record(&mut case.recorder);
+    let loss_scale = case.given(1, Array::from_fn(1, 1, |_, _| 8.0)).matrix;
+    let operands = [&logits.matrix, &table, &losses].map(Clone::clone);
+    case.program(move |recorder| {
+        let ([logits, labels, losses], loss_scale) = (&operands, gradient.then_some(&loss_scale));
+        CrossEntropy { logits, labels, losses, smoothing, loss_scale }.record(recorder);
+    });
 
     let (values, smoothing, scale) =
-        (&logits.values, f64::from(smoothing), f64::from(case.step.loss_scale));
+        (&logits.values, f64::from(smoothing), 8.0 * f64::from(case.step.token_weight));
     let both_losses =
         |row: usize, column: usize| loss(&values[row], labels[row][0], [smoothing, 0.0][column]);
     case.expect("losses", &losses, Array::from_fn(length, 2, both_losses));

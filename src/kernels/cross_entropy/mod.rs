@@ -3,14 +3,22 @@
 mod cases;
 
 use super::launch::Word;
+use super::operation::by_row;
 use super::shader::shader;
-use super::{Launch, Matrix, Operation, Recorder, Variant};
+use super::{Benchmark, Cost, Launch, Matrix, Operation, Recorder, Variant};
 
-pub(crate) const OPERATION: Operation = Operation::by_row(
-    "cross_entropy",
-    &Variant::by_row(&[shader!("cross_entropy/rows.wgsl")]),
-    cases::all,
-);
+pub(crate) const OPERATION: Operation = Operation {
+    name: "cross_entropy",
+    variants: &Variant::by_row(&[shader!("cross_entropy/rows.wgsl")]),
+    constants: &[],
+    preferred: by_row,
+    cases: cases::all,
+    benchmark: Benchmark {
+        hardware_shapes: &["1536x10000", "512x32000"],
+        software_shapes: &["256x10000"],
+        ..Benchmark::of_rows(cases::timed, |shape| Cost::of_matrices(2, shape))
+    },
+};
 
 pub(crate) struct CrossEntropy<'a> {
     /// `[rows, classes]`
@@ -20,22 +28,24 @@ pub(crate) struct CrossEntropy<'a> {
     /// `[rows, 2]`: the smoothed loss, and the negative log-likelihood.
     pub losses: &'a Matrix,
     pub smoothing: f32,
-    /// Overwrites the logits with the smoothed loss's gradient, times the step's loss scale.
-    pub gradient: bool,
+    /// `[1, 1]`: the loss scale. With it, the logits are overwritten by the smoothed loss's
+    /// gradient, times that and the step's token weight.
+    pub loss_scale: Option<&'a Matrix>,
 }
 
 impl CrossEntropy<'_> {
     pub fn record(&self, recorder: &mut Recorder) {
         let Matrix { rows, columns, .. } = *self.logits;
-        let launch = Launch::new(recorder.device.variant(&OPERATION, columns), 0)
-            .switch("GRADIENT", self.gradient)
+        let launch = Launch::new(recorder.choose_for(&OPERATION, self.logits), 0)
+            .switch("GRADIENT", self.loss_scale.is_some())
             .writes(self.logits)
             .reads(self.labels)
             .writes(self.losses)
+            .reads(self.loss_scale)
             .word(rows)
             .word(columns)
             .word(self.smoothing)
-            .word(Word::LossScale);
-        recorder.push(launch.lanes_per_row(rows));
+            .word(Word::TokenWeight);
+        recorder.push(launch.lanes_per_row(self.logits));
     }
 }

@@ -4,11 +4,20 @@ use rand::RngExt;
 
 use super::{Embed, START};
 use crate::kernels::array::Array;
-use crate::kernels::{Case, Device, Dropout, Side};
+use crate::kernels::{Case, Dropout, Matrix, Shape, Side};
 
-pub(super) fn all(device: &Device) -> Vec<Case> {
-    let shapes = [(1, 2, 1, 0.0), (23, 5, 7, 0.0), (70, 64, 40, 0.3), (300, 18, 3, 0.1)];
-    shapes.map(|(rows, width, ids, rate)| case(device, [rows, width, ids], rate)).into()
+pub(super) fn all() -> Vec<Case> {
+    vec![
+        case([70, 66, 40], 0.3),
+        case([1, 2, 1], 0.0),
+        case([23, 5, 7], 0.0),
+        case([300, 18, 3], 0.1),
+    ]
+}
+
+pub(super) fn timed(shape: &Shape) -> Case {
+    let [rows, width, ..] = shape.sizes;
+    case([rows, width, rows], 0.1)
 }
 
 fn reference(table: &Array, tokens: &[[u32; 3]], scale: f32) -> Array {
@@ -21,8 +30,8 @@ fn reference(table: &Array, tokens: &[[u32; 3]], scale: f32) -> Array {
     })
 }
 
-fn case(device: &Device, [length, width, ids]: [usize; 3], rate: f32) -> Case {
-    let mut case = Case::new(device, format!("{length}x{width} of {ids}"));
+fn case([length, width, ids]: [usize; 3], rate: f32) -> Case {
+    let mut case = Case::new(format!("{length}x{width} of {ids}"));
     let rows = case.live_rows(Side::Target, length);
     let mut draw = |row| if row % 9 == 4 { START } else { case.random.random_range(0..ids as u32) };
     let drawn: Vec<_> = (0..length).map(&mut draw).collect();
@@ -36,12 +45,15 @@ fn case(device: &Device, [length, width, ids]: [usize; 3], rate: f32) -> Case {
     let (table, d_table, d_output) =
         (case.input(ids, width), case.input(ids, width), case.input(rows, width));
     let output = case.output(rows, width);
-    let shard_ids = ids.div_ceil(2);
-    for first in (0..ids).step_by(shard_ids) {
-        let shard = |table: &crate::kernels::Matrix| table.slice_rows(first, shard_ids);
-        embed.forward(&mut case.recorder, &shard(&table.matrix), first, &output);
-        embed.backward(&mut case.recorder, &d_output.matrix, &shard(&d_table.matrix), first);
-    }
+    let operands = [&table.matrix, &output, &d_output.matrix, &d_table.matrix].map(Clone::clone);
+    case.program(move |recorder| {
+        let ([table, output, d_output, d_table], shard_ids) = (&operands, ids.div_ceil(2));
+        for first in (0..ids).step_by(shard_ids) {
+            let shard = |table: &Matrix| table.slice_rows(first, shard_ids);
+            embed.forward(recorder, &shard(table), first, output);
+            embed.backward(recorder, d_output, &shard(d_table), first);
+        }
+    });
 
     let upstream = dropout.apply(&step, &d_output.values);
     let mut expected = d_table.values.as_ref().clone();

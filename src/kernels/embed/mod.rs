@@ -2,14 +2,18 @@
 
 mod cases;
 
+use super::operation::only_naive;
 use super::shader::shader;
-use super::{Dropout, Launch, Matrix, Operation, Recorder, Variant};
+use super::{Benchmark, Cost, Dropout, Launch, Matrix, Operation, Recorder, Variant};
 
-pub(crate) const OPERATION: Operation = Operation::single(
-    "embed",
-    &Variant::by_quad(&[shader!("embed/forward.wgsl"), shader!("embed/backward.wgsl")]),
-    cases::all,
-);
+pub(crate) const OPERATION: Operation = Operation {
+    name: "embed",
+    variants: &Variant::by_quad(&[shader!("embed/forward.wgsl"), shader!("embed/backward.wgsl")]),
+    constants: &[],
+    preferred: only_naive,
+    cases: cases::all,
+    benchmark: Benchmark::of_rows(cases::timed, |shape| Cost::of_matrices(4, shape)),
+};
 
 /// The id that a decoder starts from. It has no row in the table, and embeds as zero.
 pub(crate) const START: u32 = u32::MAX;
@@ -32,7 +36,7 @@ impl Embed {
         first_id: usize,
         output: &Matrix,
     ) {
-        let launch = Launch::new(recorder.device.variant(&OPERATION, output.columns), 0);
+        let launch = Launch::new(recorder.choose_for(&OPERATION, output), 0);
         let launch = launch
             .constant("START", START as usize)
             .reads(table)
@@ -49,7 +53,7 @@ impl Embed {
         d_table: &Matrix,
         first_id: usize,
     ) {
-        let launch = Launch::new(recorder.device.variant(&OPERATION, d_output.columns), 1);
+        let launch = Launch::new(recorder.choose_for(&OPERATION, d_output), 1);
         let launch = launch.reads(d_output).reads(&self.tokens).writes(d_table);
         recorder.push(self.finish(launch, d_output, d_table, first_id));
     }

@@ -1,43 +1,42 @@
 //! `C = activation(A · B + bias + C)`, with either operand transposed.
 
-pub(crate) mod cases;
+mod cases;
+mod variants;
 
-use super::shader::shader;
-use super::{Count, Launch, MAX_TRIPS, Matrix, Operation, Recorder, Variant};
+use std::ops::RangeInclusive;
+
+use variants::{FEW_ROWS, FULL_GPU};
+
+use super::activation::Activation;
+use super::{
+    Benchmark, Choice, Cost, Count, Launch, MAX_TRIPS, Matrix, Operation, Recorder, Shape,
+};
 
 pub(crate) const OPERATION: Operation = Operation {
     name: "matmul",
-    variants: &[
-        Variant::new(
-            "naive",
-            &[shader!("matmul/naive.wgsl")],
-            &[("TILE_ROWS", 16), ("TILE_COLUMNS", 16)],
-        ),
-        Variant::new(
-            "shared_tile",
-            &[shader!("matmul/shared_tile.wgsl")],
-            &[("TILE_ROWS", 32), ("TILE_COLUMNS", 32)],
-        ),
-        Variant::new(
-            "register_tile",
-            &[shader!("matmul/register_tile.wgsl")],
-            &[("TILE_ROWS", 16), ("TILE_COLUMNS", 64), ("THREAD_COLUMNS", 8)],
-        ),
-        Variant::new(
-            "shared_blocks",
-            &[shader!("matmul/shared_blocks.wgsl")],
-            &[
-                ("TILE_ROWS", 64),
-                ("TILE_COLUMNS", 64),
-                ("DEPTH", 16),
-                ("THREAD_ROWS", 8),
-                ("THREAD_COLUMNS", 4),
-            ],
-        ),
-    ],
-    on_hardware: "shared_blocks",
-    on_software: "register_tile",
+    variants: variants::ALL,
+    constants: variants::DEFAULT_CONSTANTS,
+    preferred: variants::preferred,
     cases: cases::all,
+    benchmark: Benchmark {
+        dimensions: &[("M", 1 << 17), ("N", 1 << 19), ("K", 1 << 19)],
+        // The second operand lies transposed in a layer's forward pass, and the first in its
+        // weight gradient.
+        forms: &["nt", "tn"],
+        hardware_shapes: &[
+            "4096",
+            "4096x2048x512:nt",
+            "4096x512x2048",
+            "2048x512x4096:tn",
+            "4x2048x512:nt",
+        ],
+        software_shapes: &["512"],
+        case: cases::bare_product,
+        cost: |shape| {
+            let [m, n, k, _] = shape.sizes.map(|size| size as f64);
+            Cost { flops: 2.0 * m * n * k, floats_moved: m * k + k * n + m * n }
+        },
+    },
 };
 
 /// A matrix as it enters a product.
@@ -62,7 +61,7 @@ pub(crate) struct Epilogue<'a> {
     pub bias: Option<&'a Matrix>,
     /// Adds what `C` already holds.
     pub accumulate: bool,
-    pub relu: bool,
+    pub activation: Activation,
 }
 
 impl Epilogue<'_> {
@@ -79,38 +78,121 @@ pub(crate) fn record(
     c: &Matrix,
     epilogue: Epilogue,
 ) {
-    let variant = recorder.device.variant(&OPERATION, c.columns);
-    let (m, n) = (c.rows, Count::from(c.columns));
-    let depth = if a.transposed { a.matrix.rows } else { a.matrix.columns.into() };
-    let slice = |matrix: &Matrix, by_rows: bool, first: usize| {
-        if by_rows {
-            matrix.slice_rows(first, MAX_TRIPS)
-        } else {
-            matrix.slice_columns(first, MAX_TRIPS)
+    let product = Product { a, b, c, epilogue };
+    let shape = product.shape(c.rows.capacity());
+    let choice = recorder.choose(&OPERATION, shape);
+    let mut least_rows = 1;
+    if recorder.may_have_few_rows && shape.sizes[0] > FEW_ROWS {
+        // Both are built, and each run's live rows pick one.
+        let for_few = recorder.choose(&OPERATION, product.shape(FEW_ROWS));
+        if for_few.variant.name != choice.variant.name {
+            product.record(recorder, for_few, 1..=FEW_ROWS);
+            least_rows = FEW_ROWS + 1;
         }
-    };
-    // A long sum goes in slices, each added to the one before.
-    for first in (0..depth.capacity()).step_by(MAX_TRIPS) {
-        let k = depth.slice(first, MAX_TRIPS);
-        let is_last = first + MAX_TRIPS >= depth.capacity();
-        let (bias, relu) = (epilogue.bias.filter(|_| is_last), epilogue.relu && is_last);
-        let accumulate = epilogue.accumulate || first > 0;
-        let launch = Launch::new(variant, 0)
-            .switch("TRANSPOSE_A", a.transposed)
-            .switch("TRANSPOSE_B", b.transposed)
-            .switch("BIAS", bias.is_some())
-            .switch("ACCUMULATE", accumulate)
-            .switch("RELU", relu)
-            .reads(&slice(a.matrix, a.transposed, first))
-            .reads(&slice(b.matrix, !b.transposed, first))
-            .writes(c)
-            .reads(bias)
-            .word(m)
-            .word(n)
-            .word(k)
-            .workgroup_per_tile(m, n)
-            .flops(m, k, 2 * c.columns);
-        let only_adds = accumulate && bias.is_none() && !relu;
-        recorder.push(if only_adds { launch.only_with(k) } else { launch });
+    }
+    product.record(recorder, choice, least_rows..=usize::MAX);
+}
+
+#[derive(Clone, Copy)]
+struct Product<'a> {
+    a: Factor<'a>,
+    b: Factor<'a>,
+    c: &'a Matrix,
+    epilogue: Epilogue<'a>,
+}
+
+impl Product<'_> {
+    fn depth(&self) -> Count {
+        if self.a.transposed { self.a.matrix.rows } else { self.a.matrix.columns.into() }
+    }
+
+    fn shape(&self, rows: usize) -> Shape {
+        let form = if self.a.transposed {
+            "tn"
+        } else if self.b.transposed {
+            "nt"
+        } else {
+            ""
+        };
+        Shape::new(&[rows, self.c.columns, self.depth().capacity()], form)
+    }
+
+    /// A long sum goes in slices, each added to the one before.
+    fn record(&self, recorder: &mut Recorder, choice: Choice, live_rows: RangeInclusive<usize>) {
+        let Self { a, b, c, epilogue } = *self;
+        let depth = self.depth().capacity();
+        for first in (0..depth).step_by(MAX_TRIPS) {
+            let slice = |matrix: &Matrix, by_rows: bool| {
+                if by_rows {
+                    matrix.slice_rows(first, MAX_TRIPS)
+                } else {
+                    matrix.slice_columns(first, MAX_TRIPS)
+                }
+            };
+            let accumulate = epilogue.accumulate || first > 0;
+            let is_last = first + MAX_TRIPS >= depth;
+            let part = Product {
+                a: Factor { matrix: &slice(a.matrix, a.transposed), ..a },
+                b: Factor { matrix: &slice(b.matrix, !b.transposed), ..b },
+                c,
+                epilogue: Epilogue {
+                    accumulate,
+                    ..if is_last { epilogue } else { Epilogue::default() }
+                },
+            };
+            let only_adds = accumulate
+                && part.epilogue.bias.is_none()
+                && part.epilogue.activation == Activation::None;
+            for launch in part.launches(recorder, choice) {
+                let launch = launch.only_when(part.depth(), usize::from(only_adds)..=usize::MAX);
+                recorder.push(launch.only_when(c.rows, live_rows.clone()));
+            }
+        }
+    }
+
+    fn launches(&self, recorder: &mut Recorder, choice: Choice) -> Vec<Launch> {
+        let (m, n, k) = (self.c.rows, self.c.columns, self.depth());
+        let adapter = recorder.device.adapter();
+        // wgpu reports a range for Metal, but every Apple GPU with matrix units has subgroups of 32.
+        let largest_subgroup =
+            if adapter.backend == "metal" { 32 } else { adapter.subgroup_sizes[1] };
+        let multiply = Launch::new(choice, 0)
+            .constant("LARGEST_SUBGROUP", largest_subgroup as usize)
+            .switch("TRANSPOSE_A", self.a.transposed)
+            .switch("TRANSPOSE_B", self.b.transposed)
+            .reads(self.a.matrix)
+            .reads(self.b.matrix)
+            .flops(m, k, 2 * n);
+        if multiply.number("SPLIT_K") == 0 {
+            let multiply = self.finish(multiply, self.c, self.epilogue);
+            return vec![multiply.workgroups_per_tile(m, n.into(), 1.into())];
+        }
+
+        // Slices are whole rounds of any variant, and as many as fill the GPU twice over.
+        let tiles = m.capacity().div_ceil(multiply.number("TILE_ROWS"))
+            * n.div_ceil(multiply.number("TILE_COLUMNS"));
+        let split_depth =
+            k.capacity().div_ceil((2 * FULL_GPU).div_ceil(tiles)).next_multiple_of(128);
+        let splits = k.blocks(split_depth);
+        let products = recorder.scratch(splits.capacity() * m.capacity(), n);
+        let multiply = self.finish(multiply, &products, Epilogue::default());
+        let add_up = Launch::new(choice, 1).constant("SPLIT_K", 0).constant("THREADS", 256);
+        let add_up = self.finish(add_up.reads(&products).reads(None), self.c, self.epilogue);
+        let launches =
+            [multiply.workgroups_per_tile(m, n.into(), splits), add_up.thread_per_quad(self.c)];
+        launches.map(|launch| launch.word(split_depth).word(m.capacity())).into()
+    }
+
+    /// What follows A and B in the contract.
+    fn finish(&self, launch: Launch, output: &Matrix, epilogue: Epilogue) -> Launch {
+        launch
+            .switch("BIAS", epilogue.bias.is_some())
+            .switch("ACCUMULATE", epilogue.accumulate)
+            .constant("ACTIVATION", epilogue.activation as usize)
+            .writes(output)
+            .reads(epilogue.bias)
+            .word(self.c.rows)
+            .word(self.c.columns)
+            .word(self.depth())
     }
 }

@@ -3,24 +3,39 @@
 mod cases;
 
 use super::launch::Word;
+use super::operation::by_row;
 use super::shader::shader;
-use super::{Launch, Matrix, Operation, Recorder, Variant};
+use super::{Benchmark, Cost, Launch, Matrix, Operation, Recorder, Shape, Variant};
 
-pub(crate) const OPERATION: Operation = Operation::by_row(
-    "optimizer",
-    &Variant::by_row(&[
+pub(crate) const OPERATION: Operation = Operation {
+    name: "optimizer",
+    variants: &Variant::by_row(&[
         shader!("optimizer/squares.wgsl"),
         shader!("optimizer/prepare.wgsl"),
         shader!("optimizer/adam.wgsl"),
     ]),
-    cases::all,
-);
+    constants: &[],
+    preferred: by_row,
+    cases: cases::all,
+    benchmark: Benchmark {
+        dimensions: &[("PARAMETERS", 1 << 30)],
+        forms: &[],
+        hardware_shapes: &["16777216"],
+        software_shapes: &["2097152"],
+        case: cases::timed,
+        // The norm reads the gradients, and the update reads and writes all four stores.
+        cost: |shape| Cost { flops: 0.0, floats_moved: 9.0 * shape.sizes[0] as f64 },
+    },
+};
 
 /// The optimiser sees a slab of parameters as rows of this many.
 pub(crate) const SLAB_COLUMNS: usize = 1024;
 
 /// The threads of a workgroup, where the variant does not decide.
 const THREADS: usize = 256;
+
+/// The loss scale doubles after this many updates without an overflow.
+const GROWTH_INTERVAL: f32 = 1_000.0;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Adam {
@@ -42,6 +57,8 @@ pub(crate) struct Slab {
 #[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 pub(crate) struct State {
+    pub loss_scale: f32,
+    steady_updates: f32,
     corrections: [f32; 2],
     gradient_scale: f32,
     pub gradient_norm: f32,
@@ -51,32 +68,56 @@ pub(crate) struct State {
 
 impl State {
     pub const WORDS: usize = size_of::<Self>() / 4;
+
+    /// Before the first update.
+    pub fn first(loss_scaling: bool) -> Self {
+        Self {
+            loss_scale: if loss_scaling { 65_536.0 } else { 1.0 },
+            ..bytemuck::Zeroable::zeroed()
+        }
+    }
+
+    /// Where the loss scale lies in a matrix that holds a state.
+    pub fn loss_scale_in(state: &Matrix) -> Matrix {
+        state.slice_columns(0, 1)
+    }
 }
 
 impl Adam {
     /// Records one update, which leaves the gradients zero. `state` holds a [`State`].
-    pub fn record(&self, recorder: &mut Recorder, slabs: &[Slab], state: &Matrix) {
-        let variant = recorder.device.variant(&OPERATION, SLAB_COLUMNS);
+    pub fn record(
+        &self,
+        recorder: &mut Recorder,
+        slabs: &[Slab],
+        state: &Matrix,
+        loss_scaling: bool,
+    ) {
         let rows: usize = slabs.iter().map(|slab| slab.weights.rows.capacity()).sum();
+        let choice = recorder.choose(&OPERATION, Shape::new(&[rows * SLAB_COLUMNS], ""));
         let squares = recorder.scratch(rows, 1);
         let mut first = 0;
         for Slab { gradients, .. } in slabs {
             let launch =
-                Launch::new(variant, 0).reads(gradients).writes(&squares.slice_rows(first, rows));
-            recorder.push(
-                launch.word(gradients.rows).word(gradients.columns).lanes_per_row(gradients.rows),
-            );
+                Launch::new(choice, 0).reads(gradients).writes(&squares.slice_rows(first, rows));
+            recorder
+                .push(launch.word(gradients.rows).word(gradients.columns).lanes_per_row(gradients));
             first += gradients.rows.capacity();
         }
 
         let one_workgroup =
-            Launch::new(variant, 1).constant("THREADS", THREADS).constant("LANES", THREADS);
+            Launch::new(choice, 1).constant("THREADS", THREADS).constant("LANES", THREADS);
         let launch =
             one_workgroup.reads(&squares).writes(state).word(self.betas[0]).word(self.betas[1]);
-        recorder.push(launch.word(rows).word(self.max_norm));
+        recorder.push(
+            launch
+                .word(rows)
+                .word(self.max_norm)
+                .word(GROWTH_INTERVAL)
+                .switch("LOSS_SCALING", loss_scaling),
+        );
 
         for slab in slabs {
-            let launch = Launch::new(variant, 2)
+            let launch = Launch::new(choice, 2)
                 .constant("THREADS", THREADS)
                 .writes(&slab.weights)
                 .writes(&slab.gradients)

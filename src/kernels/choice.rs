@@ -1,0 +1,83 @@
+//! Which variant computes an operation at a shape, and the self-check that it must pass first.
+
+use super::{Device, OPERATIONS, Operation, Shape, Variant};
+use crate::error::{Error, Result};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Choice {
+    pub operation: &'static Operation,
+    pub variant: &'static Variant,
+    pub shape: Shape,
+}
+
+impl Choice {
+    /// As `--variant` writes it.
+    pub fn name(&self) -> String {
+        format!("{}={}", self.operation.name, self.variant.name)
+    }
+}
+
+impl Device {
+    /// Whether a model may use this variant here: the adapter runs it, the precision allows it,
+    /// and it has not failed a check.
+    pub(crate) fn allows(&self, operation: &Operation, variant: &Variant) -> bool {
+        variant.unmet_need(self.adapter()).is_none()
+            && (self.target.half || !variant.is_half())
+            && self.cache.verdict(operation, variant) != Some(false)
+    }
+
+    /// The forced variant, or else the tuned one, or else the default: the first that takes `shape`.
+    pub(crate) fn choose(&self, operation: &'static Operation, shape: Shape) -> Choice {
+        let takes = |variant: &&Variant| (variant.takes)(&shape);
+        let tuned = self.cache.tuned(operation, &shape, self.target.half);
+        let preferred = (operation.preferred)(&shape, self.target).iter();
+        let preferred = preferred.filter_map(|name| operation.variant(name).ok());
+        // The baseline comes last, since it is the slowest and may need the most memory.
+        let candidates = tuned.into_iter().chain(preferred).chain(operation.variants.iter().rev());
+        let allowed = candidates.filter(|variant| self.allows(operation, variant));
+        let forced = self.forced.get(operation.name).copied();
+        // Where all have failed, `vet` refuses whichever this is.
+        let variant = forced.into_iter().chain(allowed).chain(operation.variants).find(takes);
+        Choice { operation, variant: variant.expect("some variant takes any shape"), shape }
+    }
+
+    /// Runs one case of each variant that this driver has not been seen to get right. Returns false
+    /// if one fails, and then the caller must choose again.
+    pub(crate) fn vet(&self, choices: &[Choice]) -> Result<bool> {
+        // In the table's order, so that an operation is not blamed for one that it builds on.
+        for operation in OPERATIONS.iter().filter(|_| self.wary) {
+            for choice in choices.iter().filter(|choice| choice.operation.name == operation.name) {
+                match self.cache.verdict(operation, choice.variant) {
+                    Some(true) => {}
+                    None if self.self_check(choice)? => {}
+                    None => return Ok(false),
+                    Some(false) => {
+                        return Err(Error::Device(format!(
+                            "{} computes wrong results with this driver; update the driver, or run `wgformer check` for a report",
+                            choice.name()
+                        )));
+                    }
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    fn self_check(&self, choice: &Choice) -> Result<bool> {
+        let Choice { operation, variant, .. } = *choice;
+        log::info!("checking {}, once for this driver", choice.name());
+        let first = (operation.cases)()
+            .iter()
+            .find_map(|case| case.verify(self, operation, variant).transpose());
+        let passed = match first.transpose() {
+            Ok(_) => true,
+            Err(Error::Device(problem)) => {
+                log::warn!("not using {}, which fails on this device: {problem}", choice.name());
+                false
+            }
+            Err(other) => return Err(other),
+        };
+        self.cache.set_verdict(operation, variant, passed);
+        Ok(passed)
+    }
+}

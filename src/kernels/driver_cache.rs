@@ -1,0 +1,165 @@
+//! What has been learned about one adapter and driver: which variants it gets right, and which
+//! `tune` found fastest. Each is a file of its own, so that a self-check cannot overwrite a tuning.
+
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::shader::FRAGMENTS;
+use super::{Choice, OPERATIONS, Operation, Shape, Variant};
+use crate::atomic::StagedFile;
+use crate::error::{Error, Result};
+use crate::gpu::Adapter;
+
+/// A tuned choice serves shapes whose every size is within this factor of its own.
+const TUNED_REACH: f64 = 2.0;
+
+/// The default keeps nothing on disk.
+#[derive(Default)]
+pub(crate) struct DriverCache {
+    folder: Option<PathBuf>,
+    stamp: Stamp,
+    /// By `operation=variant`.
+    verdicts: Mutex<BTreeMap<String, bool>>,
+    tunings: Mutex<Vec<Tuning>>,
+}
+
+/// What a file's contents hold for.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+struct Stamp {
+    adapter: String,
+    driver: String,
+    shaders: String,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stamped<T> {
+    #[serde(flatten)]
+    stamp: Stamp,
+    entries: T,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Tuning {
+    operation: String,
+    shape: String,
+    half: bool,
+    variant: String,
+}
+
+impl DriverCache {
+    pub fn open(folder: Option<PathBuf>, adapter: &Adapter) -> Self {
+        let named = || std::env::var_os("WGFORMER_CACHE").filter(|name| !name.is_empty());
+        let folder = folder.or_else(|| named().map(PathBuf::from));
+        let stamp = Stamp {
+            adapter: format!("{} {}", adapter.name, adapter.backend),
+            driver: adapter.driver.clone(),
+            shaders: fingerprint(),
+        };
+        let folder = folder.or_else(|| Some(dirs::cache_dir()?.join("wgformer")));
+        let mut cache = Self { folder, stamp, ..Self::default() };
+        cache.verdicts = Mutex::new(cache.read("checked").unwrap_or_else(|problem| {
+            log::info!("ignoring {problem}");
+            BTreeMap::new()
+        }));
+        cache.tunings = Mutex::new(cache.read("tuned").unwrap_or_else(|problem| {
+            log::warn!("ignoring {problem}; run `wgformer tune` again, or delete it");
+            Vec::new()
+        }));
+        cache
+    }
+
+    /// Whether the variant passed its last check, if it has had one.
+    pub fn verdict(&self, operation: &Operation, variant: &Variant) -> Option<bool> {
+        lock(&self.verdicts).get(&format!("{}={}", operation.name, variant.name)).copied()
+    }
+
+    pub fn set_verdict(&self, operation: &Operation, variant: &Variant, passed: bool) {
+        let mut verdicts = lock(&self.verdicts);
+        verdicts.insert(format!("{}={}", operation.name, variant.name), passed);
+        // Without the file, the next start only checks again.
+        if let Err(error) = self.write("checked", &*verdicts) {
+            log::info!("{error}");
+        }
+    }
+
+    /// The variant that won at the nearest shape.
+    pub fn tuned(
+        &self,
+        operation: &Operation,
+        shape: &Shape,
+        half: bool,
+    ) -> Option<&'static Variant> {
+        let tunings = lock(&self.tunings);
+        let candidates =
+            tunings.iter().filter(|each| each.operation == operation.name && each.half == half);
+        let candidates = candidates.filter_map(|each| {
+            let distance = operation.shape(&each.shape).ok()?.distance(shape);
+            (distance <= TUNED_REACH).then_some((distance, operation.variant(&each.variant).ok()?))
+        });
+        candidates.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, variant)| variant)
+    }
+
+    /// Keeps a winner, and returns the file that holds it.
+    pub fn set_tuned(&self, winner: Choice, half: bool) -> Result<PathBuf> {
+        let (operation, shape) = (winner.operation.name.into(), winner.shape.to_string());
+        let mut tunings = lock(&self.tunings);
+        tunings
+            .retain(|each| (&each.operation, &each.shape, each.half) != (&operation, &shape, half));
+        tunings.push(Tuning { operation, shape, half, variant: winner.variant.name.into() });
+        self.write("tuned", &*tunings)
+    }
+
+    fn file_name(&self, kind: &str) -> String {
+        let words = self.stamp.adapter.split(|each: char| !each.is_ascii_alphanumeric());
+        let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
+        format!("{}.{kind}.json", words.join("-").to_lowercase())
+    }
+
+    /// An error names the file and what is wrong with it.
+    fn read<T: DeserializeOwned + Default>(&self, kind: &str) -> std::result::Result<T, String> {
+        let path = self.folder.as_ref().map(|folder| folder.join(self.file_name(kind)));
+        let Some(path) = path.filter(|path| path.exists()) else { return Ok(T::default()) };
+        let parsed = std::fs::read(&path)
+            .ok()
+            .and_then(|bytes| serde_json::from_slice::<Stamped<T>>(&bytes).ok());
+        let problem = match parsed {
+            Some(file) if file.stamp == self.stamp => return Ok(file.entries),
+            Some(file) if file.stamp.driver != self.stamp.driver => "is for another driver",
+            Some(_) => "is for another version's shaders",
+            None => "is corrupt",
+        };
+        Err(format!("{}, which {problem}", path.display()))
+    }
+
+    fn write(&self, kind: &str, entries: &impl Serialize) -> Result<PathBuf> {
+        let no_folder = || Error::Setting("there is no cache folder; set WGFORMER_CACHE".into());
+        let (folder, name) = (self.folder.as_ref().ok_or_else(no_folder)?, self.file_name(kind));
+        std::fs::create_dir_all(folder).map_err(Error::writing(folder))?;
+        let contents = Stamped { stamp: self.stamp.clone(), entries };
+        StagedFile::new(folder, &name, |file| Ok(serde_json::to_writer_pretty(file, &contents)?))?
+            .commit()?;
+        Ok(folder.join(name))
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Changes whenever a shader or one of its constants does.
+fn fingerprint() -> String {
+    let mut hasher = DefaultHasher::new();
+    FRAGMENTS.hash(&mut hasher);
+    for operation in OPERATIONS {
+        for variant in operation.variants {
+            (operation.constants, variant.name, variant.shaders, variant.constants)
+                .hash(&mut hasher);
+        }
+    }
+    format!("{:016x}", hasher.finish())
+}

@@ -1,0 +1,33 @@
+//! The sizes of one use of an operation, by which a variant is chosen, timed and tuned.
+
+use std::fmt;
+
+/// Written `1024x256x128:nt`. Each operation names its own dimensions and forms.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Shape {
+    /// Those that the operation lacks are zero.
+    pub sizes: [usize; 4],
+    /// What sizes do not tell, such as a transpose. The plain form is empty.
+    pub form: &'static str,
+}
+
+impl Shape {
+    pub fn new(given: &[usize], form: &'static str) -> Self {
+        Self { sizes: std::array::from_fn(|index| given.get(index).copied().unwrap_or(0)), form }
+    }
+
+    /// The largest factor by which a size differs, or infinity for another form.
+    pub fn distance(&self, other: &Self) -> f64 {
+        let ratio = |(&a, &b): (&usize, &usize)| a.max(b).max(1) as f64 / a.min(b).max(1) as f64;
+        let least = if self.form == other.form { 1.0 } else { f64::INFINITY };
+        self.sizes.iter().zip(&other.sizes).map(ratio).fold(least, f64::max)
+    }
+}
+
+impl fmt::Display for Shape {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let sizes = self.sizes.iter().filter(|&&size| size > 0).map(usize::to_string);
+        let colon = if self.form.is_empty() { "" } else { ":" };
+        write!(formatter, "{}{colon}{}", sizes.collect::<Vec<_>>().join("x"), self.form)
+    }
+}
