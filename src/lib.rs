@@ -44,8 +44,9 @@ mod error;
 
 pub use error::{Error, Result};
 pub use gpu::{Adapter, AdapterKind, adapters};
-pub use infer::{EvaluateOptions, Evaluation, TranslateOptions, Translation, Translator};
-pub use kernels::{Device, DeviceOptions, Precision};
+pub use pretrained::{Download, LoadOptions};
+pub use infer::{AttentionMap, EmbedOptions, Embedder, Embedding, EvaluateOptions, Evaluation, Piece, TranslateOptions, Translation, Translator};
+pub use kernels::{Device, DeviceOptions, Pooling, Precision, WeightFormat};
 pub use model::NormPlace;
 pub use text::{BleuTokenizer, Corpus, Lines, TokenizerKind, bleu, chrf};
 pub use train::{

@@ -1,12 +1,17 @@
 // An activation as a pass of its own, on [rows, columns]:
 //
-//     output = activate(input + bias) · gate
+//     output = dropout(activate(input + bias) · gate · scale)
 //
 // BIAS and GATED switch their parts. The gate lies in the input's buffer. A thread owns one quad.
 #include "common/cells.wgsl"
 #include "common/activation.wgsl"
+#include "common/dropout.wgsl"
 
-struct Parameters { input: View, gate: View, bias: View, output: View, rows: u32, columns: u32 }
+struct Parameters {
+    input: View, gate: View, bias: View, output: View,
+    rows: u32, columns: u32, scale: f32,
+    seed: u32, site: u32, first_row: u32, dropout_rate: f32,
+}
 
 @group(0) @binding(0) var<uniform> p: Parameters;
 @group(0) @binding(1) var<storage, read> input: array<vec4f>;
@@ -25,5 +30,5 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
 #endif
     value = activate(value);
     if GATED { value *= input[quad_at(p.gate, cell.row, cell.column)]; }
-    output[quad_at(p.output, cell.row, cell.column)] = value;
+    output[quad_at(p.output, cell.row, cell.column)] = dropout(value * p.scale, cell.row, cell.column);
 }

@@ -3,13 +3,7 @@
 // update gets the same masks however it is split into passes.
 //
 // The including shader's Parameters have `seed`, `site`, `first_row` and `dropout_rate`.
-
-// Two rounds of xorshift and multiply, with the constants known as lowbias32.
-fn scramble(bits: vec4u) -> vec4u {
-    var x = (bits ^ (bits >> vec4u(16u))) * 0x7feb352du;
-    x = (x ^ (x >> vec4u(15u))) * 0x846ca68bu;
-    return x ^ (x >> vec4u(16u));
-}
+#include "common/hash.wgsl"
 
 // Zeroes some elements of a quad, and scales the rest so that its expected value stays.
 fn dropout(quad: vec4f, row: u32, column: u32) -> vec4f {

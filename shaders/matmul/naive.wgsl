@@ -3,9 +3,16 @@
 // A thread owns one output, and computes its dot product straight from memory. Nothing that it
 // loads is used twice.
 #include "matmul/contract.wgsl"
+#from "common/weights.wgsl" import declare_weights
 
 @group(0) @binding(1) var<storage, read> a: array<f32>;
+#if WEIGHT_FORMAT == 0
 @group(0) @binding(2) var<storage, read> b: array<f32>;
+fn b_at(index: u32) -> f32 { return b[index]; }
+#else
+{{ declare_weights("b", 2) }}
+fn b_at(index: u32) -> f32 { return b_weights(index / 4u)[index % 4u]; }
+#endif
 @group(0) @binding(3) var<storage, read_write> c: array<f32>;
 #if BIAS
 @group(0) @binding(4) var<storage, read> bias: array<f32>;
@@ -21,7 +28,7 @@ fn main(@builtin(global_invocation_id) thread: vec3u) {
     for (var k = 0u; k < p.k; k++) {
         let from_a = select(at(p.a, row, k), at(p.a, k, row), TRANSPOSE_A);
         let from_b = select(at(p.b, k, column), at(p.b, column, k), TRANSPOSE_B);
-        sum = fma(a[from_a], b[from_b], sum);
+        sum = fma(a[from_a], b_at(from_b), sum);
     }
 #if BIAS
     sum += bias[at(p.bias, 0u, column)];

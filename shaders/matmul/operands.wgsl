@@ -4,9 +4,10 @@
 enable f16;
 #endif
 #include "matmul/epilogue.wgsl"
+#from "common/weights.wgsl" import declare_weights
 
 @group(0) @binding(1) var<storage, read> a: array<vec4f>;
-@group(0) @binding(2) var<storage, read> b: array<vec4f>;
+{{ declare_weights("b", 2) }}
 
 // An Operand is a quad in the precision that it is multiplied from. Sums are always f32.
 #if HALF
@@ -40,8 +41,8 @@ fn a_quad(row: u32, k: u32) -> vec4f {
 
 // The quad of the buffer that holds element (k, column) of B. It runs along k if transposed.
 fn b_quad(k: u32, column: u32) -> vec4f {
-    if TRANSPOSE_B { return zero_outside(b[clamped(p.b, column, k, vec2u(p.n, p.k))], k & ~3u, p.k); }
-    return select(vec4f(), b[clamped(p.b, k, column, vec2u(p.k, p.n))], k < p.k);
+    if TRANSPOSE_B { return zero_outside(b_weights(clamped(p.b, column, k, vec2u(p.n, p.k))), k & ~3u, p.k); }
+    return select(vec4f(), b_weights(clamped(p.b, k, column, vec2u(p.k, p.n))), k < p.k);
 }
 
 // The block of A whose corner is (row, k), both multiples of four.

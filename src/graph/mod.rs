@@ -6,20 +6,23 @@
 mod backward;
 mod batch;
 mod operations;
+mod packed;
 mod parameters;
 mod plan;
 mod store;
 
 use backward::Backward;
-pub(crate) use batch::{Batch, Packed, Span, Tokens};
-pub(crate) use operations::{Cache, NormWeights};
-pub(crate) use parameters::{Init, Parameter, Parameters, Scope};
+pub(crate) use batch::{Batch, Tokens};
+pub(crate) use packed::{CachedToken, Packed, Span};
+pub(crate) use operations::{Cache, Heads, NormWeights, TokenEmbedding};
+pub(crate) use parameters::{Description, Init, Parameter, Parameters, Scope};
 pub(crate) use plan::Plan;
 pub(crate) use store::Store;
 
 pub(crate) use crate::kernels::activation::Activation;
 pub(crate) use crate::kernels::attention::{Mask, SentenceLengths};
-use crate::kernels::{Count, Device, Dropout, Matrix, Recorder};
+pub(crate) use crate::kernels::embed::{START, Sinusoids};
+use crate::kernels::{Count, Device, Dropout, Matrix, Recorder, Side};
 
 /// Activations, `[tokens, width]`.
 #[derive(Clone)]
@@ -28,6 +31,11 @@ pub(crate) struct Tensor(Matrix);
 impl Tensor {
     pub fn width(&self) -> usize {
         self.0.columns
+    }
+
+    /// In decoding, the rows that choose a token, of which there are at most `capacity`.
+    pub fn choosing_rows(&self, capacity: usize) -> Self {
+        Self(Matrix { rows: Count::of(Side::Choosing, capacity), ..self.0.clone() })
     }
 
     /// The columns before `column`, and the rest. Nothing is copied.
@@ -46,13 +54,15 @@ pub(crate) struct Graph<'a> {
     backward: Option<Backward<'a>>,
     tape: Vec<Derivative>,
     dropout: Dropout,
+    /// Where wanted, the weights of each attention from one side to the other.
+    cross_attention_weights: Option<Vec<Tensor>>,
 }
 
 impl<'a> Graph<'a> {
     /// A forward pass alone, without dropout.
     pub fn inference(device: &Device, weights: &'a Store) -> Self {
         let recorder = Recorder::new(device);
-        Self { recorder, weights, backward: None, tape: Vec::new(), dropout: Dropout::default() }
+        Self { recorder, weights, backward: None, tape: Vec::new(), dropout: Dropout::default(), cross_attention_weights: None }
     }
 
     /// A forward pass, and a backward pass that adds to `gradients`, times `loss_scale[1, 1]`.

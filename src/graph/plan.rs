@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::RangeInclusive;
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::gpu::{Buffer, Replay, mebibytes};
 use crate::kernels::{Choice, Device, Executable, Launch, Recorder};
 
@@ -56,6 +56,15 @@ impl Plan {
         rows: RangeInclusive<usize>,
         record: impl Fn(usize) -> ([Self; N], T),
     ) -> Result<([Executable; N], T)> {
+        let (built, rest) = Self::fit_all(device, purpose, rows, |rows| {
+            let (plans, rest) = record(rows);
+            (plans.into(), rest)
+        })?;
+        Ok((built.try_into().unwrap_or_else(|_| unreachable!("each plan is built")), rest))
+    }
+
+    /// [`fit`](Self::fit), for any number of plans.
+    pub fn fit_all<T>(device: &Device, purpose: &str, rows: RangeInclusive<usize>, record: impl Fn(usize) -> (Vec<Self>, T)) -> Result<(Vec<Executable>, T)> {
         // Read-back buffers are not part of any plan.
         const SPARE_BYTES: u64 = 2 << 20;
         let (gpu, least) = (device.gpu(), *rows.start());
@@ -89,8 +98,6 @@ impl Plan {
                 mebibytes(bytes)
             );
             let built = plans.into_iter().map(Self::build).collect::<Result<Vec<_>>>()?;
-            let built =
-                built.try_into().map_err(|_| Error::Device("a plan went missing".into()))?;
             return Ok((built, rest));
         }
     }

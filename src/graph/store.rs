@@ -3,11 +3,17 @@
 //! They are packed into a few slabs, each as large as one binding allows, so that the optimiser
 //! takes a dispatch a slab. A parameter larger than a slab is cut by rows into shards.
 
+use std::ops::Range;
+
 use super::{Parameter, Parameters};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, require};
 use crate::gpu::{Buffer, Gpu};
-use crate::kernels::Matrix;
+use crate::kernels::{Matrix, WeightFormat};
 use crate::kernels::optimizer::SLAB_COLUMNS;
+
+/// Smaller matrices are not worth the error of packing.
+const LEAST_PACKED: usize = 512;
+const WRITTEN_AT_ONCE: usize = 1 << 20;
 
 /// One number for each element of each parameter: weights, or gradients, or Adam's moments.
 pub(crate) struct Store {
@@ -38,32 +44,37 @@ impl Shard {
 }
 
 impl Store {
-    pub fn lay_out(gpu: &Gpu, parameters: &Parameters) -> Result<Self> {
-        let slab_words = gpu.max_buffer_words / SLAB_COLUMNS * SLAB_COLUMNS;
-        let mut filled = vec![0];
-        let mut places = Vec::new();
+    /// Matrices are stored in `format`. Vectors and small tables stay f32, in slabs of their own.
+    pub fn lay_out(gpu: &Gpu, parameters: &Parameters, format: WeightFormat) -> Result<Self> {
+        let capacity = gpu.max_buffer_words / SLAB_COLUMNS * SLAB_COLUMNS;
+        let (mut filled, mut places) = (Vec::<(WeightFormat, usize)>::new(), Vec::new());
         for (_, description) in parameters.iter() {
             let (columns, stride) = (description.columns(), Matrix::padded(description.columns()));
+            let is_small = description.rows() == 1 || description.len() < LEAST_PACKED;
+            let format = if is_small { WeightFormat::F32 } else { format };
             // A shard's rows become columns of a product, and those start on a multiple of four.
-            let shard_rows = slab_words / stride / 4 * 4;
+            let shard_rows = if description.rows() == 1 { (capacity / stride).min(1) } else { capacity / stride / 4 * 4 };
             if shard_rows == 0 {
-                return Err(Error::OutOfMemory(format!(
-                    "{} is too wide for this adapter",
-                    description.name
-                )));
+                return Err(Error::OutOfMemory(format!("{} is too wide for this adapter", description.name)));
             }
             let shards = (0..description.rows()).step_by(shard_rows).map(|first_row| {
                 let rows = shard_rows.min(description.rows() - first_row);
-                if filled[filled.len() - 1] + rows * stride > slab_words {
-                    filled.push(0);
-                }
-                let slab = filled.len() - 1;
-                filled[slab] += rows * stride;
-                Place { slab, offset: filled[slab] - rows * stride, first_row, rows, columns }
+                let size = (rows * stride).next_multiple_of(WeightFormat::BLOCK);
+                let open = filled.iter().rposition(|(held, _)| *held == format);
+                let slab = open.filter(|&slab| filled[slab].1 + size <= capacity).unwrap_or_else(|| {
+                    filled.push((format, 0));
+                    filled.len() - 1
+                });
+                filled[slab].1 += size;
+                Place { slab, offset: filled[slab].1 - size, first_row, rows, columns }
             });
             places.push(shards.collect());
         }
-        let slab = |words: usize| Matrix::declare(words.div_ceil(SLAB_COLUMNS), SLAB_COLUMNS);
+        let slab = |(format, size): (WeightFormat, usize)| {
+            let rows = size.div_ceil(SLAB_COLUMNS);
+            let buffer = Buffer::declare(format.words(rows * SLAB_COLUMNS));
+            Matrix { buffer, format, ..Matrix::declare(rows, SLAB_COLUMNS) }
+        };
         Ok(Self { slabs: filled.into_iter().map(slab).collect(), places })
     }
 
@@ -88,12 +99,24 @@ impl Store {
     }
 
     pub fn write(&self, gpu: &Gpu, parameter: Parameter, values: &[f32]) -> Result<()> {
-        self.shards(parameter).iter().try_for_each(|Shard { first_row, matrix }| {
-            matrix.write(
-                gpu,
-                &values[first_row * matrix.columns..][..matrix.rows.capacity() * matrix.columns],
-            )
-        })
+        self.write_parts(gpu, parameter, |elements| Ok(values[elements].into()))
+    }
+
+    /// Asks for the elements a few rows at a time, so that the host never holds a large tensor whole.
+    pub fn write_parts(&self, gpu: &Gpu, parameter: Parameter, mut values_of: impl FnMut(Range<usize>) -> Result<Vec<f32>>) -> Result<()> {
+        for Shard { first_row, matrix } in self.shards(parameter) {
+            let at_once = (WRITTEN_AT_ONCE / matrix.stride).max(1).next_multiple_of(WeightFormat::BLOCK / 4);
+            for first in (0..matrix.rows.capacity()).step_by(at_once) {
+                let (part, start) = (matrix.slice_rows(first, at_once), first_row + first);
+                let values = values_of(start * part.columns..(start + part.rows.capacity()) * part.columns)?;
+                require!(
+                    values.iter().all(|value| value.abs() <= part.format.largest()),
+                    "this model has weights too large for f16; use f32 or int8"
+                );
+                part.write(gpu, &values)?;
+            }
+        }
+        Ok(())
     }
 
     pub fn read(&self, gpu: &Gpu, parameter: Parameter) -> Result<Vec<f32>> {
@@ -108,12 +131,16 @@ impl Store {
         self.places[parameter.0].iter().map(|place| place.rows).sum()
     }
 
+    pub(super) fn columns(&self, parameter: Parameter) -> usize {
+        self.places[parameter.0][0].columns
+    }
+
     pub(super) fn shards(&self, parameter: Parameter) -> Vec<Shard> {
         let shard = |&Place { slab, offset, first_row, rows, columns }: &Place| {
-            let (buffer, stride) = (self.slabs[slab].buffer.clone(), Matrix::padded(columns));
+            let stride = Matrix::padded(columns);
             Shard {
                 first_row,
-                matrix: Matrix { buffer, offset, stride, rows: rows.into(), columns },
+                matrix: Matrix { offset, stride, rows: rows.into(), columns, ..self.slabs[slab].clone() },
             }
         };
         self.places[parameter.0].iter().map(shard).collect()

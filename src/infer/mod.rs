@@ -1,14 +1,50 @@
-//! Translating and scoring with a trained model.
+//! Translating, scoring and embedding with a trained model.
 
+mod attention_map;
 mod cache_rows;
-mod greedy;
+mod decoder;
+mod embedder;
+mod evaluation;
+mod job;
+mod options;
+mod programs;
+mod reusable;
+mod rules;
 mod scorer;
+mod search;
+mod stream;
 #[cfg(test)]
 pub(crate) mod tests;
 mod translator;
 
-pub(crate) use greedy::{Greedy, Request};
-pub use translator::{EvaluateOptions, Evaluation, TranslateOptions, Translation, Translator};
+pub use attention_map::AttentionMap;
+pub(crate) use decoder::Decoder;
+pub use embedder::{EmbedOptions, Embedder, Embedding};
+pub use evaluation::{EvaluateOptions, Evaluation};
+pub use options::TranslateOptions;
+pub(crate) use programs::Demand;
+pub(crate) use search::Request;
+pub use stream::Piece;
+pub use translator::{Translation, Translator};
+
+use crate::error::{Error, Result};
+use crate::model::ModelConfig;
 
 /// The most tokens in a sentence, read or generated.
 pub(crate) const MAX_SENTENCE_TOKENS: usize = 8_192;
+
+fn longest_sentence(config: &ModelConfig) -> usize {
+    config.design.max_positions.map_or(MAX_SENTENCE_TOKENS, |limit| limit.min(MAX_SENTENCE_TOKENS))
+}
+
+/// Refuses the sentence at `index` if the model has no position or no embedding for a token of it.
+fn check_sentence(config: &ModelConfig, index: usize, ids: &[u32]) -> Result<()> {
+    let (tokens, limit) = (ids.len(), longest_sentence(config));
+    if tokens > limit {
+        return Err(Error::TooLong { index, tokens, limit });
+    }
+    match ids.iter().find(|&&id| id as usize >= config.vocab_size) {
+        Some(id) => Err(Error::Setting(format!("a text has the token {id}, which the tokenizer knows and the model does not"))),
+        None => Ok(()),
+    }
+}

@@ -1,16 +1,15 @@
 //! The probability that a model gives to known targets, from one full forward pass.
 
-use std::ops::RangeInclusive;
-
+use super::reusable::Rows;
 use crate::error::Result;
 use crate::gpu::Reader;
-use crate::graph::{Batch, Graph, Packed, Plan};
-use crate::kernels::{Device, Executable, Matrix, Step};
+use crate::graph::{Batch, Graph, Plan};
+use crate::kernels::{Executable, Matrix, Step};
 use crate::pretrained::Network;
 use crate::text::batching::{self, Example};
 
 pub(super) struct Scorer {
-    device: Device,
+    pub built_for: Rows,
     program: Executable,
     batch: Batch,
     /// `[target rows, 1]`: each token's negative log-probability.
@@ -19,35 +18,27 @@ pub(super) struct Scorer {
 }
 
 impl Scorer {
-    pub fn new(network: &Network, rows: RangeInclusive<usize>) -> Result<Self> {
+    pub fn new(network: &Network, wanted: &Rows) -> Result<Self> {
         let Network { device, transformer, weights } = network;
-        let ([program], (batch, losses)) = Plan::fit(device, "scoring", rows, |rows| {
-            let (mut graph, batch) = (Graph::inference(device, weights), Batch::declare([rows; 2]));
+        let ([program], (batch, losses)) = Plan::fit(device, "scoring", wanted.0.clone(), |rows| {
+            let (mut graph, batch) = (Graph::inference(device, weights), Batch::declare([rows; 2], [wanted.longest(); 2]));
             let losses = transformer.losses(&mut graph, &batch, 0.0);
             let losses = graph.keep(&losses).slice_columns(0, 1);
             ([graph.plan(&batch)], (batch, losses))
         })?;
         let reader = Reader::new(device.gpu(), losses.buffer.words())?;
-        Ok(Self { device: device.clone(), program, batch, losses, reader })
+        Ok(Self { built_for: wanted.clone(), program, batch, losses, reader })
     }
 
-    pub fn rows(&self) -> usize {
-        self.batch.capacity()[0]
-    }
-
-    /// The log-probability of each target, given its source.
-    pub fn score(&mut self, examples: &[Example]) -> Result<Vec<f64>> {
-        let (examples, mut scores): (Vec<_>, _) = (examples.iter().collect(), Vec::new());
+    /// The negative log-probability of each token of each target, given its source.
+    pub fn losses(&mut self, network: &Network, examples: &[Example]) -> Result<Vec<Vec<f32>>> {
+        let (examples, mut all): (Vec<_>, _) = (examples.iter().collect(), Vec::new());
         for pass in batching::passes(&examples, self.batch.capacity()) {
-            let packed = Packed::pairs(pass.iter().map(|example| example.sides()));
+            let packed = network.transformer.pack(pass.iter().map(|example| example.sides()));
             self.batch.run(&mut self.program, &packed, Step::default())?;
-            let losses =
-                self.losses.read_with(&mut self.reader, self.device.gpu(), packed.rows()[1])?;
-            let mut losses = losses.into_iter().map(f64::from);
-            scores.extend(
-                pass.iter().map(|example| -losses.by_ref().take(example.target.len()).sum::<f64>()),
-            );
+            let mut losses = self.losses.read_with(&mut self.reader, network.device.gpu(), packed.rows()[1])?.into_iter();
+            all.extend(pass.iter().map(|example| losses.by_ref().take(example.target.len()).collect()));
         }
-        Ok(scores)
+        Ok(all)
     }
 }

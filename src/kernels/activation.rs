@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::array::Array;
 use super::operation::only_naive;
 use super::shader::shader;
-use super::{Benchmark, Case, Cost, Launch, Matrix, Operation, Recorder, Side, Variant};
+use super::{Benchmark, Case, Cost, Dropout, Launch, Matrix, Operation, Recorder, Side, Variant};
 
 pub(crate) const OPERATION: Operation = Operation {
     name: "activation",
@@ -34,45 +34,46 @@ pub(crate) enum Activation {
     Silu,
 }
 
-/// `output = activation(input + bias)`. An input twice as wide as the output, which must then be
-/// whole quads, holds a gate in its second half, and the output is multiplied by that.
-pub(crate) fn forward(
-    recorder: &mut Recorder,
-    activation: Activation,
-    input: &Matrix,
-    bias: Option<&Matrix>,
-    output: &Matrix,
-) {
-    let launch = begin(recorder, 0, activation, input, output).switch("BIAS", bias.is_some());
-    recorder.push(launch.reads(bias).writes(output).word(output.rows).word(output.columns));
+/// `output = dropout(activation(input + bias) · scale)`. An input twice as wide as the output, which
+/// must then be whole quads, holds a gate in its second half, and the output is multiplied by that.
+#[derive(Clone, Copy)]
+pub(crate) struct Elementwise {
+    pub activation: Activation,
+    pub scale: f32,
+    pub dropout: Dropout,
 }
 
-/// The gradient of an `input` that already holds its bias. ReLU's output serves as its input too.
-pub(crate) fn backward(
-    recorder: &mut Recorder,
-    activation: Activation,
-    input: &Matrix,
-    d_output: &Matrix,
-    d_input: &Matrix,
-) {
-    let launch = begin(recorder, 1, activation, input, d_output).reads(d_output).writes(d_input);
-    let d_gate = d_input.slice_columns(d_output.columns, d_output.columns);
-    recorder.push(launch.and_view(&d_gate).word(d_output.rows).word(d_output.columns));
+impl From<Activation> for Elementwise {
+    fn from(activation: Activation) -> Self {
+        Self { activation, scale: 1.0, dropout: Dropout::default() }
+    }
 }
 
-fn begin(
-    recorder: &mut Recorder,
-    shader: usize,
-    activation: Activation,
-    input: &Matrix,
-    output: &Matrix,
-) -> Launch {
-    Launch::new(recorder.choose_for(&OPERATION, output), shader)
-        .constant("ACTIVATION", activation as usize)
-        .switch("GATED", input.columns > output.columns)
-        .reads(input)
-        .and_view(&input.slice_columns(output.columns, output.columns))
-        .thread_per_quad(output)
+impl Elementwise {
+    pub fn forward(self, recorder: &mut Recorder, input: &Matrix, bias: Option<&Matrix>, output: &Matrix) {
+        let launch = self.begin(recorder, 0, input, output).switch("BIAS", bias.is_some());
+        recorder.push(self.finish(launch.reads(bias).writes(output), output));
+    }
+
+    /// The gradient of an `input` that already holds its bias. ReLU's output serves as its input too.
+    pub fn backward(self, recorder: &mut Recorder, input: &Matrix, d_output: &Matrix, d_input: &Matrix) {
+        let launch = self.begin(recorder, 1, input, d_output).reads(d_output).writes(d_input);
+        let d_gate = d_input.slice_columns(d_output.columns, d_output.columns);
+        recorder.push(self.finish(launch.and_view(&d_gate), d_output));
+    }
+
+    fn begin(self, recorder: &mut Recorder, shader: usize, input: &Matrix, output: &Matrix) -> Launch {
+        Launch::new(recorder.choose_for(&OPERATION, output), shader)
+            .constant("ACTIVATION", self.activation as usize)
+            .switch("GATED", input.columns > output.columns)
+            .reads(input)
+            .and_view(&input.slice_columns(output.columns, output.columns))
+    }
+
+    fn finish(self, launch: Launch, output: &Matrix) -> Launch {
+        let launch = launch.word(output.rows).word(output.columns).word(self.scale);
+        launch.dropout(self.dropout, output.rows).thread_per_quad(output)
+    }
 }
 
 impl Activation {
@@ -109,6 +110,9 @@ fn case([length, columns]: [usize; 2], activation: Activation, gated: bool) -> C
     let (d_output, output, d_input) =
         (case.input(rows, columns), case.output(rows, columns), case.output(rows, inputs));
 
+    let dropout = Dropout { rate: if activation == Activation::Relu { 0.0 } else { 0.2 }, site: 1 };
+    let (operation, step) = (Elementwise { activation, scale: 0.75, dropout }, case.step);
+    let finish = move |values: &Array| dropout.apply(&step, values).map(|value| 0.75 * value);
     let gate = move |input: &Array, row: usize, column: usize| {
         if gated { input[row][columns + column] } else { 1.0 }
     };
@@ -118,18 +122,18 @@ fn case([length, columns]: [usize; 2], activation: Activation, gated: bool) -> C
         })
     };
     let slope = |x: f64| (activation.reference(x + 1e-7) - activation.reference(x - 1e-7)) / 2e-7;
-    let (x, upstream) = (&input.values, d_output.values);
+    let (x, upstream) = (&input.values, finish(&d_output.values));
     let gradient =
         Array::from_fn(length, inputs, |row, column| match column.checked_sub(columns) {
             None => upstream[row][column] * slope(x[row][column]) * gate(x, row, column),
             Some(column) => upstream[row][column] * activation.reference(x[row][column]),
         });
-    case.expect("output", &output, reference(x));
+    case.expect("output", &output, finish(&reference(x)));
     case.expect("d_input", &d_input, gradient);
     case.as_gradient(&input, None, move |input| reference(input).dot(&upstream));
     case.program(move |recorder| {
-        forward(recorder, activation, &input.matrix, None, &output);
-        backward(recorder, activation, &input.matrix, &d_output.matrix, &d_input);
+        operation.forward(recorder, &input.matrix, None, &output);
+        operation.backward(recorder, &input.matrix, &d_output.matrix, &d_input);
     });
     case
 }

@@ -10,7 +10,7 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::array::Array;
-use super::{Count, Matrix, Recorder, Side, Step};
+use super::{Count, Matrix, Recorder, Side, Step, WeightFormat};
 use crate::gpu::Buffer;
 
 pub(super) const POISON: u32 = 0x7fc0_dead;
@@ -54,6 +54,7 @@ impl Case {
             program: Box::new(|_| {}),
             step: Step {
                 rows: [0, 0],
+choosing_rows: 0,
                 first_row: [0, 7],
                 seed: 42,
                 token_weight: 0.5,
@@ -97,6 +98,18 @@ impl Case {
         }
     }
 
+    /// Random weights, stored as a loaded model's are. Their values are those after rounding.
+    pub fn weights(&mut self, rows: usize, columns: usize, format: WeightFormat) -> Input {
+        let (stride, offset) = (Matrix::padded(columns), WeightFormat::BLOCK);
+        let drawn: Vec<_> = (0..offset + rows * stride).map(|_| self.random.random_range(-1.0..1.0)).collect();
+        let (mut words, rounded) = (format.pack(&drawn), format.rounded(&drawn));
+        let buffer = Buffer::declare(words.len() + GUARD_WORDS);
+        words.resize(buffer.words(), POISON);
+        self.contents.push((buffer.clone(), words));
+        let values = Array::from_fn(rows, columns, |row, column| rounded[offset + row * stride + column].into());
+        Input { matrix: Matrix { buffer, offset, stride, rows: rows.into(), columns, format }, values: values.into() }
+    }
+
     /// A table of integers.
     pub fn table<const N: usize>(&mut self, rows: Count, entries: &[[u32; N]]) -> Matrix {
         self.place(rows, N, entries.as_flattened())
@@ -119,7 +132,7 @@ impl Case {
             to[..columns].copy_from_slice(from);
         }
         self.contents.push((buffer.clone(), contents));
-        Matrix { buffer, offset: GUARD_WORDS, stride, rows, columns }
+        Matrix { buffer, offset: GUARD_WORDS, stride, rows, columns, format: WeightFormat::F32 }
     }
 
     pub fn expect(&mut self, name: &'static str, matrix: &Matrix, values: Array) {

@@ -27,14 +27,16 @@ pub(super) struct Normalised<'a> {
 
 /// Adds the sum of the rows of `values` to `total[1, columns]`.
 pub(crate) fn add(recorder: &mut Recorder, values: &Matrix, total: &Matrix) {
-    add_weighted(recorder, values, None, total);
+    record(recorder, values, None, total, true);
 }
 
-pub(super) fn add_weighted(
+/// Without `accumulate`, the sum replaces what `total` holds.
+pub(super) fn record(
     recorder: &mut Recorder,
     values: &Matrix,
     weights: Option<Normalised>,
     total: &Matrix,
+ accumulate: bool,
 ) {
     let choice = recorder.choose_for(&OPERATION, values);
     let launch =
@@ -52,7 +54,7 @@ pub(super) fn add_weighted(
         };
     let partials = recorder.scratch(values.rows.blocks(BLOCK_ROWS), values.columns);
     recorder.push(launch(values, weights, &partials, BLOCK_ROWS).switch("ACCUMULATE", false));
-    recorder.push(launch(&partials, None, total, MAX_TRIPS).switch("ACCUMULATE", true));
+    recorder.push(launch(&partials, None, total, MAX_TRIPS).switch("ACCUMULATE", accumulate));
 }
 
 fn case([rows, columns]: [usize; 2]) -> Case {

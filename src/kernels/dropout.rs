@@ -22,14 +22,16 @@ impl Launch {
     }
 }
 
+/// The reference of `shaders/common/hash.wgsl`.
+pub(super) fn scramble(bits: u32) -> u32 {
+    let x = (bits ^ (bits >> 16)).wrapping_mul(0x7feb_352d);
+    let x = (x ^ (x >> 15)).wrapping_mul(0x846c_a68b);
+    x ^ (x >> 16)
+}
+
 impl Dropout {
     /// The CPU reference, for rows of the target side.
     pub(super) fn apply(self, step: &Step, values: &Array) -> Array {
-        let scramble = |bits: u32| {
-            let x = (bits ^ (bits >> 16)).wrapping_mul(0x7feb_352d);
-            let x = (x ^ (x >> 15)).wrapping_mul(0x846c_a68b);
-            x ^ (x >> 16)
-        };
         let site_key = scramble(step.seed.wrapping_add(self.site as u32));
         Array::from_fn(values.rows, values.columns, |row, column| {
             let row_key = scramble(site_key ^ (step.first_row[1] + row) as u32);

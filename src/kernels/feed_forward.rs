@@ -1,7 +1,7 @@
 //! The first half of a feed-forward network, `y = activation(x · Wᵀ + bias)`. It has no shader of
 //! its own: its variants differ in how they combine matmul's and the activation's.
 
-use super::activation::{self, Activation};
+use super::activation::{Activation, Elementwise};
 use super::array::dot;
 use super::matmul::{self, Epilogue, plain, transposed};
 use super::{Benchmark, Case, Cost, MAX_TRIPS, Matrix, Operation, Recorder, Shape, Side, Variant};
@@ -45,7 +45,7 @@ pub(crate) fn record(
     } else {
         let product = recorder.scratch(y.rows, y.columns);
         matmul::record(recorder, plain(x), transposed(weight), &product, Epilogue::default());
-        activation::forward(recorder, activation, &product, bias, y);
+        Elementwise::from(activation).forward(recorder, &product, bias, y);
     }
 }
 

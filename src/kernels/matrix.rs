@@ -1,6 +1,6 @@
 //! A row-major matrix inside a buffer: the only kind of operand that shaders have.
 
-use super::Count;
+use super::{Count, WeightFormat};
 use crate::error::Result;
 use crate::gpu::{Buffer, Gpu, Reader};
 
@@ -16,6 +16,8 @@ pub(crate) struct Matrix {
     pub stride: usize,
     pub rows: Count,
     pub columns: usize,
+    /// Offsets and strides count elements, however those are stored.
+    pub format: WeightFormat,
 }
 
 impl Matrix {
@@ -27,7 +29,8 @@ impl Matrix {
     /// A matrix with a buffer of its own.
     pub fn declare(rows: impl Into<Count>, columns: usize) -> Self {
         let (rows, stride) = (rows.into(), Self::padded(columns));
-        Self { buffer: Buffer::declare(rows.capacity() * stride), offset: 0, stride, rows, columns }
+        let (buffer, format) = (Buffer::declare(rows.capacity() * stride), WeightFormat::F32);
+Self { buffer, offset: 0, stride, rows, columns, format }
     }
 
     /// Up to `count` rows from `first` on.
@@ -58,14 +61,11 @@ impl Matrix {
 
     /// Overwrites whole rows from the first on, with `values` that have no padding.
     pub fn write(&self, gpu: &Gpu, values: &[f32]) -> Result<()> {
-        if self.stride == self.columns {
-            return gpu.write(&self.buffer, self.offset, values);
-        }
         let mut padded = vec![0.0; values.len() / self.columns * self.stride];
         for (to, from) in padded.chunks_mut(self.stride).zip(values.chunks(self.columns)) {
             to[..self.columns].copy_from_slice(from);
         }
-        gpu.write(&self.buffer, self.offset, &padded)
+        gpu.write(&self.buffer, self.format.words(self.offset), &self.format.pack(&padded))
     }
 
     /// The first `rows` rows, without padding.

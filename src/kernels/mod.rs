@@ -4,7 +4,6 @@
 pub(crate) mod activation;
 pub(crate) mod add_norm;
 pub(crate) mod attention;
-pub(crate) mod best_token;
 pub(crate) mod cache;
 pub(crate) mod column_sums;
 pub(crate) mod cross_entropy;
@@ -13,7 +12,9 @@ pub(crate) mod feed_forward;
 pub(crate) mod matmul;
 pub(crate) mod optimizer;
 pub(crate) mod peak;
+pub(crate) mod pooling;
 pub(crate) mod softmax;
+pub(crate) mod top_k;
 
 mod array;
 mod case;
@@ -33,6 +34,7 @@ mod step;
 mod tests;
 mod variant;
 mod verify;
+mod weight_format;
 
 pub(crate) use case::Case;
 pub(crate) use choice::Choice;
@@ -42,12 +44,14 @@ pub(crate) use executable::Executable;
 pub(crate) use launch::Launch;
 pub(crate) use matrix::Matrix;
 pub(crate) use operation::{Benchmark, Cost, Operation};
+pub use pooling::Pooling;
 pub(crate) use recorder::Recorder;
 pub(crate) use shader::ShaderFile;
 pub(crate) use shape::Shape;
 pub(crate) use step::{Count, Side, Step};
 pub(crate) use variant::{Need, Variant};
 pub(crate) use verify::Verified;
+pub use weight_format::WeightFormat;
 
 /// Each comes after those that it builds on.
 pub(crate) const OPERATIONS: &[&Operation] = &[
@@ -61,7 +65,9 @@ pub(crate) const OPERATIONS: &[&Operation] = &[
     &cross_entropy::OPERATION,
     &embed::OPERATION,
     &optimizer::OPERATION,
-    &best_token::OPERATION,
+    &top_k::OPERATION,
+    &top_k::SAMPLE,
+    &pooling::OPERATION,
     &cache::OPERATION,
     &peak::BANDWIDTH,
     &peak::ARITHMETIC,

@@ -8,6 +8,8 @@ pub(crate) struct Recorder {
     pub launches: Vec<Launch>,
     /// Buffers whose contents matter only from their first use to their last, within one run.
     pub scratch: Vec<Buffer>,
+    /// Buffers whose contents are known now, and written once when the program is built.
+    pub constants: Vec<(Buffer, Vec<u32>)>,
     pub choices: Vec<Choice>,
     /// Whether runs may have only a few live rows, however many there is room for.
     pub may_have_few_rows: bool,
@@ -19,7 +21,7 @@ impl Recorder {
             device: device.clone(),
             launches: Vec::new(),
             scratch: Vec::new(),
-            choices: Vec::new(),
+            constants: Vec::new(), choices: Vec::new(),
             may_have_few_rows: false,
         }
     }
@@ -39,13 +41,21 @@ impl Recorder {
     pub fn append(&mut self, mut later: Self) {
         self.launches.append(&mut later.launches);
         self.scratch.append(&mut later.scratch);
-        self.choices.append(&mut later.choices);
+        self.constants.append(&mut later.constants);
+self.choices.append(&mut later.choices);
     }
 
     /// A matrix that may share its memory with others, and starts out holding anything.
     pub fn scratch(&mut self, rows: impl Into<Count>, columns: usize) -> Matrix {
         let matrix = Matrix::declare(rows, columns);
         self.scratch.push(matrix.buffer.clone());
+        matrix
+    }
+
+    /// A matrix of these words, whose rows they must pad.
+    pub fn constant(&mut self, columns: usize, words: Vec<u32>) -> Matrix {
+        let matrix = Matrix::declare(words.len() / Matrix::padded(columns), columns);
+        self.constants.push((matrix.buffer.clone(), words));
         matrix
     }
 

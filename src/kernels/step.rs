@@ -1,17 +1,20 @@
 //! The numbers that change from one run of a recorded program to the next.
 
-/// The two kinds of rows that a program works on.
+/// The kinds of rows that a program works on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Side {
     Source,
     Target,
+    /// In decoding, the first target rows: those that choose a token. The rest only read a prompt.
+    Choosing,
 }
 
-/// One run's sizes and settings. Arrays are indexed by [`Side`].
+/// One run's sizes and settings. Arrays are indexed by the first two [`Side`]s.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Step {
     /// The live rows. Those past them hold stale data.
     pub rows: [usize; 2],
+    pub choosing_rows: usize,
     /// How many rows of the same update came in earlier passes.
     pub first_row: [usize; 2],
     /// Dropout's seed, which differs for each update.
@@ -44,7 +47,8 @@ impl Count {
     }
 
     pub fn live(self, step: &Step) -> usize {
-        let live = |side| step.rows[side as usize].saturating_sub(self.skip).min(self.limit);
+        let rows = |side| if side == Side::Choosing { step.choosing_rows } else { step.rows[side as usize] };
+let live = |side| rows(side).saturating_sub(self.skip).min(self.limit);
         self.side.map_or(self.limit, live).div_ceil(self.per) * self.times
     }
 

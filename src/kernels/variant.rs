@@ -82,9 +82,10 @@ impl Variant {
     /// The variants of shaders built on `common/rows.wgsl`.
     pub const fn by_row(shaders: &'static [ShaderFile]) -> [Self; 3] {
         [
-            // A thread passes over its row up to three times, four columns a trip.
+            // A thread passes over its row up to three times, four columns a trip. A third size
+// counts further passes.
             Self::new("naive", shaders, &[("THREADS", 16), ("LANES", 1), ("SUBGROUPS", 0)])
-                .taking(|shape| shape.sizes[1] <= 4 * MAX_TRIPS),
+                .taking(|shape| shape.sizes[1] * (3 + shape.sizes[2]) <= 12 * MAX_TRIPS),
             Self::new("workgroup", shaders, &[("SUBGROUPS", 0)]),
             Self::new("subgroup", shaders, &[("SUBGROUPS", 1)]).needing(&[Need::Subgroups]),
         ]

@@ -5,66 +5,46 @@
 
 use super::ModelConfig;
 use super::linear::Linear;
-use crate::graph::{Cache, Graph, Mask, Scope, Tensor, Tokens};
+use crate::graph::{Cache, Graph, Heads, Mask, Scope, Tensor, Tokens};
 
-/// What follows the input projections.
-struct Heads {
-    count: usize,
-    output: Linear,
+fn heads(config: &ModelConfig) -> Heads {
+    let head_width = (config.attention_width() / config.heads) as f32;
+    Heads { count: config.heads, scale: if config.design.scales_scores { head_width.sqrt().recip() } else { 1.0 } }
 }
 
-impl Heads {
-    fn new(scope: &mut Scope, config: &ModelConfig) -> Self {
-        Self {
-            count: config.heads,
-            output: Linear::new(scope.within("output"), config.width, config.width),
-        }
-    }
-
-    fn attend(
-        &self,
-        graph: &mut Graph,
-        queries: &Tensor,
-        keys_and_values: &Tensor,
-        mask: &Mask,
-    ) -> Tensor {
-        let scale = 1.0 / ((queries.width() / self.count) as f32).sqrt();
-        let heads = graph.attention(queries, keys_and_values, self.count, scale, mask);
-        self.output.forward(graph, &heads)
-    }
+/// What the self-attention of every layer in a stack is told.
+pub(super) struct Context<'a> {
+    pub tokens: &'a Tokens,
+    pub mask: Mask,
+    pub relative_bias: Option<Tensor>,
 }
 
 /// Queries, keys and values all come from one sequence (3.2.3).
 pub(super) struct SelfAttention {
     query_key_value: Linear,
     heads: Heads,
+    output: Linear,
 }
 
 impl SelfAttention {
     pub fn new(mut scope: Scope, config: &ModelConfig) -> Self {
+        let (width, inner) = (config.width, config.attention_width());
         Self {
-            query_key_value: Linear::new(
-                scope.within("query_key_value"),
-                config.width,
-                3 * config.width,
-            ),
-            heads: Heads::new(&mut scope, config),
+            query_key_value: Linear::new(scope.within("query_key_value"), config, width, 3 * inner),
+            heads: heads(config),
+            output: Linear::new(scope.within("output"), config, inner, width),
         }
     }
 
-    pub fn forward(
-        &self,
-        graph: &mut Graph,
-        x: &Tensor,
-        mask: &Mask,
-        past: Option<(&Tokens, &Cache)>,
-    ) -> Tensor {
-        let (queries, mut keys_and_values) =
-            self.query_key_value.forward(graph, x).split_at(x.width());
-        if let Some((tokens, cache)) = past {
-            keys_and_values = graph.remember(&keys_and_values, tokens, cache);
+    pub fn forward(&self, graph: &mut Graph, x: &Tensor, context: &Context, past: Option<&Cache>) -> Tensor {
+        let projected = self.query_key_value.forward(graph, x);
+        let (queries, mut keys_and_values) = projected.split_at(projected.width() / 3);
+        if let Some(past) = past {
+            keys_and_values = graph.remember(&keys_and_values, context.tokens, past);
         }
-        self.heads.attend(graph, &queries, &keys_and_values, mask)
+        let Context { mask, relative_bias, .. } = context;
+        let heads = graph.attention(&queries, &keys_and_values, self.heads, mask, relative_bias.as_ref());
+        self.output.forward(graph, &heads)
     }
 }
 
@@ -73,15 +53,17 @@ pub(super) struct CrossAttention {
     query: Linear,
     key_value: Linear,
     heads: Heads,
+    output: Linear,
 }
 
 impl CrossAttention {
     pub fn new(mut scope: Scope, config: &ModelConfig) -> Self {
-        let width = config.width;
+        let (width, inner) = (config.width, config.attention_width());
         Self {
-            query: Linear::part_of(scope.within("query"), width, width, 3 * width),
-            key_value: Linear::part_of(scope.within("key_value"), width, 2 * width, 3 * width),
-            heads: Heads::new(&mut scope, config),
+            query: Linear::part_of(scope.within("query"), config, [inner, width], 3 * inner),
+            key_value: Linear::part_of(scope.within("key_value"), config, [2 * inner, width], 3 * inner),
+            heads: heads(config),
+            output: Linear::new(scope.within("output"), config, inner, width),
         }
     }
 
@@ -89,14 +71,9 @@ impl CrossAttention {
         self.key_value.forward(graph, memory)
     }
 
-    pub fn forward(
-        &self,
-        graph: &mut Graph,
-        x: &Tensor,
-        keys_and_values: &Tensor,
-        mask: &Mask,
-    ) -> Tensor {
+    pub fn forward(&self, graph: &mut Graph, x: &Tensor, keys_and_values: &Tensor, mask: &Mask) -> Tensor {
         let queries = self.query.forward(graph, x);
-        self.heads.attend(graph, &queries, keys_and_values, mask)
+        let heads = graph.attention(&queries, keys_and_values, self.heads, mask, None);
+        self.output.forward(graph, &heads)
     }
 }

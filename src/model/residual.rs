@@ -22,11 +22,11 @@ impl From<Tensor> for Stream {
     }
 }
 
-fn layer_norm(mut scope: Scope, config: &ModelConfig) -> NormWeights {
+pub(super) fn layer_norm(mut scope: Scope, config: &ModelConfig, width: usize) -> NormWeights {
     NormWeights {
-        gain: scope.declare("weight", &[config.width], Init::Ones),
-        bias: scope.declare("bias", &[config.width], Init::Zeros),
-        epsilon: 1e-5,
+        gain: scope.declare("weight", &[width], Init::Ones),
+        bias: config.design.biases.then(|| scope.declare("bias", &[width], Init::Zeros)),
+        epsilon: config.design.norm_epsilon,
     }
 }
 
@@ -37,7 +37,7 @@ pub(super) struct AddAndNorm {
 
 impl AddAndNorm {
     pub fn new(scope: Scope, config: &ModelConfig) -> Self {
-        Self { norm: layer_norm(scope, config), place: config.norm }
+        Self { norm: layer_norm(scope, config, config.width), place: config.norm }
     }
 
     pub fn around(
@@ -65,7 +65,7 @@ pub(super) struct FinalNorm(Option<NormWeights>);
 
 impl FinalNorm {
     pub fn new(scope: Scope, config: &ModelConfig) -> Self {
-        Self((config.norm == NormPlace::Pre).then(|| layer_norm(scope, config)))
+        Self((config.norm == NormPlace::Pre).then(|| layer_norm(scope, config, config.width)))
     }
 
     pub fn forward(&self, graph: &mut Graph, stream: Stream) -> Tensor {

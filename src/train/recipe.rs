@@ -9,7 +9,7 @@ use crate::error::{Result, require};
 use crate::infer::MAX_SENTENCE_TOKENS;
 use crate::kernels::Precision;
 use crate::kernels::optimizer::Adam;
-use crate::model::{ModelConfig, NormPlace};
+use crate::model::{Design, ModelConfig, NormPlace};
 
 /// A model size with a recipe that suits it. `docs/training.md` lists their values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -99,6 +99,7 @@ impl Recipe {
                 feed_forward,
                 heads,
                 norm,
+design: Design::default(),
             },
             max_sentence_tokens: 256,
             max_steps,
@@ -124,6 +125,7 @@ impl Recipe {
                 feed_forward: options.feed_forward.unwrap_or(base.model.feed_forward),
                 heads: options.heads.unwrap_or(base.model.heads),
                 norm: options.norm.unwrap_or(base.model.norm),
+design: base.model.design,
             },
             max_sentence_tokens: options.max_sentence_tokens.unwrap_or(base.max_sentence_tokens),
             max_steps: options.max_steps.unwrap_or(base.max_steps),
@@ -142,6 +144,8 @@ impl Recipe {
     fn validate(&self) -> Result<()> {
         self.model.validate()?;
         let counts = [
+("encoder-layers", self.model.encoder_layers, 256),
+("decoder-layers", self.model.decoder_layers, 256),
             ("max-steps", self.max_steps, 1_000_000_000),
             ("batch-tokens", self.batch_tokens, 100_000_000),
             ("max-sentence-tokens", self.max_sentence_tokens, MAX_SENTENCE_TOKENS),

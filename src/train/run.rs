@@ -16,7 +16,7 @@ use super::{
 use crate::error::{Error, Result};
 use crate::infer::{TranslateOptions, Translator};
 use crate::kernels::Device;
-use crate::pretrained::{Model, Network, holds_model};
+use crate::pretrained::{Generation, Model, Network, holds_model};
 use crate::text::Corpus;
 use crate::text::batching::{Batches, Lengths};
 
@@ -67,7 +67,7 @@ pub fn train(
     let translator = Translator::new(Model {
         network,
         tokenizers,
-        length_ratio: Model::length_ratio_of(&data.train),
+        generation: Generation::for_examples(&data.train),
     });
     // This builds the programs that validation needs, while there is room for them.
     let mut validation = validate(&translator, &data, 0)?;

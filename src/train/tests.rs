@@ -9,7 +9,7 @@ use super::{Preset, Recipe, Updater};
 use crate::graph::Store;
 use crate::infer::tests::full_logits;
 use crate::kernels::optimizer::{Adam, State};
-use crate::kernels::{Device, OPERATIONS, Precision};
+use crate::kernels::{Device, OPERATIONS, Precision, WeightFormat};
 use crate::model::{ModelConfig, Transformer};
 use crate::pretrained::{Network, WeightsFile};
 use crate::text::batching::{Example, Lengths};
@@ -38,7 +38,7 @@ impl Fixture {
         let settings: Settings =
             serde_json::from_slice(&std::fs::read(path.with_extension("json")).unwrap()).unwrap();
         let expected = WeightsFile::open(&path.with_extension("safetensors")).unwrap();
-        let network = Network::new(device, Transformer::new(settings.architecture)).unwrap();
+        let network = Network::new(device, Transformer::new(settings.architecture), WeightFormat::F32).unwrap();
         expected.upload(device.gpu(), &network.transformer.parameters, &network.weights).unwrap();
         let recipe = Recipe {
             label_smoothing: settings.label_smoothing,

@@ -2,11 +2,13 @@
 
 use crate::graph::{Graph, Parameter, Tensor};
 use crate::kernels::add_norm::{AddNorm, Gradients};
+use crate::kernels::{Dropout, Matrix};
 
 #[derive(Clone, Copy)]
 pub(crate) struct NormWeights {
     pub gain: Parameter,
-    pub bias: Parameter,
+    /// Without one it is RMS norm.
+    pub bias: Option<Parameter>,
     pub epsilon: f32,
 }
 
@@ -23,7 +25,7 @@ impl Graph<'_> {
             residual: residual.0.clone(),
             branch: branch.map(|branch| branch.0.clone()),
             gain: self.weights.vector(norm.gain),
-            bias: Some(self.weights.vector(norm.bias)),
+            bias: norm.bias.map(|bias| self.weights.vector(bias)),
             epsilon: norm.epsilon,
             dropout: self.next_dropout(),
             sum: self.tensor(rows, width),
@@ -41,10 +43,29 @@ impl Graph<'_> {
                 residual: pass.first_destination(&operation.residual),
                 branch: operation.branch.as_ref().map(|branch| pass.first_destination(branch)),
                 gain: pass.gradients.vector(norm.gain),
-                bias: Some(pass.gradients.vector(norm.bias)),
+                bias: norm.bias.map(|bias| pass.gradients.vector(bias)),
             };
             operation.backward(&mut pass.recorder, &gradients);
         });
         outputs
+    }
+
+    /// Each row over its length. That is RMS norm with a gain of 1 / √width. It has no backward pass.
+    pub fn unit_length(&mut self, x: &Tensor) -> Tensor {
+        let (rows, width) = (x.0.rows, x.width());
+        let gain = vec![(width as f32).sqrt().recip().to_bits(); Matrix::padded(width)];
+        let operation = AddNorm {
+            residual: x.0.clone(),
+            branch: None,
+            gain: self.recorder.constant(width, gain),
+            bias: None,
+            epsilon: 1e-30,
+            dropout: Dropout::default(),
+            sum: self.tensor(rows, width),
+            normed: self.tensor(rows, width),
+            moments: self.tensor(rows, 2),
+        };
+        operation.forward(&mut self.recorder);
+        Tensor(operation.normed)
     }
 }

@@ -1,7 +1,10 @@
 //! Attention, and the caches that let a decoder attend to what it computed in earlier runs.
 
+use std::mem::offset_of;
+
+use crate::graph::packed::Row;
 use crate::graph::{Graph, Mask, Tensor, Tokens};
-use crate::kernels::attention::{Attention, Gradients};
+use crate::kernels::attention::{self, Attention, Gradients};
 use crate::kernels::{Matrix, cache};
 
 /// Keys and values that outlive a run, `[rows, 2 · width]`.
@@ -18,43 +21,61 @@ impl Cache {
     }
 }
 
+#[derive(Clone, Copy)]
+pub(crate) struct Heads {
+    pub count: usize,
+    pub scale: f32,
+}
+
 impl Graph<'_> {
-    /// `softmax(Q · Kᵀ · scale) · V` for each head, with the heads' outputs side by side.
+    /// `softmax(Q · Kᵀ · scale + bias) · V` for each head, with the heads' outputs side by side.
+    /// `bias` has a column for each head, and a row for each distance from a query to a key.
     pub fn attention(
         &mut self,
         queries: &Tensor,
         keys_and_values: &Tensor,
-        heads: usize,
-        scale: f32,
-        mask: &Mask,
+heads: Heads, mask: &Mask, bias: Option<&Tensor>,
     ) -> Tensor {
         let operation = Attention {
             queries: queries.0.clone(),
             keys_and_values: keys_and_values.0.clone(),
             mask: mask.clone(),
-            bias: None,
-            heads,
-            scale,
+bias: bias.map(|bias| bias.0.clone()), heads: heads.count, scale: heads.scale,
             output: self.tensor(queries.0.rows, queries.width()),
         };
         let (saved, output) =
             (operation.forward(&mut self.recorder), Tensor(operation.output.clone()));
+        if let Some(kept) = self.cross_attention_weights.as_mut().filter(|_| queries.0.rows != keys_and_values.0.rows) {
+            kept.push(Tensor(saved.matrix.clone()));
+        }
         self.on_backward(move |pass| {
             let Some(output) = pass.received(&operation.output) else { return };
             let gradients = Gradients {
                 output,
                 queries: pass.first_destination(&operation.queries),
                 keys_and_values: pass.destination(&operation.keys_and_values),
-                bias: None,
+adds_to_bias: operation.bias.as_ref().is_some_and(|bias| pass.received(bias).is_some()),
+bias: operation.bias.as_ref().map(|bias| pass.destination(bias)),
             };
             operation.backward(&mut pass.recorder, &saved, &gradients);
         });
         output
     }
 
+    /// Records with the unfused variant, and returns the weights of each attention from one side to
+    /// the other, as `[queries · heads, longest]`.
+    pub fn cross_attention_weights(&mut self, record: impl FnOnce(&mut Self)) -> Vec<Matrix> {
+        let unfused = &attention::OPERATION.variants[0];
+        self.recorder.device = self.recorder.device.with_variant(&attention::OPERATION, unfused);
+        self.cross_attention_weights = Some(Vec::new());
+        record(self);
+        let weights = self.cross_attention_weights.take().unwrap_or_default();
+        weights.iter().map(|weights| self.keep(weights)).collect()
+    }
+
     /// Copies each token's row to its place in the cache. Returns all that the cache holds.
     pub fn remember(&mut self, keys_and_values: &Tensor, tokens: &Tokens, cache: &Cache) -> Tensor {
-        cache::store(&mut self.recorder, &keys_and_values.0, &tokens.cache_rows(), &cache.0);
+        cache::store(&mut self.recorder, &keys_and_values.0, &tokens.field(offset_of!(Row, cache_row)), &cache.0);
         cache.contents()
     }
 }

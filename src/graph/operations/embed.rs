@@ -1,25 +1,69 @@
-//! From tokens to vectors.
+//! Looks rows up in tables: tokens, learned positions, segments and relative distances.
 
-use crate::graph::{Graph, Parameter, Tensor, Tokens};
+use std::mem::offset_of;
+
+use crate::graph::packed::Row;
+use crate::graph::{Graph, Parameter, Sinusoids, Tensor, Tokens};
 use crate::kernels::embed::Embed;
+use crate::kernels::{Dropout, Matrix};
+
+#[derive(Clone, Copy)]
+pub(crate) struct TokenEmbedding {
+    pub table: Parameter,
+    pub scale: f32,
+    pub sinusoids: Option<Sinusoids>,
+    pub dropout: bool,
+}
 
 impl Graph<'_> {
-    /// `dropout(table[token] · scale + positional_encoding(position))`
-    pub fn embed(&mut self, tokens: &Tokens, table: Parameter, scale: f32) -> Tensor {
-        let shards = self.weights.shards(table);
-        let output = self.tensor(tokens.rows(), shards[0].matrix.columns);
-        let embed = Embed { tokens: tokens.ids(), scale, dropout: self.next_dropout() };
-        for shard in shards {
-            embed.forward(&mut self.recorder, &shard.matrix, shard.first_row, &output);
-        }
+    /// `dropout(table[token] · scale + sinusoids(position))`
+    pub fn embed(&mut self, tokens: &Tokens, embedding: TokenEmbedding) -> Tensor {
+        let TokenEmbedding { table, scale, sinusoids, dropout } = embedding;
+        let dropout = if dropout { self.next_dropout() } else { Dropout::default() };
+        let output = Tensor(self.tensor(tokens.rows(), self.weights.columns(table)));
+        let embed = Embed { scale, sinusoids, dropout, ..plain(tokens.field(offset_of!(Row, token)), false) };
+        self.look_up(embed, table, 0, &output);
+        output
+    }
 
-        let embedded = output.clone();
+    /// `x += table[offset + position]`
+    pub fn add_positions(&mut self, x: &Tensor, tokens: &Tokens, table: Parameter, offset: usize) {
+        self.look_up(plain(tokens.field(offset_of!(Row, position)), true), table, offset, x);
+    }
+
+    /// `x += table[segment]`. Only encoders that stand alone have segments, and they are not trained.
+    pub fn add_segments(&mut self, x: &Tensor, tokens: &Tokens, table: Parameter) {
+        assert!(self.backward.is_none(), "a batch does not list its rows in order of segment");
+        self.look_up(plain(tokens.field(offset_of!(Row, segment)), true), table, 0, x);
+    }
+
+    /// A row of `table` for each of `ids`, which are the same in every run.
+    pub fn rows_of(&mut self, table: Parameter, ids: &[u32]) -> Tensor {
+        let mut order: Vec<_> = (0..ids.len() as u32).collect();
+        order.sort_by_key(|&row| ids[row as usize]);
+        let entries = ids.iter().zip(order).flat_map(|(&id, ranked)| [id, 0, ranked, 0]);
+        let keys = self.recorder.constant(3, entries.collect());
+        let output = Tensor(self.tensor(keys.rows, self.weights.columns(table)));
+        self.look_up(plain(keys, false), table, 0, &output);
+        output
+    }
+
+    fn look_up(&mut self, embed: Embed, table: Parameter, offset: usize, output: &Tensor) {
+        // The shaders subtract a shard's first id with wrapping, so it may lie below zero.
+        let first_id = move |first_row: usize| first_row.wrapping_sub(offset);
+        for shard in self.weights.shards(table) {
+            embed.forward(&mut self.recorder, &shard.matrix, first_id(shard.first_row), &output.0);
+        }
+        let output = output.0.clone();
         self.on_backward(move |pass| {
-            let Some(d_output) = pass.received(&embedded) else { return };
+            let Some(d_output) = pass.received(&output) else { return };
             for shard in pass.gradients.shards(table) {
-                embed.backward(&mut pass.recorder, &d_output, &shard.matrix, shard.first_row);
+                embed.backward(&mut pass.recorder, &d_output, &shard.matrix, first_id(shard.first_row));
             }
         });
-        Tensor(output)
     }
+}
+
+fn plain(keys: Matrix, accumulate: bool) -> Embed {
+    Embed { tokens: keys, scale: 1.0, sinusoids: None, dropout: Dropout::default(), accumulate }
 }

@@ -2,8 +2,9 @@
 
 use crate::graph::store::Shard;
 use crate::graph::{Activation, Graph, Parameter, Tensor};
+use crate::kernels::activation::Elementwise;
 use crate::kernels::matmul::{self, Epilogue, plain, transposed};
-use crate::kernels::{Matrix, Recorder, activation, column_sums, feed_forward};
+use crate::kernels::{Matrix, Recorder, column_sums, feed_forward};
 
 impl Graph<'_> {
     pub fn linear(
@@ -13,6 +14,11 @@ impl Graph<'_> {
         bias: Option<Parameter>,
         activation: Activation,
     ) -> Tensor {
+        // Only ReLU's slope can be told from its output. The others keep their input for training.
+        if self.backward.is_some() && ![Activation::None, Activation::Relu].contains(&activation) {
+            let sum = self.linear(x, weight, bias, Activation::None);
+            return self.elementwise(&sum, sum.width(), activation.into());
+        }
         let x = x.0.clone();
         let y = self.tensor(x.rows, self.weights.rows(weight));
         let bias_values = bias.map(|bias| self.weights.vector(bias));
@@ -30,7 +36,7 @@ impl Graph<'_> {
             let Some(mut d_y) = pass.received(&y) else { return };
             if activation != Activation::None {
                 let d_sum = pass.recorder.scratch(y.rows, y.columns);
-                activation::backward(&mut pass.recorder, activation, &y, &d_y, &d_sum);
+                Elementwise::from(activation).backward(&mut pass.recorder, &y, &d_y, &d_sum);
                 d_y = d_sum;
             }
             if let Some(bias) = bias {

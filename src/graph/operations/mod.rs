@@ -3,9 +3,11 @@
 
 mod add_norm;
 mod attention;
+mod elementwise;
 mod embed;
 mod linear;
 mod output;
 
 pub(crate) use add_norm::NormWeights;
-pub(crate) use attention::Cache;
+pub(crate) use attention::{Cache, Heads};
+pub(crate) use embed::TokenEmbedding;

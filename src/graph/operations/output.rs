@@ -1,15 +1,20 @@
-//! The ends of a model: the loss in training and scoring, and the choice of a token in decoding.
+//! The ends of a model: the loss, the choice of a token in decoding, and a sentence's vector.
+
+use std::mem::offset_of;
 
 use super::linear::{add_weight_gradient, input_gradient, project};
+use crate::graph::packed::Row;
 use crate::graph::{Activation, Graph, Parameter, Tensor, Tokens};
 use crate::kernels::cross_entropy::CrossEntropy;
-use crate::kernels::{Matrix, best_token, column_sums};
+use crate::kernels::pooling::{self, Pooling};
+use crate::kernels::top_k::Selection;
+use crate::kernels::{Matrix, column_sums};
 
 /// The most logits that exist at once: 64 MiB.
 const CHUNK_WORDS: usize = 1 << 24;
 
 impl Graph<'_> {
-    /// The cross-entropy of `softmax(hidden · projectionᵀ)` against each token's label, as
+    /// The cross-entropy of `softmax(hidden · projectionᵀ + bias)` against each token's label, as
     /// `[tokens, 2]`: with smoothing, and without.
     ///
     /// It works through chunks of rows, so `[tokens, vocabulary]` never exists whole. In training
@@ -17,13 +22,15 @@ impl Graph<'_> {
     pub fn projected_cross_entropy(
         &mut self,
         hidden: &Tensor,
-        projection: Parameter,
+        (projection, bias): (Parameter, Option<Parameter>),
         tokens: &Tokens,
         smoothing: f32,
     ) -> Tensor {
         let (hidden, classes) = (&hidden.0, self.weights.rows(projection));
         let weight = self.weights.shards(projection);
-        let losses = self.tensor(hidden.rows, 2);
+        let bias_values = bias.map(|bias| self.weights.vector(bias));
+let d_bias = self.backward.as_ref().zip(bias).map(|(pass, bias)| pass.gradients.vector(bias));
+let losses = self.tensor(hidden.rows, 2);
         let gradients = self
             .backward
             .as_mut()
@@ -37,8 +44,8 @@ impl Graph<'_> {
             let chunk = |matrix: &Matrix| matrix.slice_rows(first, chunk_rows);
             let (recorder, hidden) = (&mut self.recorder, chunk(hidden));
             let logits = recorder.scratch(hidden.rows, classes);
-            project(recorder, &hidden, &weight, None, Activation::None, &logits);
-            let (labels, losses) = (&chunk(&tokens.labels()), &chunk(&losses));
+            project(recorder, &hidden, &weight, bias_values.as_ref(), Activation::None, &logits);
+            let (labels, losses) = (&chunk(&tokens.field(offset_of!(Row, label))), &chunk(&losses));
             CrossEntropy {
                 logits: &logits,
                 labels,
@@ -51,6 +58,7 @@ impl Graph<'_> {
                 input_gradient(recorder, &logits, &weight, &chunk(d_hidden), false);
                 add_weight_gradient(recorder, &hidden, &logits, d_weight);
             }
+if let Some(d_bias) = &d_bias { column_sums::add(recorder, &logits, d_bias); }
         }
         Tensor(losses)
     }
@@ -60,10 +68,19 @@ impl Graph<'_> {
         column_sums::add(&mut self.recorder, &values.0, total);
     }
 
-    /// `[tokens, 2]`: each row's likeliest token, and its log-probability.
-    pub fn best_token(&mut self, logits: &Tensor) -> Tensor {
-        let best = self.tensor(logits.0.rows, 2);
-        best_token::record(&mut self.recorder, &logits.0, &best);
-        Tensor(best)
+    /// `[tokens, 2 · choices]`: tokens that may come next, each with its log-probability.
+    pub fn choose_tokens(&mut self, logits: &Tensor, tokens: &Tokens, selection: Selection) -> Tensor {
+        let choices = self.tensor(logits.0.rows, 2 * selection.choices());
+        let edits = tokens.list.as_ref().expect("the batch is for decoding");
+        let requests = tokens.field(offset_of!(Row, request));
+        selection.record(&mut self.recorder, &logits.0, [&requests, edits], &choices);
+        Tensor(choices)
+    }
+
+    /// A vector for each row of `sentences`, from the rows of `x` that it is paired with.
+    pub fn pool(&mut self, x: &Tensor, sentences: &Tokens, pooling: Pooling) -> Tensor {
+        let (pooled, spans) = (self.tensor(sentences.rows(), x.width()), sentences.field(offset_of!(Row, other)));
+        pooling::record(&mut self.recorder, pooling, &x.0, &spans, &pooled);
+        Tensor(pooled)
     }
 }

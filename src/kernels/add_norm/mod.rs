@@ -82,7 +82,7 @@ impl AddNorm {
             .word(columns);
         recorder.push(launch.dropout(self.dropout, rows).lanes_per_row(&self.sum));
         let normalised = Normalised { sum: &self.sum, moments: &self.moments };
-        column_sums::add_weighted(recorder, &d.normed, Some(normalised), &d.gain);
+        column_sums::record(recorder, &d.normed, Some(normalised), &d.gain, true);
         if let Some(d_bias) = &d.bias {
             column_sums::add(recorder, &d.normed, d_bias);
         }

@@ -102,6 +102,14 @@ pub(crate) struct SentenceLengths {
     pub longest: usize,
 }
 
+impl SentenceLengths {
+    /// Where only the longest is known. It is taken as typical, since a few long sentences are most
+    /// of attention's work.
+    pub fn up_to(longest: usize) -> Self {
+        Self { typical: longest.max(1), longest: longest.max(1) }
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct Attention {
     /// `[query rows, width]`
@@ -116,12 +124,14 @@ pub(crate) struct Attention {
     pub output: Matrix,
 }
 
-/// The first is read, the next two are written, and the last is added to.
+/// The first is read, and the rest are written.
 pub(crate) struct Gradients {
     pub output: Matrix,
     pub queries: Matrix,
     pub keys_and_values: Matrix,
     pub bias: Option<Matrix>,
+    /// Whether a later layer has left its share of the bias's gradient there.
+    pub adds_to_bias: bool,
 }
 
 /// What a forward pass leaves for the backward one.

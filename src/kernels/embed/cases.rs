@@ -2,16 +2,16 @@
 
 use rand::RngExt;
 
-use super::{Embed, START};
+use super::{Embed, START, Sinusoids};
 use crate::kernels::array::Array;
-use crate::kernels::{Case, Dropout, Matrix, Shape, Side};
+use crate::kernels::{Case, Dropout, Matrix, Shape, Side, WeightFormat};
 
 pub(super) fn all() -> Vec<Case> {
     vec![
         case([70, 66, 40], 0.3),
         case([1, 2, 1], 0.0),
         case([23, 5, 7], 0.0),
-        case([300, 18, 3], 0.1),
+        case([300, 18, 3], 0.1), onto_other_waves(WeightFormat::F16), onto_other_waves(WeightFormat::Int8),
     ]
 }
 
@@ -41,7 +41,7 @@ fn case([length, width, ids]: [usize; 3], rate: f32) -> Case {
         (0..length).map(|row| [drawn[row], row as u32 % 101, order[row] as u32]).collect();
 
     let (scale, dropout, step) = ((width as f32).sqrt(), Dropout { rate, site: 3 }, case.step);
-    let embed = Embed { tokens: case.table(rows, &tokens), scale, dropout };
+    let embed = Embed { tokens: case.table(rows, &tokens), scale, sinusoids: Some(Sinusoids::of_the_paper(width)), dropout, accumulate: false };
     let (table, d_table, d_output) =
         (case.input(ids, width), case.input(ids, width), case.input(rows, width));
     let output = case.output(rows, width);
@@ -66,5 +66,27 @@ fn case([length, width, ids]: [usize; 3], rate: f32) -> Case {
     case.expect("output", &output, forward(&table.values));
     case.expect("d_table", &d_table.matrix, expected);
     case.as_gradient(&table, Some(&d_table), move |table| forward(table).dot(&d_output.values));
+    case
+}
+
+/// A packed table with M2M100's sinusoids, and then one with none that is added on.
+fn onto_other_waves(format: WeightFormat) -> Case {
+    let (mut case, width) = (Case::new(format!("9x22 in {format:?}")), 22);
+    let rows = case.live_rows(Side::Target, 9);
+    let tokens: Vec<_> = (0..9).map(|row| [row * 3 % 5, row * 4, 0]).collect();
+    let (tables, output) = ([(); 2].map(|()| case.weights(5, width, format)), case.output(rows, width));
+    let sinusoids = Some(Sinusoids { interleaved: false, first_position: 2, frequencies: 10.0 });
+    let first = Embed { tokens: case.table(rows, &tokens), scale: 1.0, sinusoids, dropout: Dropout::default(), accumulate: false };
+    let second = Embed { sinusoids: None, accumulate: true, ..first.clone() };
+    let sum = tables[0].values.plus(&tables[1].values);
+    case.expect_each("output", &output, move |row, column| {
+        let [id, position, _] = tokens[row];
+        let angle = f64::from(position + 2) / 10_000f64.powf((column % 11) as f64 / 10.0);
+        sum[id as usize][column] + if column < 11 { angle.sin() } else { angle.cos() }
+    });
+    case.program(move |recorder| {
+        first.forward(recorder, &tables[0].matrix, 0, &output);
+        second.forward(recorder, &tables[1].matrix, 0, &output);
+    });
     case
 }

@@ -24,7 +24,26 @@ pub(crate) struct Embed {
     /// `[rows, 3]` integers: each row's id, its position, and the rows in order of id.
     pub tokens: Matrix,
     pub scale: f32,
+    pub sinusoids: Option<Sinusoids>,
     pub dropout: Dropout,
+    /// Adds to what the output holds.
+    pub accumulate: bool,
+}
+
+/// Positions as waves, whose lengths rise from 2π towards 10,000 · 2π.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Sinusoids {
+    /// Sines and cosines take turns, as in the paper, or else the sines come first.
+    pub interleaved: bool,
+    pub first_position: usize,
+    /// The steps in which the wavelengths would get there.
+    pub frequencies: f32,
+}
+
+impl Sinusoids {
+    pub fn of_the_paper(width: usize) -> Self {
+        Self { interleaved: true, first_position: 0, frequencies: width as f32 / 2.0 }
+    }
 }
 
 impl Embed {
@@ -36,13 +55,15 @@ impl Embed {
         first_id: usize,
         output: &Matrix,
     ) {
-        let launch = Launch::new(recorder.choose_for(&OPERATION, output), 0);
+        let waves = self.sinusoids.unwrap_or(Sinusoids::of_the_paper(output.columns));
+let launch = Launch::new(recorder.choose_for(&OPERATION, output), 0);
         let launch = launch
-            .constant("START", START as usize)
+            .constant("START", START as usize).constant("WEIGHT_FORMAT", table.format as usize).switch("ACCUMULATE", self.accumulate).switch("SINUSOIDS", self.sinusoids.is_some()).switch("INTERLEAVED", waves.interleaved)
             .reads(table)
             .reads(&self.tokens)
             .writes(output);
-        recorder.push(self.finish(launch, output, table, first_id));
+        let launch = self.finish(launch, output, table, first_id);
+recorder.push(launch.word(waves.first_position).word(waves.frequencies));
     }
 
     /// Adds to `d_table`, the gradient of a shard that starts at `first_id`.

@@ -3,7 +3,7 @@
 use super::{Epilogue, plain, record, transposed};
 use crate::kernels::activation::Activation;
 use crate::kernels::array::{Array, dot};
-use crate::kernels::{Case, MAX_TRIPS, Shape, Side};
+use crate::kernels::{Case, MAX_TRIPS, Shape, Side, WeightFormat};
 
 /// `[rows, outputs, inputs]`: 1, primes, and each side of every tile's edge.
 const SHAPES: &[[usize; 3]] = &[
@@ -20,7 +20,25 @@ pub(super) fn all() -> Vec<Case> {
     // Each of the three products in turn gets a sum long enough to be sliced.
     let long = MAX_TRIPS + 5;
     let shapes = SHAPES.iter().copied().chain([[2, 3, long], [2, long, 3], [long, 2, 3]]);
-    shapes.map(linear_layer).collect()
+    shapes.map(linear_layer).chain([packed_layer()]).collect()
+}
+
+/// One input through weights in each of the smaller formats.
+fn packed_layer() -> Case {
+    let mut case = Case::new("19x70x45 with packed weights".into());
+    let rows = case.live_rows(Side::Target, 19);
+    let x = case.input(rows, 45);
+    let layers = [WeightFormat::F16, WeightFormat::Int8].map(|format| {
+        let (weight, y) = (case.weights(70, 45, format), case.output(rows, 70));
+        case.expect("y", &y, product(&x.values, &weight.values));
+        (weight.matrix, y)
+    });
+    case.program(move |recorder| {
+        for (weight, y) in &layers {
+            record(recorder, plain(&x.matrix), transposed(weight), y, Epilogue::default());
+        }
+    });
+    case
 }
 
 fn product(a: &Array, b_transposed: &Array) -> Array {

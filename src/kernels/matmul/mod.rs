@@ -158,7 +158,8 @@ impl Product<'_> {
             if adapter.backend == "metal" { 32 } else { adapter.subgroup_sizes[1] };
         let multiply = Launch::new(choice, 0)
             .constant("LARGEST_SUBGROUP", largest_subgroup as usize)
-            .switch("TRANSPOSE_A", self.a.transposed)
+            .constant("WEIGHT_FORMAT", self.b.matrix.format as usize)
+.switch("TRANSPOSE_A", self.a.transposed)
             .switch("TRANSPOSE_B", self.b.transposed)
             .reads(self.a.matrix)
             .reads(self.b.matrix)

@@ -1,0 +1,34 @@
+//! Operations on each element alone.
+
+use crate::graph::{Activation, Graph, Tensor};
+use crate::kernels::activation::Elementwise;
+
+impl Graph<'_> {
+    /// `activation(x₁) · x₂`, of the two halves of `x`.
+    pub fn gate(&mut self, x: &Tensor, activation: Activation) -> Tensor {
+        self.elementwise(x, x.width() / 2, activation.into())
+    }
+
+    pub fn scale(&mut self, x: &Tensor, scale: f32) -> Tensor {
+        self.elementwise(x, x.width(), Elementwise { scale, ..Activation::None.into() })
+    }
+
+    pub fn dropout(&mut self, x: &Tensor) -> Tensor {
+        match self.next_dropout() {
+            dropout if dropout.rate > 0.0 => self.elementwise(x, x.width(), Elementwise { dropout, ..Activation::None.into() }),
+            _ => x.clone(),
+        }
+    }
+
+    pub(super) fn elementwise(&mut self, x: &Tensor, width: usize, operation: Elementwise) -> Tensor {
+        let (x, y) = (x.0.clone(), self.tensor(x.0.rows, width));
+        operation.forward(&mut self.recorder, &x, None, &y);
+        let output = Tensor(y.clone());
+        self.on_backward(move |pass| {
+            let Some(d_y) = pass.received(&y) else { return };
+            let d_x = pass.first_destination(&x);
+            operation.backward(&mut pass.recorder, &x, &d_y, &d_x);
+        });
+        output
+    }
+}

@@ -1,0 +1,129 @@
+//! A batch's tables on the host. Sentences lie end to end with no padding, and each row says which
+//! token it is and which rows it may attend to.
+
+use bytemuck::{Pod, Zeroable};
+
+/// Consecutive rows of a batch or a cache, or entries of the batch's list.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Span {
+    pub first: usize,
+    pub count: usize,
+}
+
+/// One row of a table. Kernels see parts of it, by column.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Row {
+    /// The id, the position, and the row that comes this far down a list sorted by id.
+    pub token: [u32; 3],
+    /// The same for looking the position up in a table.
+    pub position: [u32; 3],
+    /// The first row and the length of its own sentence, and its position.
+    pub own: [u32; 3],
+    /// The same for the sentence on the other side of its pair.
+    pub other: [u32; 3],
+    /// In decoding: the first and the count of its edits in the list, and its random seed.
+    pub request: [u32; 3],
+    /// In decoding, where its keys and values are cached.
+    pub cache_row: u32,
+    pub label: u32,
+    pub segment: u32,
+    padding: [u32; 2],
+}
+
+impl Row {
+    fn new(id: u32, position: usize, own: Span, other: Span) -> Self {
+        let entry = |span: Span| [span.first, span.count, position].map(|number| number as u32);
+        let position = position as u32;
+        Self { token: [id, position, 0], position: [position, position, 0], own: entry(own), other: entry(other), ..Self::zeroed() }
+    }
+}
+
+/// A token for a decoder to read, among others that it has cached.
+pub(crate) struct CachedToken {
+    pub id: u32,
+    pub position: usize,
+    /// The list's entries that give the cache row of each token of its sequence.
+    pub ancestry: Span,
+    /// Its source's rows in the source caches.
+    pub source: Span,
+}
+
+#[derive(Default)]
+pub(crate) struct Packed {
+    pub(super) source: Vec<Row>,
+    pub(super) target: Vec<Row>,
+    /// Runs of integers that rows point into.
+    pub(super) list: Vec<u32>,
+    pub(super) choosing_rows: usize,
+}
+
+impl Packed {
+    /// Whole pairs, for teacher forcing: the decoder reads each target shifted right by one, behind
+    /// the token that `start` gives for its source. Its labels are the target itself.
+    pub fn pairs<'a>(pairs: impl IntoIterator<Item = (&'a [u32], &'a [u32])>, start: impl Fn(&[u32]) -> u32) -> Self {
+        let mut packed = Self::default();
+        for (source, target) in pairs {
+            let own = Span { first: packed.target.len(), count: target.len() };
+            let other = packed.push_source(source, own);
+            let inputs = std::iter::once(start(source)).chain(target.iter().copied());
+            let rows = inputs.zip(target).enumerate();
+            packed.target.extend(rows.map(|(position, (id, &label))| Row { label, ..Row::new(id, position, own, other) }));
+        }
+        for rows in [&mut packed.source, &mut packed.target] {
+            rank(rows, |row| &mut row.token);
+            rank(rows, |row| &mut row.position);
+        }
+        packed
+    }
+
+    /// Adds a source sentence. In decoding, `other` is where its keys and values are cached.
+    pub fn push_source(&mut self, ids: &[u32], other: Span) -> Span {
+        let own = Span { first: self.source.len(), count: ids.len() };
+        let row = |(position, &id)| Row { cache_row: (other.first + position) as u32, ..Row::new(id, position, own, other) };
+        self.source.extend(ids.iter().enumerate().map(row));
+        own
+    }
+
+    /// Adds a source sentence, and a target row for its pooled vector.
+    pub fn push_pooled(&mut self, ids: &[u32], segments: &[u32]) {
+        let sentence = self.push_source(ids, Span::default());
+        self.source[sentence.first..].iter_mut().zip(segments).for_each(|(row, &segment)| row.segment = segment);
+        self.target.push(Row::new(0, 0, Span::default(), sentence));
+    }
+
+    pub fn push_list(&mut self, entries: &[u32]) -> Span {
+        self.list.extend(entries);
+        Span { first: self.list.len() - entries.len(), count: entries.len() }
+    }
+
+    /// Adds a target row that only fills the caches.
+    pub fn push_reading(&mut self, token: &CachedToken) {
+        let row = Row::new(token.id, token.position, token.ancestry, token.source);
+        self.target.push(Row { cache_row: self.list[token.ancestry.first + token.position], ..row });
+    }
+
+    /// Adds a target row that also chooses the next token. These must all come first.
+    pub fn push_choosing(&mut self, token: &CachedToken, edits: &[u32], seed: u32) {
+        assert_eq!(self.choosing_rows, self.target.len());
+        let edits = self.push_list(edits);
+        self.push_reading(token);
+        self.target[self.choosing_rows].request = [edits.first as u32, edits.count as u32, seed];
+        self.choosing_rows += 1;
+    }
+
+    pub fn rows(&self) -> [usize; 2] {
+        [self.source.len(), self.target.len()]
+    }
+
+    pub fn choosing_rows(&self) -> usize {
+        self.choosing_rows
+    }
+}
+
+/// Lists the rows in order of a lookup's key, which lets its gradient be summed without atomics.
+fn rank(rows: &mut [Row], lookup: impl Fn(&mut Row) -> &mut [u32; 3]) {
+    let mut order: Vec<_> = rows.iter_mut().zip(0u32..).map(|(row, number)| (lookup(row)[0], number)).collect();
+    order.sort_unstable();
+    rows.iter_mut().zip(order).for_each(|(row, (_, ranked))| lookup(row)[2] = ranked);
+}

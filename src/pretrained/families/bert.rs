@@ -1,0 +1,77 @@
+//! The encoders BERT and ALBERT.
+
+use super::{Family, Settings, activation_at};
+use crate::error::Result;
+use crate::model::{Design, ModelConfig, NormPlace, Positions};
+use crate::text::TokenizerFamily;
+
+pub(super) const BERT: Family = Family {
+    model_type: "bert",
+    config: |config| shared(config, [30_522, 768, 3_072, 12], "gelu"),
+    tokenizer: TokenizerFamily::Bert,
+    prefix: "bert.",
+    names: &[
+        ("embedding", "embeddings.word_embeddings"),
+        ("@.positions", "embeddings.position_embeddings"),
+        ("@.segments", "embeddings.token_type_embeddings"),
+        ("@.embedding_norm", "embeddings.LayerNorm"),
+        ("@.layers.#.self_attention.query_key_value", "@.layer.#.attention.self.{query,key,value}"),
+        ("@.layers.#.self_attention.output", "@.layer.#.attention.output.dense"),
+        ("@.layers.#.self_attention_norm", "@.layer.#.attention.output.LayerNorm"),
+        ("@.layers.#.feed_forward.inner", "@.layer.#.intermediate.dense"),
+        ("@.layers.#.feed_forward.output", "@.layer.#.output.dense"),
+        ("@.layers.#.feed_forward_norm", "@.layer.#.output.LayerNorm"),
+    ],
+    transposed: false,
+};
+
+pub(super) const ALBERT: Family = Family {
+    model_type: "albert",
+    config: |config| {
+        config.only("inner_group_num", 1)?;
+        let mut model = shared(config, [30_000, 4_096, 16_384, 64], "gelu_new")?;
+        model.design.embedding_width = Some(config.or("embedding_size", 128)?);
+        model.design.distinct_layers = Some(config.or("num_hidden_groups", 1)?);
+        Ok(model)
+    },
+    tokenizer: TokenizerFamily::Albert,
+    prefix: "albert.",
+    names: &[
+        BERT.names[0],
+        BERT.names[1],
+        BERT.names[2],
+        BERT.names[3],
+        ("@.embedding_projection", "@.embedding_hidden_mapping_in"),
+        ("@.layers.#.self_attention.query_key_value", "@.albert_layer_groups.#.albert_layers.0.attention.{query,key,value}"),
+        ("@.layers.#.self_attention.output", "@.albert_layer_groups.#.albert_layers.0.attention.dense"),
+        ("@.layers.#.self_attention_norm", "@.albert_layer_groups.#.albert_layers.0.attention.LayerNorm"),
+        ("@.layers.#.feed_forward.inner", "@.albert_layer_groups.#.albert_layers.0.ffn"),
+        ("@.layers.#.feed_forward.output", "@.albert_layer_groups.#.albert_layers.0.ffn_output"),
+        ("@.layers.#.feed_forward_norm", "@.albert_layer_groups.#.albert_layers.0.full_layer_layer_norm"),
+    ],
+    transposed: false,
+};
+
+fn shared(config: &Settings, [vocab_size, width, feed_forward, heads]: [usize; 4], activation: &str) -> Result<ModelConfig> {
+    config.only("position_embedding_type", "absolute")?;
+    config.only("is_decoder", false)?;
+    Ok(ModelConfig {
+        vocab_size: config.or("vocab_size", vocab_size)?,
+        encoder_layers: config.or("num_hidden_layers", 12)?,
+        decoder_layers: 0,
+        width: config.or("hidden_size", width)?,
+        feed_forward: config.or("intermediate_size", feed_forward)?,
+        heads: config.or("num_attention_heads", heads)?,
+        norm: NormPlace::Post,
+        design: Design {
+            positions: Positions::Learned { offset: 0 },
+            max_positions: Some(config.or("max_position_embeddings", 512)?),
+            scales_embeddings: false,
+            segments: config.or("type_vocab_size", 2)?,
+            normalises_embeddings: true,
+            activation: activation_at(config, "hidden_act", activation)?,
+            norm_epsilon: config.or("layer_norm_eps", 1e-12)?,
+            ..Design::default()
+        },
+    })
+}

@@ -1,0 +1,51 @@
+//! GPT-2, a decoder alone.
+
+use super::{Family, Settings, activation_at};
+use crate::error::Result;
+use crate::model::{Design, ModelConfig, NormPlace, Positions};
+use crate::text::TokenizerFamily;
+
+pub(super) const GPT2: Family = Family {
+    model_type: "gpt2",
+    config,
+    tokenizer: TokenizerFamily::Gpt2,
+    prefix: "transformer.",
+    names: &[
+        ("embedding", "wte|lm_head"),
+        ("output", "lm_head"),
+        ("@.positions", "wpe"),
+        ("@.layers.#.self_attention.query_key_value", "h.#.attn.c_attn"),
+        ("@.layers.#.self_attention.output", "h.#.attn.c_proj"),
+        ("@.layers.#.self_attention_norm", "h.#.ln_1"),
+        ("@.layers.#.feed_forward.inner", "h.#.mlp.c_fc"),
+        ("@.layers.#.feed_forward.output", "h.#.mlp.c_proj"),
+        ("@.layers.#.feed_forward_norm", "h.#.ln_2"),
+        ("@.final_norm", "ln_f"),
+    ],
+    transposed: true,
+};
+
+fn config(config: &Settings) -> Result<ModelConfig> {
+    config.only("scale_attn_by_inverse_layer_idx", false)?;
+    config.only("add_cross_attention", false)?;
+    let width: usize = config.or("n_embd", 768)?;
+    Ok(ModelConfig {
+        vocab_size: config.or("vocab_size", 50_257)?,
+        encoder_layers: 0,
+        decoder_layers: config.or("n_layer", 12)?,
+        width,
+        feed_forward: config.or("n_inner", width.saturating_mul(4))?,
+        heads: config.or("n_head", 12)?,
+        norm: NormPlace::Pre,
+        design: Design {
+            positions: Positions::Learned { offset: 0 },
+            max_positions: Some(config.or("n_positions", 1_024)?),
+            scales_embeddings: false,
+            scales_scores: config.or("scale_attn_weights", true)?,
+            activation: activation_at(config, "activation_function", "gelu_new")?,
+            norm_epsilon: config.or("layer_norm_epsilon", 1e-5)?,
+            ties_output: config.or("tie_word_embeddings", true)?,
+            ..Design::default()
+        },
+    })
+}

@@ -1,0 +1,69 @@
+//! T5, and Flan-T5 with its gated feed-forward.
+
+use super::{Family, Settings, activation};
+use crate::error::Result;
+use crate::model::{Design, ModelConfig, NormPlace, Positions};
+use crate::text::TokenizerFamily;
+
+pub(super) const T5: Family = Family {
+    model_type: "t5",
+    config,
+    tokenizer: TokenizerFamily::T5,
+    prefix: "",
+    names: &[
+        ("embedding", "shared|encoder.embed_tokens|decoder.embed_tokens|lm_head"),
+        ("output", "lm_head"),
+        ("@.relative_bias", "@.block.0.layer.0.SelfAttention.relative_attention_bias"),
+        ("@.layers.#.self_attention.query_key_value", "@.block.#.layer.0.SelfAttention.{q,k,v}"),
+        ("@.layers.#.self_attention.output", "@.block.#.layer.0.SelfAttention.o"),
+        ("@.layers.#.self_attention_norm", "@.block.#.layer.0.layer_norm"),
+        ("@.layers.#.cross_attention.query", "@.block.#.layer.1.EncDecAttention.q"),
+        ("@.layers.#.cross_attention.key_value", "@.block.#.layer.1.EncDecAttention.{k,v}"),
+        ("@.layers.#.cross_attention.output", "@.block.#.layer.1.EncDecAttention.o"),
+        ("@.layers.#.cross_attention_norm", "@.block.#.layer.1.layer_norm"),
+        ("encoder.layers.#.feed_forward.inner", "@.block.#.layer.1.DenseReluDense.wi|@.block.#.layer.1.DenseReluDense.wi_{0,1}"),
+        ("encoder.layers.#.feed_forward.output", "@.block.#.layer.1.DenseReluDense.wo"),
+        ("encoder.layers.#.feed_forward_norm", "@.block.#.layer.1.layer_norm"),
+        ("decoder.layers.#.feed_forward.inner", "@.block.#.layer.2.DenseReluDense.wi|@.block.#.layer.2.DenseReluDense.wi_{0,1}"),
+        ("decoder.layers.#.feed_forward.output", "@.block.#.layer.2.DenseReluDense.wo"),
+        ("decoder.layers.#.feed_forward_norm", "@.block.#.layer.2.layer_norm"),
+        ("@.final_norm", "@.final_layer_norm"),
+    ],
+    transposed: false,
+};
+
+fn config(config: &Settings) -> Result<ModelConfig> {
+    let projection = config.or("feed_forward_proj", "relu".to_owned())?;
+    let (gated, name) = match projection.strip_prefix("gated-") {
+        Some("gelu") => (true, "gelu_new"),
+        Some(name) => (true, name),
+        None => (false, projection.as_str()),
+    };
+    let (layers, tied) = (config.or("num_layers", 6)?, config.or("tie_word_embeddings", true)?);
+    Ok(ModelConfig {
+        vocab_size: config.or("vocab_size", 32_128)?,
+        encoder_layers: layers,
+        decoder_layers: config.or("num_decoder_layers", layers)?,
+        width: config.or("d_model", 512)?,
+        feed_forward: config.or("d_ff", 2_048)?,
+        heads: config.or("num_heads", 8)?,
+        norm: NormPlace::Pre,
+        design: Design {
+            positions: Positions::Relative {
+                buckets: config.or("relative_attention_num_buckets", 32)?,
+                max_distance: config.or("relative_attention_max_distance", 128)?,
+            },
+            scales_embeddings: false,
+            start_token: Some(config.or("decoder_start_token_id", 0)?),
+            head_width: Some(config.or("d_kv", 64)?),
+            scales_scores: false,
+            activation: activation(config, name)?,
+            gated,
+            biases: false,
+            norm_epsilon: config.or("layer_norm_epsilon", 1e-6)?,
+            ties_output: tied,
+            scales_output: config.or("scale_decoder_outputs", tied)?,
+            ..Design::default()
+        },
+    })
+}

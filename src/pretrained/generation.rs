@@ -1,0 +1,186 @@
+//! How a model says that it should be decoded. The meanings are those of `transformers`.
+
+use std::path::Path;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::settings::Settings;
+use crate::error::Result;
+use crate::model::ModelConfig;
+use crate::text::END;
+use crate::text::batching::Example;
+
+/// When a beam search that has enough finished outputs gives up on its unfinished ones.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Stopping {
+    AtOnce,
+    /// Once none would beat them by ending now.
+    WhenBehind,
+    /// Once none could beat them at any length.
+    WhenHopeless,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Generation {
+    pub ends: Vec<u32>,
+    pub beams: usize,
+    pub length_penalty: f32,
+    pub stopping: Stopping,
+    pub samples: bool,
+    pub temperature: f32,
+    pub top_k: usize,
+    pub top_p: f32,
+    pub repetition_penalty: f32,
+    pub no_repeat_ngram: usize,
+    /// Each one's last token is banned after the others.
+    pub banned: Vec<Vec<u32>>,
+    pub forced_first: Option<u32>,
+    pub forced_last: Option<u32>,
+    pub renormalise: bool,
+    pub longest: Option<Length>,
+    pub shortest: Option<Length>,
+    /// Without `longest`, an output may have this many tokens for each source token, and some more.
+    pub length_ratio: f32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Length {
+    Generated(usize),
+    /// The start token or the prompt included.
+    Whole(usize),
+}
+
+impl Length {
+    pub fn generated(self, given: usize) -> usize {
+        match self {
+            Self::Generated(tokens) => tokens,
+            Self::Whole(tokens) => tokens.saturating_sub(given),
+        }
+    }
+}
+
+/// Our own models'.
+impl Default for Generation {
+    fn default() -> Self {
+        Self {
+            ends: vec![END],
+            beams: 1,
+            length_penalty: 1.0,
+            stopping: Stopping::WhenBehind,
+            samples: false,
+            temperature: 1.0,
+            top_k: 50,
+            top_p: 1.0,
+            repetition_penalty: 1.0,
+            no_repeat_ngram: 0,
+            banned: Vec::new(),
+            forced_first: None,
+            forced_last: None,
+            renormalise: false,
+            longest: None,
+            shortest: None,
+            length_ratio: 3.0,
+        }
+    }
+}
+
+/// The settings that would change an output and that we do not honour, each with its idle value.
+const UNSUPPORTED: &str = r#"{
+    "begin_suppress_tokens": [], "constraints": [], "diversity_penalty": 0, "dola_layers": null,
+    "encoder_no_repeat_ngram_size": 0, "encoder_repetition_penalty": 1, "epsilon_cutoff": 0,
+    "eta_cutoff": 0, "exponential_decay_length_penalty": null, "force_words_ids": [],
+    "forced_decoder_ids": [], "guidance_scale": 1, "max_time": null, "min_p": 0, "num_beam_groups": 1,
+    "num_return_sequences": 1, "penalty_alpha": 0, "sequence_bias": [], "stop_strings": [],
+    "token_healing": false, "top_h": null, "typical_p": 1, "watermarking_config": null
+}"#;
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "a token id or a list of them")]
+enum Ids {
+    One(u32),
+    Several(Vec<u32>),
+}
+
+impl Generation {
+    /// The tokens that every output may have, however short its source.
+    const FREE_TOKENS: usize = 16;
+
+    /// Reads `generation_config.json` or, where there is none, the same keys of `config.json`.
+    pub(super) fn read(folder: &Path, config_file: &Settings, config: &mut ModelConfig) -> Result<Self> {
+        let own_file = Settings::read_if_present(folder.join("generation_config.json"))?;
+        let (file, default) = (own_file.as_ref().unwrap_or(config_file), Self::default());
+        warn_of_unsupported(file);
+        let ids = |file: &Settings, key| {
+            Ok(match file.optional(key)? {
+                None => Vec::new(),
+                Some(Ids::One(id)) => vec![id],
+                Some(Ids::Several(ids)) => ids,
+            })
+        };
+        let length = |generated, whole| -> Result<_> {
+            Ok(file.optional(generated)?.map(Length::Generated).or(file.optional(whole)?.map(Length::Whole)))
+        };
+        let mut ends: Vec<u32> = ids(file, "eos_token_id")?;
+        if ends.is_empty() {
+            ends = ids(config_file, "eos_token_id")?;
+        }
+        let mut banned: Vec<Vec<u32>> = file.or("bad_words_ids", Vec::new())?;
+        banned.retain(|words| !matches!(words[..], [only] if ends.contains(&only)) && !words.is_empty());
+        banned.extend(ids(file, "suppress_tokens")?.into_iter().map(|id| vec![id]));
+        config.design.start_token = file.optional("decoder_start_token_id")?.or(config.design.start_token);
+
+        let generation = Self {
+            ends,
+            beams: file.or("num_beams", default.beams)?,
+            length_penalty: file.or("length_penalty", default.length_penalty)?,
+            stopping: match &file.json["early_stopping"] {
+                Value::Bool(true) => Stopping::AtOnce,
+                never if never == "never" => Stopping::WhenHopeless,
+                _ => default.stopping,
+            },
+            samples: file.or("do_sample", default.samples)?,
+            temperature: file.or("temperature", default.temperature)?,
+            top_k: file.or("top_k", default.top_k)?,
+            top_p: file.or("top_p", default.top_p)?,
+            repetition_penalty: file.or("repetition_penalty", default.repetition_penalty)?,
+            no_repeat_ngram: file.or("no_repeat_ngram_size", default.no_repeat_ngram)?,
+            banned,
+            forced_first: file.optional("forced_bos_token_id")?,
+            forced_last: ids(file, "forced_eos_token_id")?.first().copied(),
+            renormalise: file.or("renormalize_logits", default.renormalise)?,
+            longest: length("max_new_tokens", "max_length")?,
+            shortest: length("min_new_tokens", "min_length")?,
+            ..default
+        };
+        let forced = [generation.forced_first, generation.forced_last].into_iter().flatten();
+        match forced.max().filter(|&id| id as usize >= config.vocab_size) {
+            Some(id) => Err(file.refuse(format!("the forced token {id} is outside the vocabulary"))),
+            None => Ok(generation),
+        }
+    }
+
+    /// With a length ratio that lets all but the oddest thousandth of these targets through.
+    pub fn for_examples(examples: &[Example]) -> Self {
+        let ratio = |[source, target]: [usize; 2]| target.saturating_sub(Self::FREE_TOKENS / 2) as f32 / source as f32;
+        let mut ratios: Vec<_> = examples.iter().map(Example::lengths).map(ratio).collect();
+        let (_, high, _) = ratios.select_nth_unstable_by(examples.len() * 999 / 1000, f32::total_cmp);
+        Self { length_ratio: high.ceil().max(2.0), ..Self::default() }
+    }
+
+    /// The most tokens to generate for a source of this length, after `given` tokens.
+    pub fn limit(&self, source_tokens: usize, given: usize) -> usize {
+        let by_source = Self::FREE_TOKENS.saturating_add((self.length_ratio * source_tokens as f32) as usize);
+        self.longest.map_or(by_source, |longest| longest.generated(given))
+    }
+}
+
+fn warn_of_unsupported(file: &Settings) {
+    let unsupported: serde_json::Map<_, _> = serde_json::from_str(UNSUPPORTED).expect("it is JSON");
+    for (key, idle) in unsupported {
+        let value = &file.json[&key];
+        if !(value.is_null() || *value == idle || (idle.is_number() && value.as_f64() == idle.as_f64())) {
+            log::warn!("{}: wgformer does not honour {key} = {value}", file.path.display());
+        }
+    }
+}
