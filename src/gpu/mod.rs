@@ -4,13 +4,11 @@
 mod adapter;
 mod buffer;
 mod context;
-mod mapped_file;
 mod pipeline;
 mod replay;
 
 pub use adapter::{Adapter, AdapterKind, adapters};
 pub(crate) use buffer::{Buffer, Reader, mebibytes};
 pub(crate) use context::Gpu;
-pub(crate) use mapped_file::map_file;
 pub(crate) use pipeline::Access;
 pub(crate) use replay::{Arguments, Dispatch, MAX_PARAMETER_WORDS, Replay};

@@ -1,10 +1,12 @@
 //! A model with its weights and tokenizers, and the folder that it is kept in.
 
 mod atomic;
+mod checkpoint;
 mod folder;
 mod weights_file;
 
 pub(crate) use atomic::StagedFile;
+pub(crate) use checkpoint::Checkpoint;
 pub(crate) use folder::holds_model;
 #[cfg(test)]
 pub(crate) use weights_file::WeightsFile;

@@ -1,83 +1,53 @@
 //! Moves parameters between a safetensors file and the device.
 
-use std::path::{Path, PathBuf};
+use std::collections::BTreeSet;
+use std::path::Path;
 
-use safetensors::tensor::{Metadata, TensorView};
-use safetensors::{Dtype, SafeTensors};
+use safetensors::Dtype;
+use safetensors::tensor::TensorView;
 
-use super::StagedFile;
+use super::{Checkpoint, StagedFile};
 use crate::error::{Error, Result};
-use crate::gpu::{Gpu, map_file};
+use crate::gpu::Gpu;
 use crate::graph::{Parameters, Store};
 
-pub(crate) struct WeightsFile {
-    path: PathBuf,
-    bytes: memmap2::Mmap,
-    index: Metadata,
-    data_start: usize,
-}
+pub(crate) struct WeightsFile(Checkpoint);
 
 impl WeightsFile {
     pub fn open(path: &Path) -> Result<Self> {
-        let bytes = map_file(path).map_err(|error| {
-            Error::in_file(path, format!("{error}; copy the whole model folder"))
-        })?;
-        let (header_bytes, index) = SafeTensors::read_metadata(&bytes).map_err(|error| {
-            Error::in_file(
-                path,
-                format!("it is cut short or corrupt ({error}); copy or train the model again"),
-            )
-        })?;
-        Ok(Self { path: path.into(), bytes, index, data_start: size_of::<u64>() + header_bytes })
+        Checkpoint::open_file(path).map(Self)
     }
 
     /// Refuses a file that does not hold exactly these parameters.
     pub fn check(&self, parameters: &Parameters) -> Result<()> {
-        let mut unclaimed = self.index.tensors();
+        let mut unclaimed: BTreeSet<_> = self.0.names().collect();
         for (_, wanted) in parameters.iter() {
-            let (name, shape) = (&wanted.name, &wanted.shape);
-            let problem = match unclaimed.remove(name) {
-                None => format!("it has no tensor {name}"),
-                Some(found) if found.shape != *shape => {
-                    format!("{name} has the shape {:?} and not {shape:?}", found.shape)
-                }
-                Some(_) => continue,
-            };
-            return Err(self.mismatch(&problem));
+            let (name, shape) = (wanted.name.as_str(), &wanted.shape);
+            let found = self.shape(name)?;
+            if found != shape {
+                let problem = format!("{name} has the shape {found:?} and not {shape:?}");
+                return Err(self.mismatch(name, &problem));
+            }
+            unclaimed.remove(name);
         }
-        unclaimed.keys().min().map_or(Ok(()), |name| {
-            Err(self.mismatch(&format!("the model has no place for {name}")))
+        unclaimed.first().map_or(Ok(()), |name| {
+            Err(self.mismatch(name, &format!("the model has no place for {name}")))
         })
     }
 
-    fn mismatch(&self, problem: &str) -> Error {
+    fn shape(&self, name: &str) -> Result<&[usize]> {
+        self.0.shape(name).ok_or_else(|| self.mismatch(name, &format!("it has no tensor {name}")))
+    }
+
+    fn mismatch(&self, name: &str, problem: &str) -> Error {
         Error::in_file(
-            &self.path,
+            self.0.path_of(name),
             format!("{problem}; the weights and config.json are not of the same model"),
         )
     }
 
     pub fn tensor(&self, name: &str) -> Result<Vec<f32>> {
-        let info = self
-            .index
-            .info(name)
-            .ok_or_else(|| self.mismatch(&format!("it has no tensor {name}")))?;
-        if info.dtype != Dtype::F32 {
-            return Err(Error::in_file(
-                &self.path,
-                format!("{name} is {}; save the weights as F32", info.dtype),
-            ));
-        }
-        let (start, end) = info.data_offsets;
-        let values: Vec<f32> =
-            bytemuck::pod_collect_to_vec(&self.bytes[self.data_start..][start..end]);
-        if values.iter().any(|value| !value.is_finite()) {
-            return Err(Error::in_file(
-                &self.path,
-                format!("{name} holds numbers that are not finite; copy or train the model again"),
-            ));
-        }
-        Ok(values)
+        self.0.read(name, 0..self.shape(name)?.iter().product())
     }
 
     pub fn upload(&self, gpu: &Gpu, parameters: &Parameters, store: &Store) -> Result<()> {
