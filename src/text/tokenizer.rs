@@ -1,17 +1,45 @@
-//! From text to token ids and back, by a `tokenizer.json`.
+//! From text to token ids and back, for our own models and for pretrained ones.
 
-use crate::error::{Error, Result};
+use std::sync::Arc;
 
-/// The id that ends every sentence.
+use super::frame::Frame;
+use super::pretrained::{Languages, Segmenter};
+use crate::error::{Error, Result, require};
+
+/// The id that ends every sentence of our own models.
 pub(crate) const END: u32 = 0;
 /// The id of a character or word that the vocabulary lacks.
 pub(super) const UNKNOWN: u32 = 1;
 pub(super) const SPECIAL_TOKENS: [&str; 2] = ["</s>", "<unk>"];
 
 #[derive(Clone)]
-pub(crate) struct Tokenizer(tokenizers::Tokenizer);
+pub(crate) struct Tokenizer {
+    /// The vocabulary, and unless there is a `segmenter`, the rules that split text.
+    pub(super) library: Arc<tokenizers::Tokenizer>,
+    pub(super) segmenter: Option<Arc<Segmenter>>,
+    pub(super) frame: Frame,
+    pub(super) conventions: Conventions,
+    pub(super) languages: Option<Languages>,
+}
 
-/// How each side's text is split. Both use one vocabulary, since they share one embedding.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Conventions {
+    /// Special tokens in a text are text, and `<unk>` shows in the output.
+    Ours,
+    /// Those of `transformers`: special tokens in a text are tokens, and none shows in the output.
+    Transformers { joins_punctuation: bool },
+}
+
+/// One or two texts as an encoder reads them.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Segments {
+    pub ids: Vec<u32>,
+    /// Which segment embedding each token takes.
+    pub segment_ids: Vec<u32>,
+    pub was_cut: bool,
+}
+
+/// How each side's text is split. Both use one vocabulary, except in a few Marian models.
 pub(crate) struct Tokenizers {
     pub source: Tokenizer,
     /// Present where the target side splits text differently.
@@ -29,43 +57,105 @@ pub(super) fn failure(error: impl std::fmt::Display) -> Error {
 }
 
 impl Tokenizer {
+    /// Reads one of our own.
     pub fn from_json(json: &[u8]) -> tokenizers::Result<Self> {
         let mut tokenizer = tokenizers::Tokenizer::from_bytes(json)?;
         // "</s>" in someone's text is text.
         tokenizer.set_encode_special_tokens(true);
-        Ok(Self(tokenizer))
+        Ok(Self {
+            library: tokenizer.into(),
+            segmenter: None,
+            frame: Frame::around(&[], &[], &[END], 0),
+            conventions: Conventions::Ours,
+            languages: None,
+        })
     }
 
+    /// Writes one of our own. A pretrained tokenizer is kept by copying its files.
     pub fn to_json(&self) -> Result<String> {
-        self.0.to_string(true).map_err(failure)
+        self.library.to_string(true).map_err(failure)
     }
 
     /// One more than the largest id.
     pub fn vocab_size(&self) -> usize {
-        self.0.get_vocab(true).into_values().max().map_or(0, |largest| largest as usize + 1)
+        self.library.get_vocab(true).into_values().max().map_or(0, |largest| largest as usize + 1)
     }
 
-    /// Each text's ids, with [`END`] last and nowhere else.
+    /// Each text's ids, with the model's special tokens. Our own have [`END`] last and nowhere else.
     pub fn encode(&self, texts: &[&str]) -> Result<Vec<Vec<u32>>> {
         let mut encoded = Vec::with_capacity(texts.len());
         // The library's encodings are many times the size of their ids, so few are kept at once.
         for texts in texts.chunks(4096) {
-            encoded.extend(
-                self.0.encode_batch_fast(texts.to_vec(), false).map_err(failure)?.iter().map(
-                    |encoding| {
-                        let ids = encoding
-                            .get_ids()
-                            .iter()
-                            .map(|&id| if id == END { UNKNOWN } else { id });
-                        ids.chain([END]).collect()
-                    },
-                ),
-            );
+            encoded.extend(self.split(texts)?.iter().map(|ids| self.frame.fill(ids, None).0));
         }
         Ok(encoded)
     }
 
+    /// A text's ids, with no special token added.
+    pub fn encode_plain(&self, text: &str) -> Result<Vec<u32>> {
+        Ok(self.split(&[text])?.concat())
+    }
+
+    /// One or two texts in at most `limit` tokens. The longer text loses its end first.
+    pub fn encode_segments(
+        &self,
+        first: &str,
+        second: Option<&str>,
+        limit: usize,
+    ) -> Result<Segments> {
+        let special = self.frame.special_tokens(second.is_some());
+        require!(limit >= special, "the length limit is {limit}, and must be at least {special}");
+        let room = limit - special;
+        let mut first = self.encode_plain(first)?;
+        let mut second = second.map(|text| self.encode_plain(text)).transpose()?;
+        let second_length = second.as_ref().map_or(0, Vec::len);
+        let was_cut = first.len() + second_length > room;
+        // Of an odd room, `transformers` gives the spare token to the longer text, except in the
+        // families that it splits with SentencePiece itself.
+        let gets_spare = first.len() > second_length || self.segmenter.is_some();
+        let share = (room + usize::from(gets_spare)) / 2;
+        first.truncate(share.max(room.saturating_sub(second_length)));
+        if let Some(second) = &mut second {
+            second.truncate(room - first.len());
+        }
+        let (ids, segment_ids) = self.frame.fill(&first, second.as_deref());
+        Ok(Segments { ids, segment_ids, was_cut })
+    }
+
+    fn split(&self, texts: &[&str]) -> Result<Vec<Vec<u32>>> {
+        if let Some(segmenter) = &self.segmenter {
+            return texts.iter().map(|text| segmenter.encode(&self.library, text)).collect();
+        }
+        let is_ours = self.conventions == Conventions::Ours;
+        let keep = |&id: &u32| if is_ours && id == END { UNKNOWN } else { id };
+        let encodings = self.library.encode_batch_fast(texts.to_vec(), false).map_err(failure)?;
+        Ok(encodings.iter().map(|encoding| encoding.get_ids().iter().map(keep).collect()).collect())
+    }
+
     pub fn decode(&self, ids: &[u32]) -> Result<String> {
-        self.0.decode(ids.strip_suffix(&[END]).unwrap_or(ids), false).map_err(failure)
+        let Conventions::Transformers { joins_punctuation } = self.conventions else {
+            let ids = ids.strip_suffix(&[END]).unwrap_or(ids);
+            return self.library.decode(ids, false).map_err(failure);
+        };
+        let mut text = self.library.decode(ids, true).map_err(failure)?;
+        if self.segmenter.is_some() {
+            text = text.trim().to_owned();
+        }
+        if joins_punctuation {
+            for spaced in [" .", " ?", " !", " ,", " ' ", " n't", " 'm", " 's", " 've", " 're"] {
+                text = text.replace(spaced, spaced.trim());
+            }
+        }
+        Ok(text)
+    }
+
+    /// A label for one token: its text, or its spelling in the vocabulary where that text is blank
+    /// or only part of a character.
+    pub fn token_text(&self, id: u32) -> String {
+        let text = self.library.decode(&[id], false).unwrap_or_default();
+        if text.trim().is_empty() || text.contains(char::REPLACEMENT_CHARACTER) {
+            return self.library.id_to_token(id).unwrap_or_else(|| format!("<{id}>"));
+        }
+        text.trim().to_owned()
     }
 }

@@ -1,0 +1,166 @@
+//! Marian and M2M100, which split text with a SentencePiece model and take ids from `vocab.json`.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use prost::Message;
+use sentencepiece_rust::SentencePieceProcessor;
+use serde_json::{Value, json};
+use tokenizers::{OffsetReferential, OffsetType};
+
+use super::folder::Folder;
+use super::special_tokens::Role;
+use super::{Languages, TokenizerFamily, character_map};
+use crate::error::Result;
+use crate::text::frame::Frame;
+use crate::text::tokenizer::{Conventions, failure};
+use crate::text::{Tokenizer, Tokenizers};
+
+/// The fields of `sentencepiece_model.proto` that the segmenting library does not show.
+#[derive(Message)]
+pub(super) struct ModelFile {
+    #[prost(message, repeated, tag = "1")]
+    pub pieces: Vec<Piece>,
+    #[prost(message, optional, tag = "3")]
+    normalizer: Option<Normalizer>,
+}
+
+#[derive(Message)]
+pub(super) struct Piece {
+    #[prost(string, tag = "1")]
+    pub text: String,
+    #[prost(float, tag = "2")]
+    pub score: f32,
+    #[prost(int32, tag = "3")]
+    kind: i32,
+}
+
+#[derive(Message)]
+struct Normalizer {
+    #[prost(bytes = "vec", tag = "2")]
+    character_map: Vec<u8>,
+}
+
+impl ModelFile {
+    /// The checked file, and its bytes.
+    pub fn read(folder: &Folder, name: &str) -> Result<(Self, Vec<u8>)> {
+        let bytes = folder.bytes(name)?;
+        let file = Self::decode(&bytes[..]).map_err(|error| folder.damaged(name, error))?;
+        // The normaliser follows the pieces, so a file that was cut between two pieces lacks it.
+        if file.normalizer.is_none() {
+            return Err(folder.damaged(name, "it has no normaliser"));
+        }
+        character_map::check(file.character_map()).map_err(|error| folder.damaged(name, error))?;
+        Ok((file, bytes))
+    }
+
+    pub fn character_map(&self) -> &[u8] {
+        self.normalizer.as_ref().map_or(&[], |normalizer| &normalizer.character_map)
+    }
+
+    pub fn control_pieces(&self) -> impl Iterator<Item = String> {
+        const CONTROL: i32 = 3;
+        self.pieces.iter().filter(|piece| piece.kind == CONTROL).map(|piece| piece.text.clone())
+    }
+}
+
+pub(crate) struct Segmenter {
+    model: SentencePieceProcessor,
+    unknown: u32,
+    /// Whether a leading `>>fr<<` is one token.
+    reads_language_tag: bool,
+}
+
+impl Segmenter {
+    pub fn encode(&self, vocabulary: &tokenizers::Tokenizer, text: &str) -> Result<Vec<u32>> {
+        let id = |piece: &str| vocabulary.token_to_id(piece).unwrap_or(self.unknown);
+        let parts = vocabulary
+            .get_added_vocabulary()
+            .extract_and_normalize(vocabulary.get_normalizer(), text);
+        let mut ids = Vec::new();
+        for (part, _, added) in parts.get_splits(OffsetReferential::Original, OffsetType::Byte) {
+            if let Some(added) = added {
+                ids.extend(added.iter().map(|token| token.id));
+                continue;
+            }
+            let may_be_tagged = self.reads_language_tag && part.starts_with(">>");
+            let tag_end =
+                may_be_tagged.then(|| part.find("<<")).flatten().map(|at| at + "<<".len());
+            ids.extend(tag_end.map(|end| id(&part[..end])));
+            let pieces =
+                self.model.encode_pieces(&part[tag_end.unwrap_or(0)..]).map_err(failure)?;
+            ids.extend(pieces.iter().map(|piece| id(piece)));
+        }
+        Ok(ids)
+    }
+}
+
+pub(super) fn marian(folder: &Folder) -> Result<Tokenizers> {
+    let read = |name| vocabulary(folder, name, Vec::new());
+    let source = read("vocab.json")?;
+    let is_separate = folder.flag("separate_vocabs", false);
+    let target = if is_separate { read("target_vocab.json")? } else { source.clone() };
+    Ok(Tokenizers {
+        source: tokenizer(folder, "source.spm", source)?,
+        separate_target: Some(tokenizer(folder, "target.spm", target)?),
+    })
+}
+
+pub(super) fn m2m100(folder: &Folder) -> Result<Tokenizer> {
+    let library = vocabulary(folder, "vocab.json", Languages::m2m100_tokens(folder))?;
+    let languages = Some(Languages::of_m2m100(folder, &library)?);
+    Ok(Tokenizer { languages, ..tokenizer(folder, "sentencepiece.bpe.model", library)? })
+}
+
+/// A table between pieces and ids, which also finds the added tokens and joins pieces into text.
+/// `appended` are special tokens that follow the file's own.
+fn vocabulary(
+    folder: &Folder,
+    name: &str,
+    appended: Vec<String>,
+) -> Result<Arc<tokenizers::Tokenizer>> {
+    let mut ids: BTreeMap<String, u32> = folder.json(name)?;
+    let unknown = folder.special_text(Role::Unknown);
+    if !ids.contains_key(&unknown) {
+        return Err(folder.damaged(name, format!("it has no {unknown}")));
+    }
+    let numbered = folder.numbered_tokens(&Value::Null)?;
+    let with_ids = numbered.iter().map(|(&id, token)| (token.content.clone(), id));
+    for (text, id) in appended.iter().cloned().zip(ids.len() as u32..).chain(with_ids) {
+        ids.entry(text).or_insert(id);
+    }
+    let spaces = json!({"type": "Replace", "pattern": {"String": "▁"}, "content": " "});
+    let json = json!({
+        "model": {"type": "WordLevel", "vocab": ids, "unk_token": unknown},
+        "decoder": {"type": "Sequence", "decoders": [spaces, {"type": "ByteFallback"}]},
+    });
+    let damaged = |error| folder.damaged(name, error);
+    let mut library: tokenizers::Tokenizer = json.to_string().parse().map_err(damaged)?;
+    library.set_encode_special_tokens(folder.flag("split_special_tokens", false));
+    let appended = appended.into_iter().map(|text| tokenizers::AddedToken::from(text, true));
+    let added = folder.all_added_tokens(numbered.into_values().chain(appended), Vec::new());
+    library.add_tokens(added).map_err(damaged)?;
+    Ok(library.into())
+}
+
+fn tokenizer(
+    folder: &Folder,
+    name: &str,
+    library: Arc<tokenizers::Tokenizer>,
+) -> Result<Tokenizer> {
+    let (_, bytes) = ModelFile::read(folder, name)?;
+    let segmenter = Segmenter {
+        model: SentencePieceProcessor::from_bytes(&bytes)
+            .map_err(|error| folder.damaged(name, error))?,
+        unknown: folder.special_id(&library, Role::Unknown)?,
+        reads_language_tag: folder.family == TokenizerFamily::Marian,
+    };
+    let joins_punctuation = folder.flag("clean_up_tokenization_spaces", false);
+    Ok(Tokenizer {
+        frame: Frame::around(&[], &[], &[folder.special_id(&library, Role::End)?], 0),
+        library,
+        segmenter: Some(segmenter.into()),
+        conventions: Conventions::Transformers { joins_punctuation },
+        languages: None,
+    })
+}

@@ -1,0 +1,178 @@
+//! The fixtures come from `scripts/fixtures/tokenizer_cases.py`.
+
+use std::fs;
+use std::path::PathBuf;
+
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+use proptest::test_runner::RngSeed;
+use serde::Deserialize;
+
+use super::TokenizerFamily::{Albert, Bert, Gpt2, M2M100, Marian, T5};
+use super::*;
+
+/// What `transformers` made of some texts.
+#[derive(Deserialize)]
+struct Cases {
+    texts: Vec<String>,
+    tokenizers: Vec<Expected>,
+}
+
+#[derive(Deserialize)]
+struct Expected {
+    folder: String,
+    family: TokenizerFamily,
+    languages: [Option<String>; 2],
+    forced: Option<u32>,
+    source: Vec<Vec<u32>>,
+    /// Left out where it equals `source`.
+    target: Option<Vec<Vec<u32>>>,
+    decoded: Vec<String>,
+    segments: Vec<ExpectedSegments>,
+}
+
+/// The texts' places, the limit, the ids, an encoder's segment ids and whether the texts were cut.
+type ExpectedSegments = (usize, Option<usize>, usize, Vec<u32>, Option<Vec<u32>>, bool);
+
+fn fixtures() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/tokenizers")
+}
+
+fn load(folder: &str, family: TokenizerFamily) -> Tokenizers {
+    Tokenizers::from_pretrained(&fixtures().join(folder), family).unwrap()
+}
+
+/// `scripts/fixtures/compare_tokenizers.py` runs this on a larger folder of cases.
+#[test]
+fn ids_and_text_equal_those_of_transformers() {
+    let root = std::env::var_os("WGFORMER_TOKENIZER_CASES").map_or_else(fixtures, PathBuf::from);
+    let Cases { texts, tokenizers } =
+        serde_json::from_slice(&fs::read(root.join("cases.json")).unwrap()).unwrap();
+    let texts: Vec<_> = texts.iter().map(String::as_str).collect();
+    let mut wrong = 0;
+    for expected in &tokenizers {
+        let differences = differences(&root, &texts, expected);
+        println!("{}: {} texts, {} differences", expected.folder, texts.len(), differences.len());
+        differences.iter().take(4).for_each(|difference| println!("    {difference}"));
+        wrong += differences.len();
+    }
+    assert!(!texts.is_empty() && !tokenizers.is_empty());
+    assert_eq!(wrong, 0);
+}
+
+fn differences(root: &Path, texts: &[&str], expected: &Expected) -> Vec<String> {
+    let mut sides =
+        Tokenizers::from_pretrained(&root.join(&expected.folder), expected.family).unwrap();
+    let [source, target] = expected.languages.each_ref().map(Option::as_deref);
+    assert_eq!(sides.set_languages(source, target).unwrap(), expected.forced);
+    let mut differences = Vec::new();
+    macro_rules! compare {
+        ($what:expr, $found:expr, $wanted:expr) => {
+            if $found != $wanted {
+                differences.push(format!("{:?}: {:?}, not {:?}", $what, $found, $wanted));
+            }
+        };
+    }
+    let sources = sides.source.encode(texts).unwrap();
+    let targets = sides.target().encode(texts).unwrap();
+    let wanted_targets = expected.target.as_ref().unwrap_or(&expected.source);
+    for (index, text) in texts.iter().enumerate() {
+        compare!(("source", text), sources[index], expected.source[index]);
+        compare!(("target", text), targets[index], wanted_targets[index]);
+        let decoded = sides.target().decode(&wanted_targets[index]).unwrap();
+        compare!(("decoded", text), decoded, expected.decoded[index]);
+    }
+    for (first, second, limit, ids, segment_ids, was_cut) in &expected.segments {
+        let (first, second) = (texts[*first], second.map(|index| texts[index]));
+        let found = sides.source.encode_segments(first, second, *limit).unwrap();
+        let found =
+            (&found.ids, &segment_ids.as_ref().and(Some(found.segment_ids)), &found.was_cut);
+        compare!((first, second, limit), found, (ids, segment_ids, was_cut));
+    }
+    differences
+}
+
+#[test]
+fn plain_ids_lack_only_the_frame_and_have_readable_labels() {
+    for (folder, family) in [("marian", Marian), ("t5_old", T5), ("gpt2_old", Gpt2)] {
+        let tokenizer = load(folder, family).source;
+        let plain = tokenizer.encode_plain("the river").unwrap();
+        let framed = tokenizer.encode(&["the river"]).unwrap().remove(0);
+        assert_eq!(plain, framed[..framed.len() - usize::from(family != Gpt2)]);
+        let labels: String = plain.iter().map(|&id| tokenizer.token_text(id)).collect();
+        assert_eq!(labels.replace('▁', ""), "theriver");
+        assert_eq!(tokenizer.token_text(99_999), "<99999>");
+    }
+    assert_eq!(load("t5_old", T5).source.token_text(1), "</s>");
+}
+
+#[test]
+fn an_unknown_language_is_refused_with_the_nearest_codes() {
+    for (folder, code, nearest) in [("m2m100", "deu", "such as de,"), ("nllb", "de", "deu_Latn")] {
+        let mut sides = load(folder, M2M100);
+        assert!(sides.source.has_languages());
+        assert_eq!(sides.set_languages(None, None).unwrap(), None);
+        let message = sides.set_languages(None, Some(code)).unwrap_err().to_string();
+        assert!(message.contains("target-lang") && message.contains(nearest), "{message}");
+    }
+}
+
+#[test]
+fn a_limit_below_the_special_tokens_is_refused() {
+    let error = load("bert", Bert).source.encode_segments("a", Some("b"), 2).unwrap_err();
+    assert!(error.to_string().contains("at least 3"), "{error}");
+}
+
+/// Loads a copy of a fixture in which one file is changed, or removed if that leaves it empty.
+fn load_changed(
+    (folder, family, name): (&str, TokenizerFamily, &str),
+    change: impl FnOnce(&mut Vec<u8>),
+) -> Result<Tokenizers> {
+    let copy = tempfile::tempdir().unwrap();
+    for file in fs::read_dir(fixtures().join(folder)).unwrap().map(|file| file.unwrap()) {
+        assert!(TOKENIZER_FILES.iter().any(|known| file.file_name() == *known));
+        fs::copy(file.path(), copy.path().join(file.file_name())).unwrap();
+    }
+    let path = copy.path().join(name);
+    let mut bytes = fs::read(&path).unwrap();
+    change(&mut bytes);
+    if bytes.is_empty() { fs::remove_file(path) } else { fs::write(path, bytes) }.unwrap();
+    Tokenizers::from_pretrained(copy.path(), family)
+}
+
+const FILES: [(&str, TokenizerFamily, &str); 8] = [
+    ("marian", Marian, "source.spm"),
+    ("marian", Marian, "vocab.json"),
+    ("m2m100", M2M100, "sentencepiece.bpe.model"),
+    ("nllb", M2M100, "tokenizer.json"),
+    ("t5", T5, "tokenizer.json"),
+    ("albert_old", Albert, "spiece.model"),
+    ("gpt2_old", Gpt2, "vocab.json"),
+    ("bert", Bert, "tokenizer.json"),
+];
+
+#[test]
+fn a_cut_or_missing_file_is_named() {
+    for file @ (_, _, name) in FILES {
+        let cut = load_changed(file, |bytes| bytes.truncate(bytes.len() / 2));
+        let message = cut.err().unwrap().to_string();
+        assert!(message.contains(name) && message.contains("cut short"), "{message}");
+        let message = load_changed(file, Vec::clear).err().unwrap().to_string();
+        assert!(message.contains("copy the whole model folder"), "{message}");
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 512, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn a_mangled_file_is_bad_input_and_never_a_panic(
+        file in select(&FILES[..]),
+        (place, byte) in any::<(Index, u8)>(),
+    ) {
+        let round_trip = load_changed(file, |bytes| *place.get_mut(bytes) = byte).and_then(|sides| {
+            sides.source.decode(&sides.source.encode_plain("The ﬁrst\u{a0}café… Ａ 字")?)
+        });
+        prop_assert!(round_trip.err().is_none_or(|error| error.is_bad_input()));
+    }
+}
