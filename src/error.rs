@@ -48,6 +48,10 @@ pub enum Error {
         source: std::io::Error,
     },
 
+    /// A model is not in the cache, and Hugging Face cannot be reached or broke off.
+    #[error("{0}")]
+    Hub(String),
+
     /// The machine has no usable GPU driver.
     #[error("{0}")]
     NoAdapter(String),

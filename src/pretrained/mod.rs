@@ -3,11 +3,13 @@
 mod atomic;
 mod checkpoint;
 mod folder;
+mod hub;
 mod weights_file;
 
 pub(crate) use atomic::StagedFile;
 pub(crate) use checkpoint::Checkpoint;
 pub(crate) use folder::holds_model;
+pub(crate) use hub::locate;
 #[cfg(test)]
 pub(crate) use weights_file::WeightsFile;
 
