@@ -25,7 +25,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     })?;
 
     let answers =
-        Translator::load_on(&device, &folder)?.translate(&["31415"], &Default::default())?;
+        Translator::load_with(&device, &folder, &Default::default())?.translate(&["31415"], &Default::default())?;
     println!("31415 backwards is {}", answers[0].text);
     Ok(())
 }

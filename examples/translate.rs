@@ -1,12 +1,8 @@
-//! Translates each argument: `cargo run --release --example translate -- MODEL "A dog runs."`
+//! Translates a sentence with T5: `cargo run --release --example translate`
 
-fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let arguments: Vec<_> = std::env::args().skip(1).collect();
-    let (model, texts) = arguments.split_first().ok_or("name a model folder, then some texts")?;
-
-    let translator = wgformer::Translator::load(model)?;
-    for translation in translator.translate(texts, &Default::default())? {
-        println!("{}", translation.text);
-    }
+fn main() -> wgformer::Result<()> {
+    let translator = wgformer::Translator::load("google-t5/t5-small")?;
+    let texts = ["translate English to German: The house is wonderful."];
+    println!("{}", translator.translate(&texts, &Default::default())?[0].text);
     Ok(())
 }

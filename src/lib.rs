@@ -1,15 +1,18 @@
 //! Trains and runs the encoder-decoder Transformer on any GPU that wgpu reaches, in hand-written
 //! WGSL shaders.
 //!
-//! [`train`] turns a [`Corpus`] into a model folder, and a [`Translator`] loads one:
+//! A [`Translator`] loads a model that writes text, from a folder or by its Hugging Face id:
 //!
 //! ```no_run
-//! let translator = wgformer::Translator::load("my-model")?;
-//! for translation in translator.translate(&["A dog runs."], &Default::default())? {
+//! let translator = wgformer::Translator::load("google-t5/t5-small")?;
+//! let texts = ["translate English to German: A dog runs."];
+//! for translation in translator.translate(&texts, &Default::default())? {
 //!     println!("{}", translation.text);
 //! }
 //! # Ok::<(), wgformer::Error>(())
 //! ```
+//!
+//! An [`Embedder`] turns texts into vectors, and [`train`] turns a [`Corpus`] into a model folder.
 //!
 //! The library never prints. Warnings, and its choices of adapter, shaders and memory plan, go to
 //! the [`log`] crate.
@@ -53,3 +56,6 @@ pub use train::{
     Preset, Progress, Sample, Schedule, TrainEvent, TrainOptions, TrainPlan, TrainSummary,
     Validation, train,
 };
+/// The version of wgpu that [`Device::from_wgpu`] takes.
+#[cfg(feature = "unstable-wgpu")]
+pub use wgpu;

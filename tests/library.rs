@@ -18,7 +18,7 @@ fn a_callback_stops_training_and_threads_share_the_model() {
     });
     assert!((3..=4).contains(&summary.unwrap().steps));
 
-    let translator = Translator::load_on(&device, &folder).unwrap();
+    let translator = Translator::load_with(&device, &folder, &Default::default()).unwrap();
     let translate = |text| translator.translate(&[text], &Default::default()).unwrap();
     let texts = ["number 1", "a longer text, of other words"];
     let together = std::thread::scope(|scope| {

@@ -24,6 +24,14 @@ struct Parameters {
 
 const TURN = 6.283185307179586;
 
+// WGSL lets `sin` be wrong by 2⁻¹¹. This is the Taylor series, on an angle folded to within ±π/2.
+fn sine_of_turns(turns: vec4f) -> vec4f {
+    let half_turns = round(2.0 * turns);
+    let x = (turns - half_turns / 2.0) * TURN * (1.0 - 4.0 * fract(half_turns / 2.0));
+    let y = x * x;
+    return x * (1.0 - y / 6.0 * (1.0 - y / 20.0 * (1.0 - y / 42.0 * (1.0 - y / 72.0 * (1.0 - y / 110.0)))));
+}
+
 // PE(pos, 2i) = sin(pos / 10000^(i / frequencies)), and PE(pos, 2i + 1) is the cosine; the paper has
 // width / 2 frequencies. Unless INTERLEAVED, all the sines come first and then all the cosines.
 fn positional_encoding(position: u32, column: u32) -> vec4f {
@@ -33,9 +41,7 @@ fn positional_encoding(position: u32, column: u32) -> vec4f {
     let i = select(columns % half, columns / 2u, INTERLEAVED);
     let is_cosine = select(columns / half, columns % 2u, INTERLEAVED) == vec4u(1u);
     let angle = f32(p.first_position + position) * exp2(-vec4f(i) / p.frequencies * log2(10000.0));
-    // WGSL promises an accurate sine only between −π and π.
-    let reduced = angle - TURN * round(angle / TURN);
-    return select(sin(reduced), cos(reduced), is_cosine);
+    return sine_of_turns(fract(angle / TURN) + select(vec4f(), vec4f(0.25), is_cosine));
 }
 
 @compute @workgroup_size(THREADS)

@@ -9,17 +9,16 @@
 struct Parameters { squares: View, state: View, betas: vec2f, rows: u32, max_norm: f32, growth_interval: f32 }
 
 @group(0) @binding(0) var<uniform> p: Parameters;
-@group(0) @binding(1) var<storage, read> squares: array<f32>;
+@group(0) @binding(1) var<storage, read> squares: array<u32>;
 @group(0) @binding(2) var<storage, read_write> stored: array<vec4f>;
 
-// By its bits, because fast-math compilers assume that comparisons never meet a NaN.
-fn is_finite(value: f32) -> bool {
-    return (bitcast<u32>(value) & 0x7f800000u) != 0x7f800000u;
-}
+// Fast-math compilers assume that arithmetic never yields a NaN, so a sum is judged by its bits as
+// they lie in memory. The limit also leaves room to add the sums up.
+const LARGEST_SUM_BITS = 0x72000000u;
 
-fn advance(before: State, total: f32) -> State {
+fn advance(before: State, total: f32, is_finite: bool) -> State {
     var state = before;
-    if !is_finite(total) {
+    if !is_finite {
         state.skipped_in_a_row += 1.0;
         state.skipped += 1.0;
         state.steady_updates = 0.0;
@@ -46,12 +45,15 @@ fn advance(before: State, total: f32) -> State {
 @compute @workgroup_size(THREADS)
 fn main(thread: Thread) {
     let lane = lane_of(thread);
-    var partial = 0.0;
-    for (var row = lane; row < p.rows; row += LANES) { partial += squares[at(p.squares, row, 0u)]; }
-    let total = row_sum(thread, vec2f(partial)).x;
+    var partial = vec2f(); // the sum of the sound rows, and the count of the others
+    for (var row = lane; row < p.rows; row += LANES) {
+        let bits = squares[at(p.squares, row, 0u)];
+        partial += select(vec2f(0.0, 1.0), vec2f(bitcast<f32>(bits), 0.0), bits <= LARGEST_SUM_BITS);
+    }
+    let totals = row_sum(thread, partial);
     if lane != 0u { return; }
 
-    let state = advance(load_state(), total);
+    let state = advance(load_state(), totals.x, totals.y == 0.0);
     stored[quad_at(p.state, 0u, 0u)] = vec4f(state.loss_scale, state.steady_updates, state.corrections);
     stored[quad_at(p.state, 0u, 4u)] = vec4f(state.gradient_scale, state.gradient_norm, state.skipped_in_a_row, state.skipped);
 }

@@ -91,7 +91,7 @@ fn ranked() -> Result<Vec<(Adapter, wgpu::Adapter)>> {
     let settings = wgpu::InstanceDescriptor::new_without_display_handle_from_env();
     let backends = settings.backends;
     let found = pollster::block_on(wgpu::Instance::new(settings).enumerate_adapters(backends));
-    let mut found: Vec<_> = found.into_iter().map(|each| (describe(&each), each)).collect();
+    let mut found: Vec<_> = found.into_iter().map(|each| (describe(&each, each.features(), each.limits()), each)).collect();
     found.sort_by_key(|(adapter, _)| adapter.kind);
     if found.is_empty() { Err(no_adapter()) } else { Ok(found) }
 }
@@ -110,10 +110,11 @@ impl Adapter {
     }
 }
 
-fn describe(adapter: &wgpu::Adapter) -> Adapter {
+/// An open device may have fewer features and lower limits than its adapter.
+pub(super) fn describe(adapter: &wgpu::Adapter, features: wgpu::Features, limits: wgpu::Limits) -> Adapter {
     use wgpu::CooperativeScalarType::{F16, F32};
-    let (info, limits) = (adapter.get_info(), adapter.limits());
-    let features = FEATURES.into_iter().filter(|(flag, _)| adapter.features().contains(*flag));
+    let info = adapter.get_info();
+    let features = FEATURES.into_iter().filter(|(flag, _)| features.contains(*flag));
     let matrices = adapter.cooperative_matrix_properties().into_iter().filter(|matrix| {
         (matrix.ab_type, matrix.cr_type) == (F16, F32)
             && [matrix.n_size, matrix.k_size] == [matrix.m_size; 2]

@@ -85,25 +85,31 @@ impl Gpu {
         let (device, queue) = pollster::block_on(handle.request_device(&request))
             .map_err(|error| Error::Device(format!("cannot open {adapter}: {error}")))?;
 
-        let fault = Arc::new(OnceLock::new());
-        let (on_error, on_loss) = (fault.clone(), fault.clone());
-        device.on_uncaptured_error(Arc::new(move |error: wgpu::Error| {
+        let gpu = Self::on(&handle, device, queue, max_memory);
+        let (on_error, on_loss) = (gpu.fault.clone(), gpu.fault.clone());
+        gpu.device.on_uncaptured_error(Arc::new(move |error: wgpu::Error| {
             on_error.get_or_init(|| error.into());
         }));
-        device.set_device_lost_callback(move |_, reason| {
+        gpu.device.set_device_lost_callback(move |_, reason| {
             on_loss.get_or_init(|| Fault::Lost(reason));
         });
-        Ok(Self {
+        Ok(gpu)
+    }
+
+    /// Leaves the device's error handlers as they are, since they may be an application's.
+    pub fn on(handle: &wgpu::Adapter, device: wgpu::Device, queue: wgpu::Queue, max_memory: Option<u64>) -> Self {
+        let adapter = adapter::describe(handle, device.features(), device.limits());
+        Self {
             device,
             queue,
             pipelines: Mutex::default(),
             allocated_bytes: Arc::default(),
             max_memory,
-            fault,
+            fault: Arc::default(),
             max_buffer_words: (adapter.max_binding_bytes.min(LARGEST_BINDING) / 4) as usize,
             adapter,
             counters: Counters::default(),
-        })
+        }
     }
 
     /// The bytes of all buffers that are alive.

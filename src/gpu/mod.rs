@@ -1,10 +1,9 @@
 //! Adapters, buffers, pipelines and submission. Nothing here knows of machine learning, and
-//! nothing outside this folder names a wgpu type.
+//! outside this folder only `Device::from_wgpu` names a wgpu type.
 
 mod adapter;
 mod buffer;
 mod context;
-mod mapped_file;
 mod pipeline;
 mod replay;
 mod stopwatch;
@@ -12,7 +11,6 @@ mod stopwatch;
 pub use adapter::{Adapter, AdapterKind, adapters};
 pub(crate) use buffer::{Buffer, Reader, mebibytes};
 pub(crate) use context::Gpu;
-pub(crate) use mapped_file::map_file;
 pub(crate) use pipeline::{Access, diagnose};
 pub(crate) use replay::{Arguments, Dispatch, MAX_PARAMETER_WORDS, Replay};
 pub(crate) use stopwatch::Stopwatch;

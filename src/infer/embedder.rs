@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::reusable::{Reusable, Rows};
 use super::{check_sentence, longest_sentence};
-use crate::error::Result;
+use crate::error::{Result, require};
 use crate::gpu::Reader;
 use crate::graph::{Batch, Graph, Packed, Plan};
 use crate::kernels::{Device, Executable, Matrix, Pooling, Step};
@@ -99,7 +99,7 @@ impl Embedder {
             let (first, second) = (cased(&format!("{prefix}{first}")), second.map(cased));
             let mut input = tokenizer.encode_segments(&first, second.as_deref(), self.max_tokens())?;
             check_sentence(config, index, &input.ids)?;
-            crate::error::require!(!input.ids.is_empty(), "text {} has no tokens", index + 1);
+            require!(!input.ids.is_empty(), "text {} has no tokens", index + 1);
             input.segment_ids.iter_mut().for_each(|id| *id = (*id).min(config.design.segments.max(1) as u32 - 1));
             inputs.push(input);
         }

@@ -6,7 +6,7 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::{Request, TranslateOptions, check_sentence, longest_sentence};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, require};
 use crate::pretrained::{Generation, Model};
 use crate::text::Tokenizers;
 
@@ -18,6 +18,7 @@ pub(super) struct Job<'a> {
     options: &'a TranslateOptions,
     pub tokenizers: Tokenizers,
     pub generation: Generation,
+    source_prefix: String,
     /// The tokens that every output is made to start with.
     pub target_prefix: Vec<u32>,
 }
@@ -28,6 +29,17 @@ impl<'a> Job<'a> {
         let language = tokenizers.set_languages(options.source_lang.as_deref(), options.target_lang.as_deref())?;
         let mut generation = options.over(&model.generation, tokenizers.target())?;
         generation.forced_first = language.or(generation.forced_first);
+        let mut source_prefix = options.prefix.clone().unwrap_or_default();
+        if tokenizers.source.has_languages() {
+            require!(generation.forced_first.is_some(), "this model knows many languages; choose one with target-lang");
+        } else if let Some(code) = &options.target_lang {
+            // Multilingual Marian models are told at the start of the source.
+            let mark = format!(">>{code}<<");
+            require!(tokenizers.source.has_token(&mark), "this model has no token for the target-lang `{code}`");
+            source_prefix.insert_str(0, &format!("{mark} "));
+        } else if options.source_lang.is_some() {
+            log::warn!("this model is not told the source's language, so source-lang has no effect");
+        }
         let mut target_prefix = Vec::new();
         if let Some(text) = options.target_prefix.as_deref().filter(|text| !text.trim().is_empty()) {
             target_prefix.extend(generation.forced_first.take());
@@ -35,11 +47,11 @@ impl<'a> Job<'a> {
         }
         let forced: Vec<_> = [generation.forced_first, generation.forced_last].into_iter().flatten().collect();
         check_sentence(&model.network.transformer.config, 0, &forced)?;
-        Ok(Self { model, options, tokenizers, generation, target_prefix })
+        Ok(Self { model, options, tokenizers, generation, source_prefix, target_prefix })
     }
 
     pub fn sources(&self, texts: &[&str]) -> Result<Vec<Vec<u32>>> {
-        let prefix = self.options.prefix.as_deref().unwrap_or_default();
+        let prefix = &self.source_prefix;
         let texts: Vec<_> = texts.iter().map(|text| format!("{prefix}{text}")).collect();
         self.checked(self.tokenizers.source.encode(&texts.iter().map(String::as_str).collect::<Vec<_>>())?)
     }

@@ -5,6 +5,8 @@ mod cache_rows;
 mod decoder;
 mod embedder;
 mod evaluation;
+#[cfg(test)]
+mod family_tests;
 mod job;
 mod options;
 mod programs;

@@ -1,104 +1,123 @@
 //! Cached decoding against the full forward pass, on random weights.
 
+use std::ops::ControlFlow;
+
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::greedy::{Greedy, Request};
+use super::reusable::Rows;
 use super::scorer::Scorer;
-use crate::graph::{Batch, Graph, Packed};
+use super::search::Output;
+use super::{Decoder, Demand, Request};
+use crate::graph::{Batch, Graph};
 use crate::kernels::{Device, Step};
-use crate::model::{ModelConfig, NormPlace};
-use crate::pretrained::Network;
+use crate::model::{Design, ModelConfig, NormPlace};
+use crate::pretrained::{Generation, Network};
 use crate::text::batching::Example;
 
 const VOCABULARY: usize = 11;
 
-fn network(norm: NormPlace) -> Network {
-    let config = ModelConfig {
-        vocab_size: VOCABULARY,
-        encoder_layers: 1,
-        decoder_layers: 2,
-        width: 18,
-        feed_forward: 21,
-        heads: 3,
-        norm,
-    };
-    let network = Network::untrained(&Device::for_tests(), config, 1).unwrap();
+fn network(device: &Device, norm: NormPlace) -> Network {
+    let config = ModelConfig { vocab_size: VOCABULARY, encoder_layers: 1, decoder_layers: 2, width: 18, feed_forward: 21, heads: 3, norm, design: Design::default() };
+    let network = Network::untrained(device, config, 1).unwrap();
     // Fresh weights only repeat their input. Large ones give outputs that depend on everything.
-    let (gpu, mut random) = (network.device.gpu(), ChaCha8Rng::seed_from_u64(2));
-    for (parameter, description) in
-        network.transformer.parameters.iter().skip(1).filter(|(_, each)| each.shape.len() == 2)
-    {
-        let values: Vec<_> =
-            (0..description.len()).map(|_| random.random_range(-1.0..1.0)).collect();
-        network.weights.write(gpu, parameter, &values).unwrap();
+    let mut random = ChaCha8Rng::seed_from_u64(2);
+    for (parameter, description) in network.transformer.parameters.iter().skip(1).filter(|(_, each)| each.shape.len() == 2) {
+        let values: Vec<_> = (0..description.len()).map(|_| random.random_range(-1.0..1.0)).collect();
+        network.weights.write(device.gpu(), parameter, &values).unwrap();
     }
     network
 }
 
-fn sources() -> Vec<Vec<u32>> {
+/// Some must run far past their likely length, and some have a forced prefix.
+fn requests(network: &Network) -> Vec<Request> {
     let mut random = ChaCha8Rng::seed_from_u64(3);
-    (0..40)
-        .map(|index| (0..=index % 13).map(|_| random.random_range(0..VOCABULARY as u32)).collect())
-        .collect()
+    let mut tokens = |count| (0..count).map(|_| random.random_range(0..VOCABULARY as u32)).collect::<Vec<_>>();
+    let request = |index: usize| Request {
+        source: tokens(1 + index % 13),
+        given: [vec![network.transformer.start_token()], tokens(if index % 7 == 3 { 20 } else { 0 })].concat(),
+        least: 0,
+        limit: if index.is_multiple_of(2) { 40 } else { 4 + index % 13 },
+        seed: index as u32,
+    };
+    (0..26).map(request).collect()
 }
 
-fn requests(sources: &[Vec<u32>]) -> Vec<Request<'_>> {
-    sources.iter().map(|source| Request { source, limit: 3 + source.len() }).collect()
+fn decode(network: &Network, requests: &[Request], generation: &Generation, batch_tokens: usize) -> Vec<Vec<Output>> {
+    let mut decoder = Decoder::new(network, &Demand::of(requests, generation, batch_tokens)).unwrap();
+    decoder.decode(requests, generation, &mut |_, _, _| ControlFlow::Continue(())).unwrap()
 }
 
 #[test]
-fn a_sentence_decodes_to_the_same_bits_alone_and_in_any_batch() {
-    let (network, sources) = (network(NormPlace::Pre), sources());
-    let requests = requests(&sources);
-    let mut roomy = Greedy::new(&network, 512..=512).unwrap();
-    let alone: Vec<_> = requests.chunks(1).flat_map(|one| roomy.decode(one).unwrap()).collect();
-    assert!(
-        alone.iter().any(|output| output.tokens.len() > 5 && output.tokens[0] != output.tokens[4])
-    );
-    assert_eq!(roomy.decode(&requests).unwrap(), alone);
-    // So few rows that sentences wait for the places of finished ones.
-    for rows in [13, 40] {
-        assert_eq!(Greedy::new(&network, rows..=rows).unwrap().decode(&requests).unwrap(), alone);
+fn a_sentence_decodes_the_same_alone_and_in_any_batch() {
+    let searches = [
+        Generation { ends: Vec::new(), ..Generation::default() },
+        Generation { beams: 3, no_repeat_ngram: 3, ..Generation::default() },
+        Generation { samples: true, top_p: 0.9, ..Generation::default() },
+    ];
+    // A GPU's variants differ with the size of the batch, and so does their rounding.
+    for (device, searches) in [(Device::for_tests(), &searches[..]), (Device::for_tests().as_hardware(), &searches[1..2])] {
+        let network = network(&device, NormPlace::Pre);
+        let requests = requests(&network);
+        for generation in searches {
+            let alone: Vec<_> = requests.chunks(1).flat_map(|one| decode(&network, one, generation, 512)).flatten().collect();
+            assert!(alone.iter().any(|output| output.tokens.len() > 5 && output.tokens[0] != output.tokens[4]));
+            // Down to so little room that sentences wait, start over, and read their prefix in parts.
+            for batch_tokens in [512, 40, 1] {
+                let together = decode(&network, &requests, generation, batch_tokens).concat();
+                assert_eq!(together.len(), alone.len());
+                for (together, alone) in together.iter().zip(&alone) {
+                    assert_eq!(together.tokens, alone.tokens);
+                    assert!((together.score - alone.score).abs() < 1e-4);
+                }
+            }
+        }
     }
 }
 
 #[test]
 fn cached_decoding_agrees_with_the_full_forward_pass() {
-    for norm in [NormPlace::Pre, NormPlace::Post] {
-        let (network, sources) = (network(norm), sources());
-        let outputs = Greedy::new(&network, 64..=64).unwrap().decode(&requests(&sources)).unwrap();
-        let examples = sources.iter().zip(&outputs).map(|(source, output)| Example {
-            source: source.clone(),
-            target: output.tokens.clone(),
-        });
-        let examples: Vec<_> = examples.collect();
-
-        let scores = Scorer::new(&network, 50..=50).unwrap().score(&examples).unwrap();
-        for (output, score) in outputs.iter().zip(scores) {
-            assert!((output.log_probability - score).abs() < 1e-3, "{output:?} against {score}");
+    for (norm, beams) in [(NormPlace::Pre, 1), (NormPlace::Post, 1), (NormPlace::Pre, 4)] {
+        let (network, generation) = (network(&Device::for_tests(), norm), Generation { beams, ..Generation::default() });
+        let requests = requests(&network);
+        let mut scorer = Scorer::new(&network, &Rows(64..=64)).unwrap();
+        for (request, outputs) in requests.iter().zip(decode(&network, &requests, &generation, 64)) {
+            assert_eq!(outputs.len(), beams);
+            for Output { tokens, score, .. } in outputs {
+                let forced = &request.given[1..];
+                let example = [Example { source: request.source.clone(), target: [forced, &tokens].concat() }];
+                let losses = scorer.losses(&network, &example).unwrap().remove(0);
+                let mean = losses[forced.len()..].iter().sum::<f32>() / tokens.len() as f32;
+                assert!((score + f64::from(mean)).abs() < 1e-4, "{score} against {mean}");
+                if beams == 1 {
+                    let likeliest = |row: &[f32]| (0..VOCABULARY).max_by(|&a, &b| row[a].total_cmp(&row[b])).unwrap() as u32;
+                    let logits = full_logits(&network, &example);
+                    assert_eq!(logits.chunks(VOCABULARY).skip(forced.len()).map(likeliest).collect::<Vec<_>>(), tokens);
+                }
+            }
         }
-        let likeliest = |row: &[f32]| {
-            (0..VOCABULARY).max_by(|&a, &b| row[a].total_cmp(&row[b])).unwrap() as u32
-        };
-        let chosen: Vec<_> =
-            full_logits(&network, &examples).chunks(VOCABULARY).map(likeliest).collect();
-        assert_eq!(
-            chosen,
-            examples.iter().flat_map(|example| example.target.clone()).collect::<Vec<_>>()
-        );
     }
 }
 
 /// Every target token's logits, from one pass with no cache.
 pub(crate) fn full_logits(network: &Network, examples: &[Example]) -> Vec<f32> {
     let Network { device, transformer, weights } = network;
-    let packed = Packed::pairs(examples.iter().map(Example::sides));
-    let (mut graph, batch) = (Graph::inference(device, weights), Batch::declare(packed.rows()));
-    let memory = transformer.encode(&mut graph, &batch);
-    let decoded = transformer.decode(&mut graph, &batch, &memory, None);
+    let packed = transformer.pack(examples.iter().map(Example::sides));
+    let (mut graph, batch) = (Graph::inference(device, weights), Batch::declare(packed.rows(), packed.rows()));
+    let memory = transformer.memory(&mut graph, &batch);
+    let decoded = transformer.decode(&mut graph, &batch, &memory, &[]);
     let logits = transformer.logits(&mut graph, &decoded);
     let logits = graph.keep(&logits);
     batch.run(&mut graph.plan(&batch).build().unwrap(), &packed, Step::default()).unwrap();
     logits.read(device.gpu(), packed.rows()[1]).unwrap()
+}
+
+/// ‖a − b‖ ≤ 1e-4 ‖b‖ + 1e-6
+pub(crate) fn assert_close(name: &str, found: &[f32], expected: &[f32]) {
+    assert_eq!(found.len(), expected.len(), "{name}");
+    let norm = |values: &mut dyn Iterator<Item = f32>| values.map(|x| f64::from(x).powi(2)).sum::<f64>().sqrt();
+    let difference = norm(&mut found.iter().zip(expected).map(|(a, b)| a - b));
+    let allowed = 1e-4 * norm(&mut expected.iter().copied()) + 1e-6;
+    println!("{name}: {:.4} of the tolerance", difference / allowed);
+    assert!(difference <= allowed, "{name} is {difference:.2e} away, and {allowed:.2e} is allowed");
 }

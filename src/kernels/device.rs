@@ -61,12 +61,24 @@ impl Device {
 
     /// Opens the adapter that `options` name.
     pub fn open(options: &DeviceOptions) -> Result<Self> {
+        Self::on(Gpu::open(options.adapter.as_deref(), options.max_memory)?, options)
+    }
+
+    /// Works on a device that the application has opened, within its features and limits. WebGPU's
+    /// defaults are enough. Its error handlers stay the application's, and `options.adapter` is unused.
+    ///
+    /// This needs the `unstable-wgpu` feature, and changes with wgpu's version.
+    #[cfg(feature = "unstable-wgpu")]
+    pub fn from_wgpu(adapter: &wgpu::Adapter, device: &wgpu::Device, queue: &wgpu::Queue, options: &DeviceOptions) -> Result<Self> {
+        Self::on(Gpu::on(adapter, device.clone(), queue.clone(), options.max_memory), options)
+    }
+
+    fn on(gpu: Gpu, options: &DeviceOptions) -> Result<Self> {
         let forced = options.variants.iter().map(|(operation, variant)| {
             let operation = Operation::named(operation)?;
             Ok((operation.name, operation.variant(variant)?))
         });
         let forced: BTreeMap<_, _> = forced.collect::<Result<_>>()?;
-        let gpu = Gpu::open(options.adapter.as_deref(), options.max_memory)?;
         for (operation, variant) in &forced {
             if let Some(need) = variant.unmet_need(&gpu.adapter) {
                 return Err(Error::Setting(format!(

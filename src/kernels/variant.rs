@@ -37,7 +37,7 @@ impl Need {
             Self::Subgroups => adapter.has("subgroups"),
             Self::CooperativeMatrix { side } => {
                 adapter.has("cooperative-matrix")
-                    && adapter.cooperative_matrix_sides.contains(&side)
+                    && adapter.cooperative_matrix_sides.contains(&side) && 4 * adapter.subgroup_sizes[1] <= adapter.max_workgroup_threads
             }
             Self::MoreSharedMemory => adapter.max_shared_bytes >= 32 << 10,
         }

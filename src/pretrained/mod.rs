@@ -1,15 +1,18 @@
 //! A model with its weights and tokenizers, and the folder that it is kept in.
 
+mod checkpoint;
 mod families;
 mod folder;
 mod foreign;
 mod foreign_weights;
 mod generation;
+mod hub;
 mod loading;
 mod sentence_settings;
 mod settings;
 mod weights_file;
 
+use checkpoint::Checkpoint;
 pub(crate) use folder::holds_model;
 pub(crate) use generation::{Generation, Length, Stopping};
 pub(crate) use loading::Purpose;

@@ -7,11 +7,11 @@ use serde::Deserialize;
 
 use super::{Preset, Recipe, Updater};
 use crate::graph::Store;
-use crate::infer::tests::full_logits;
+use crate::infer::tests::{assert_close, full_logits};
 use crate::kernels::optimizer::{Adam, State};
 use crate::kernels::{Device, OPERATIONS, Precision, WeightFormat};
 use crate::model::{ModelConfig, Transformer};
-use crate::pretrained::{Network, WeightsFile};
+use crate::pretrained::{Model, Network, Purpose, WeightsFile};
 use crate::text::batching::{Example, Lengths};
 
 /// What `scripts/fixtures/pytorch_model.py` wrote.
@@ -104,18 +104,6 @@ impl Fixture {
             check(&format!("trained.{name}"), &weights);
         }
     }
-}
-
-/// ‖a − b‖ ≤ 1e-4 ‖b‖ + 1e-6
-fn assert_close(name: &str, found: &[f32], expected: &[f32]) {
-    assert_eq!(found.len(), expected.len(), "{name}");
-    let norm = |values: &mut dyn Iterator<Item = f32>| {
-        values.map(|x| f64::from(x).powi(2)).sum::<f64>().sqrt()
-    };
-    let difference = norm(&mut found.iter().zip(expected).map(|(a, b)| a - b));
-    let allowed = 1e-4 * norm(&mut expected.iter().copied()) + 1e-6;
-    println!("{name}: {:.4} of the tolerance", difference / allowed);
-    assert!(difference <= allowed, "{name} is {difference:.2e} away, and {allowed:.2e} is allowed");
 }
 
 #[test]
@@ -247,4 +235,35 @@ fn a_steady_step_creates_nothing_and_reads_nothing_back() {
     assert_eq!(counts(), before);
     assert!(updater.report().unwrap().loss > 0.0);
     assert!(counts()[3] > before[3], "a read-back is counted");
+}
+
+/// The slope of the loss along each parameter's own gradient must be that gradient's length.
+#[test]
+fn every_encoder_decoder_family_has_the_gradients_of_its_loss() {
+    for family in ["marian", "bart", "t5", "flan_t5", "m2m100"] {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/transformers").join(family);
+        let network = Model::load(&Device::for_tests(), &folder, WeightFormat::F32, Purpose::Generating).unwrap().network;
+        let ids = |count: u32, step: u32| (0..count).map(|index| 5 + index * step % 40).collect();
+        let examples = [(19, 14), (3, 1), (6, 9)].map(|(source, target)| Example { source: ids(source, 7), target: ids(target, 3) });
+        let (gpu, batch) = (network.device.gpu(), examples.each_ref());
+        let recipe = Recipe { dropout: 0.1, ..Recipe::of(Preset::Nano) };
+        let mut updater = Updater::new(&network, &recipe, Lengths::of(batch)).unwrap();
+        updater.add_gradients(&batch, 1).unwrap();
+        updater.report().unwrap();
+        let parameters = || network.transformer.parameters.iter();
+        let gradients: Vec<_> = parameters().map(|(parameter, _)| updater.gradients.read(gpu, parameter).unwrap()).collect();
+
+        for ((parameter, description), gradient) in parameters().zip(gradients) {
+            const NUDGE: f32 = 2e-3;
+            let (weights, length) = (network.weights.read(gpu, parameter).unwrap(), gradient.iter().map(|g| g * g).sum::<f32>().sqrt());
+            let [ahead, behind, _] = [NUDGE, -NUDGE, 0.0].map(|by| {
+                let moved: Vec<_> = weights.iter().zip(&gradient).map(|(w, g)| w + by * g / length).collect();
+                network.weights.write(gpu, parameter, &moved).unwrap();
+                updater.add_gradients(&batch, 1).unwrap();
+                updater.report().unwrap().loss as f32
+            });
+            let slope = (ahead - behind) / (2.0 * NUDGE);
+            assert!((slope - length).abs() < 0.02 * length + 1e-3, "{family} {}: {slope} against {length}", description.name);
+        }
+    }
 }

@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
-use wgformer::{BleuTokenizer, EvaluateOptions, Evaluation};
+use wgformer::{BleuTokenizer, EvaluateOptions, Evaluation, Translator};
 
 use crate::Outcome;
-use crate::arguments::{ModelArguments, choice, read_corpus};
+use crate::arguments::{choice, read_corpus};
+use crate::model_arguments::{DecodingArguments, ModelArguments};
 use crate::terminal::{print, print_json};
 
 #[derive(clap::Args)]
@@ -19,13 +20,15 @@ pub struct Arguments {
     tokenize: BleuTokenizer,
     #[command(flatten)]
     model: ModelArguments,
+    #[command(flatten)]
+    decoding: DecodingArguments,
 }
 
 pub fn run(arguments: &Arguments, json: bool) -> Outcome {
     let test = read_corpus(&arguments.test)?;
     let mut options = EvaluateOptions::default();
-    let translator;
-    (translator, options.translate) = arguments.model.load()?;
+    let translator = arguments.model.load(Translator::load_with)?;
+    options.translate = arguments.decoding.options(&arguments.model);
     options.bleu_tokenizer = arguments.tokenize;
 
     let evaluation = translator.evaluate(&test, &options)?;

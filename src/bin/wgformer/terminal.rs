@@ -39,3 +39,20 @@ pub fn one_line(text: &str) -> String {
     };
     text.chars().map(show).collect()
 }
+
+/// Prints a JSON list an item at a time, so that a long one is never held whole.
+#[derive(Default)]
+pub struct JsonList {
+    is_open: bool,
+}
+
+impl JsonList {
+    pub fn push(&mut self, item: &impl Serialize) -> io::Result<()> {
+        let before = if std::mem::replace(&mut self.is_open, true) { "," } else { "[" };
+        write!(io::stdout(), "{before}\n  {}", serde_json::to_string(item)?)
+    }
+
+    pub fn finish(self) -> io::Result<()> {
+        print(if self.is_open { "\n]" } else { "[]" })
+    }
+}

@@ -1,57 +1,57 @@
 //! `wgformer translate`
 
-use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
-use wgformer::{Error, Lines};
+use wgformer::Translator;
 
-use crate::arguments::ModelArguments;
-use crate::terminal::{one_line, print, print_json};
-use crate::{Failure, Outcome};
-
-/// Lines are read and translated this many at a time.
-const WINDOW: usize = 4_096;
+use crate::input::Input;
+use crate::model_arguments::{DecodingArguments, ModelArguments};
+use crate::terminal::{JsonList, one_line, print};
+use crate::{Outcome, attention_page};
 
 #[derive(clap::Args)]
-#[command(after_help = "Example: echo 'A dog runs.' | wgformer translate --model my-model")]
+#[command(after_help = "Example: echo 'A dog runs.' | wgformer translate --model google-t5/t5-small \
+    --prefix 'translate English to German: ' --beam 4")]
 pub struct Arguments {
     /// One text a line [default: standard input]
     file: Option<PathBuf>,
+    /// Draw each head's cross-attention for the first 20 lines, as heat maps in this page
+    #[arg(long, value_name = "FILE.html")]
+    attention: Option<PathBuf>,
     #[command(flatten)]
     model: ModelArguments,
+    #[command(flatten)]
+    decoding: DecodingArguments,
 }
 
 pub fn run(arguments: &Arguments, json: bool) -> Outcome {
-    let file = arguments.file.as_ref().filter(|path| path.as_os_str() != "-");
-    let name = file.map_or("standard input".into(), |path| path.display().to_string());
-    let mut lines = match file {
-        Some(path) => Lines::open(path)?,
-        None => Lines::new(io::stdin(), &name),
-    };
-    let window = if file.is_none() && io::stdin().is_terminal() { 1 } else { WINDOW };
-    let (translator, options) = arguments.model.load()?;
-
-    let mut all = Vec::new();
-    for first_line in (1..).step_by(window) {
-        let texts = lines.by_ref().take(window).collect::<Result<Vec<_>, _>>()?;
-        if texts.is_empty() {
-            break;
-        }
-        let translations = translator.translate(&texts, &options).map_err(|error| match error {
-            Error::TooLong { index, tokens, limit, .. } => Failure::BadInput(format!(
-                "{name}, line {}: it has {tokens} tokens, and the limit is {limit}; split it",
-                first_line + index
-            )),
-            other => other.into(),
-        })?;
-        for (translation, line) in translations.into_iter().zip(first_line..) {
+    let mut input = Input::open(arguments.file.as_deref())?;
+    let translator = arguments.model.load(Translator::load_with)?;
+    let mut options = arguments.decoding.options(&arguments.model);
+    let (mut list, mut maps) = (JsonList::default(), Vec::new());
+    while let Some(texts) = input.next_window()? {
+        let translations = translator.translate(&texts, &options).map_err(|error| input.explain(error))?;
+        // Or every window would draw the same numbers.
+        options.seed = options.seed.map(|seed| seed.wrapping_add(1 << 32));
+        for (index, (text, translation)) in texts.iter().zip(&translations).enumerate() {
             if translation.cut_off {
-                log::warn!(
-                    "{name}, line {line}: the output was cut off at its length limit; --max-length sets another"
-                );
+                log::warn!("{}: the output was cut off at its length limit; --max-length sets another", input.place(index));
             }
-            if json { all.push(translation) } else { print(one_line(&translation.text))? }
+            if arguments.attention.is_some() && maps.len() < attention_page::MOST_MAPS && !translation.text.is_empty() {
+                maps.push(translator.attention(text, translation, &options)?);
+            }
+            if json {
+                list.push(translation)?;
+                continue;
+            }
+            // Each input gets the same number of lines, however few outputs it has.
+            let outputs = std::iter::once(translation).chain(&translation.alternatives);
+            let lines = outputs.map(|output| one_line(&output.text)).chain(std::iter::repeat(String::new()));
+            lines.take(options.n_best.unwrap_or(1)).try_for_each(print)?;
         }
     }
-    if json { Ok(print_json(&all)?) } else { Ok(()) }
+    if let Some(path) = &arguments.attention {
+        attention_page::write(path, &maps)?;
+    }
+    if json { Ok(list.finish()?) } else { Ok(()) }
 }

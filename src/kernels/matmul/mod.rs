@@ -153,9 +153,9 @@ impl Product<'_> {
     fn launches(&self, recorder: &mut Recorder, choice: Choice) -> Vec<Launch> {
         let (m, n, k) = (self.c.rows, self.c.columns, self.depth());
         let adapter = recorder.device.adapter();
-        // wgpu reports a range for Metal, but every Apple GPU with matrix units has subgroups of 32.
+        // wgpu reports a range for all of Metal, but Apple's own GPUs have subgroups of 32.
         let largest_subgroup =
-            if adapter.backend == "metal" { 32 } else { adapter.subgroup_sizes[1] };
+            if adapter.name.starts_with("Apple") { 32 } else { adapter.subgroup_sizes[1] };
         let multiply = Launch::new(choice, 0)
             .constant("LARGEST_SUBGROUP", largest_subgroup as usize)
             .constant("WEIGHT_FORMAT", self.b.matrix.format as usize)

@@ -3,7 +3,7 @@
 use crate::kernels::Need::{CooperativeMatrix, F16, MoreSharedMemory, Subgroups};
 use crate::kernels::operation::Target;
 use crate::kernels::shader::{ShaderFile, shader};
-use crate::kernels::{Need, Shape, Variant};
+use crate::kernels::{MAX_TRIPS, Need, Shape, Variant};
 
 const SUM_SPLITS: ShaderFile = shader!("matmul/sum_splits.wgsl");
 const NAIVE: &[ShaderFile] = &[shader!("matmul/naive.wgsl")];
@@ -33,7 +33,7 @@ pub(super) const ALL: &[Variant] = &[
     Variant::new("shared_tile", SHARED_TILE, &[("TILE_ROWS", 32), ("TILE_COLUMNS", 32)]),
 
     Variant::new("register_tile", REGISTERS, &[("TILE_ROWS", 16), ("THREAD_COLUMNS", 8)]),
-    Variant::new("register_rows", REGISTERS, &[("TILE_ROWS", 4), ("THREAD_COLUMNS", 8)]),
+    Variant::new("register_rows", REGISTERS, &[("TILE_ROWS", 4), ("THREAD_COLUMNS", 8)]).taking(|shape| shape.sizes[0] <= MAX_TRIPS),
     Variant::new("register_tile_f16", REGISTERS, &[("TILE_ROWS", 16), ("THREAD_COLUMNS", 8), ("HALF", 1)]).needing(&[F16]),
 
     Variant::new("matrix_vector", VECTOR, &[("TILE_ROWS", 4), ("TILE_COLUMNS", 16), ("LANES", 32)]).taking(|shape| shape.sizes[0] <= 64),

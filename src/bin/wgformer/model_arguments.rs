@@ -1,0 +1,142 @@
+//! The arguments of the commands that load a model.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use wgformer::{Device, Download, LoadOptions, TranslateOptions, WeightFormat};
+
+use crate::Outcome;
+use crate::arguments::{DeviceArguments, choice};
+
+#[derive(clap::Args)]
+pub struct ModelArguments {
+    /// A model folder, or a Hugging Face id such as google-t5/t5-small
+    #[arg(long)]
+    model: PathBuf,
+    /// How the weights are stored on the device
+    #[arg(long, value_name = "f32|f16|int8", default_value = "f32", value_parser = choice::<WeightFormat>)]
+    weights: WeightFormat,
+    /// Text to put before each input, as T5 needs
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub prefix: Option<String>,
+    /// The most input tokens to work on at once
+    #[arg(long, value_name = "TOKENS", default_value_t = TranslateOptions::default().batch_tokens)]
+    pub batch_tokens: usize,
+    #[command(flatten)]
+    device: DeviceArguments,
+}
+
+impl ModelArguments {
+    /// Calls `load`, with a bar for any download.
+    pub fn load<T>(&self, load: impl FnOnce(&Device, PathBuf, &LoadOptions) -> wgformer::Result<T>) -> Outcome<T> {
+        let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes}");
+        let bar = ProgressBar::no_length().with_style(style.expect("the template is valid"));
+        let (shown, mut options) = (bar.clone(), LoadOptions::default());
+        options.weights = self.weights;
+        options.on_download = Some(Arc::new(move |download: &Download| {
+            shown.set_message(download.file.clone());
+            shown.set_length(download.total);
+            shown.set_position(download.done);
+        }));
+        let loaded = load(&self.device.open()?, self.model.clone(), &options);
+        bar.finish_and_clear();
+        Ok(loaded?)
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Languages")]
+pub struct LanguageArguments {
+    /// The sources' language, for M2M100 (en) and NLLB (eng_Latn)
+    #[arg(long, value_name = "CODE")]
+    source_lang: Option<String>,
+    /// The language to translate into, for those and for multilingual Marian models
+    #[arg(long, value_name = "CODE")]
+    target_lang: Option<String>,
+}
+
+impl LanguageArguments {
+    pub fn options(&self, model: &ModelArguments) -> TranslateOptions {
+        let mut options = TranslateOptions::default();
+        options.prefix.clone_from(&model.prefix);
+        options.batch_tokens = model.batch_tokens;
+        options.source_lang.clone_from(&self.source_lang);
+        options.target_lang.clone_from(&self.target_lang);
+        options
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Decoding (a flag beats the model's generation_config.json)")]
+pub struct DecodingArguments {
+    /// The width of the search; 1 is greedy [default: 1]
+    #[arg(long, value_name = "N")]
+    beam: Option<usize>,
+    /// Give this many outputs for each input: the best of a search, or samples
+    #[arg(long, value_name = "N")]
+    n_best: Option<usize>,
+    /// Rank outputs by log-probability over length to this power [default: 1]
+    #[arg(long, value_name = "POWER", allow_negative_numbers = true)]
+    length_penalty: Option<f32>,
+    /// The most tokens to generate for a line [default: follows the line's length]
+    #[arg(long, value_name = "TOKENS")]
+    max_length: Option<usize>,
+    /// The tokens to generate before an output may end
+    #[arg(long, value_name = "TOKENS")]
+    min_length: Option<usize>,
+    /// Sample, with logits divided by this
+    #[arg(long, value_name = "T")]
+    temperature: Option<f32>,
+    /// Sample among this many of the likeliest tokens; 0 for all [default: 50]
+    #[arg(long, value_name = "N")]
+    top_k: Option<usize>,
+    /// Sample among the fewest tokens that hold this share of the probability
+    #[arg(long, value_name = "SHARE")]
+    top_p: Option<f32>,
+    /// Make sampling repeat itself
+    #[arg(long)]
+    seed: Option<u64>,
+    /// Above 1, make tokens that have come before less likely
+    #[arg(long, value_name = "FACTOR")]
+    repetition_penalty: Option<f32>,
+    /// Let no run of this many tokens come twice; 0 for no rule
+    #[arg(long, value_name = "N")]
+    no_repeat_ngram: Option<usize>,
+    /// A word or phrase not to generate; may be repeated
+    #[arg(long, value_name = "TEXT")]
+    ban: Vec<String>,
+    /// The token that every output starts with
+    #[arg(long, value_name = "TOKEN")]
+    force_first: Option<String>,
+    /// The token that ends an output that reaches --max-length
+    #[arg(long, value_name = "TOKEN")]
+    force_last: Option<String>,
+    /// Text that every output starts with
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    target_prefix: Option<String>,
+    #[command(flatten)]
+    languages: LanguageArguments,
+}
+
+impl DecodingArguments {
+    pub fn options(&self, model: &ModelArguments) -> TranslateOptions {
+        let mut options = self.languages.options(model);
+        options.beam = self.beam;
+        options.n_best = self.n_best;
+        options.length_penalty = self.length_penalty;
+        options.max_length = self.max_length;
+        options.min_length = self.min_length;
+        options.temperature = self.temperature;
+        options.top_k = self.top_k;
+        options.top_p = self.top_p;
+        options.seed = self.seed;
+        options.repetition_penalty = self.repetition_penalty;
+        options.no_repeat_ngram = self.no_repeat_ngram;
+        options.banned.clone_from(&self.ban);
+        options.forced_first.clone_from(&self.force_first);
+        options.forced_last.clone_from(&self.force_last);
+        options.target_prefix.clone_from(&self.target_prefix);
+        options
+    }
+}

@@ -1,0 +1,44 @@
+//! A result file, which takes its name only once it is whole.
+
+use std::fs::File;
+use std::io::{self, BufWriter};
+use std::ops::{Deref, DerefMut};
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use crate::{Failure, Outcome};
+
+pub struct OutputFile {
+    writer: BufWriter<NamedTempFile>,
+    path: PathBuf,
+}
+
+impl OutputFile {
+    pub fn create(path: &Path) -> Outcome<Self> {
+        let folder = path.parent().unwrap_or(Path::new(""));
+        // Made like any other file, where `tempfile` would keep it private to its owner.
+        let file = tempfile::Builder::new().prefix(".partial-").make_in(folder, |path| File::create_new(path));
+        let file = file.map_err(|error| Failure::BadInput(format!("cannot write {}: {}", path.display(), error.kind())))?;
+        Ok(Self { writer: BufWriter::new(file), path: path.into() })
+    }
+
+    pub fn finish(self) -> Outcome {
+        let file = self.writer.into_inner().map_err(io::Error::from)?;
+        Ok(file.persist(&self.path).map(drop).map_err(io::Error::from)?)
+    }
+}
+
+impl Deref for OutputFile {
+    type Target = BufWriter<NamedTempFile>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.writer
+    }
+}
+
+impl DerefMut for OutputFile {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.writer
+    }
+}

@@ -1,0 +1,160 @@
+//! Every family against `transformers`, on the small seeded models that
+//! `scripts/fixtures/transformers_models.py` saved.
+
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::tests::{assert_close, full_logits};
+use super::{TranslateOptions, Translator};
+use crate::graph::{Batch, Graph, Packed};
+use crate::kernels::{Device, Step, WeightFormat};
+use crate::pretrained::{LoadOptions, Model, Network, Purpose, Stopping};
+use crate::text::batching::Example;
+
+const GENERATORS: [&str; 6] = ["marian", "bart", "t5", "flan_t5", "m2m100", "gpt2"];
+
+#[derive(Deserialize)]
+struct Expected {
+    forward: Vec<Forward>,
+    #[serde(default)]
+    generate: Vec<Generate>,
+}
+
+#[derive(Deserialize)]
+struct Forward {
+    source: Vec<u32>,
+    #[serde(default)]
+    segments: Vec<u32>,
+    target: Option<Vec<u32>>,
+    output: Vec<f32>,
+}
+
+#[derive(Deserialize)]
+struct Generate {
+    options: Value,
+    #[serde(default)]
+    prefix: Vec<u32>,
+    cases: Vec<Generated>,
+}
+
+#[derive(Deserialize)]
+struct Generated {
+    source: Vec<u32>,
+    outputs: Vec<Sequence>,
+}
+
+#[derive(Deserialize)]
+struct Sequence {
+    tokens: Vec<u32>,
+    score: Option<f64>,
+}
+
+fn folder(family: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/transformers").join(family)
+}
+
+fn expected(family: &str) -> Expected {
+    serde_json::from_slice(&std::fs::read(folder(family).join("expected.json")).unwrap()).unwrap()
+}
+
+fn load(family: &str, weights: WeightFormat) -> Translator {
+    Translator::load_with(&Device::for_tests(), folder(family), &LoadOptions { weights, ..Default::default() }).unwrap()
+}
+
+/// The logits of all the family's pairs in one batch, and those of `transformers`.
+fn logits(family: &str, weights: WeightFormat) -> (Vec<f32>, Vec<f32>) {
+    let pair = |Forward { source, target, output, .. }| match target {
+        Some(target) => (Example { source, target }, output),
+        None => (Example { source: source[..1].into(), target: [&source[1..], &[0]].concat() }, output),
+    };
+    let (examples, outputs): (Vec<_>, Vec<_>) = expected(family).forward.into_iter().map(pair).unzip();
+    (full_logits(&load(family, weights).model.network, &examples), outputs.concat())
+}
+
+#[test]
+fn logits_match() {
+    for family in GENERATORS {
+        let (found, expected) = logits(family, WeightFormat::F32);
+        assert_close(family, &found, &expected);
+    }
+}
+
+#[test]
+fn packed_weights_give_logits_that_are_near_and_not_equal() {
+    for (format, errors) in [(WeightFormat::F16, 2e-5..5e-3), (WeightFormat::Int8, 1e-3..8e-2)] {
+        let (found, expected) = logits("flan_t5", format);
+        let squares: f32 = found.iter().zip(&expected).map(|(a, b)| (a - b).powi(2)).sum();
+        let error = (squares / expected.iter().map(|b| b * b).sum::<f32>()).sqrt();
+        assert!(errors.contains(&error), "{format:?}: {error}");
+    }
+}
+
+#[test]
+fn hidden_states_match() {
+    for family in ["bert", "albert"] {
+        let model = Model::load(&Device::for_tests(), &folder(family), WeightFormat::F32, Purpose::Embedding).unwrap();
+        let (Network { device, transformer, weights }, cases) = (&model.network, expected(family).forward);
+        let mut packed = Packed::default();
+        cases.iter().for_each(|case| packed.push_pooled(&case.source, &case.segments));
+        let (mut graph, batch) = (Graph::inference(device, weights), Batch::declare(packed.rows(), packed.rows()));
+        let hidden = transformer.encode(&mut graph, &batch).unwrap();
+        let hidden = graph.keep(&hidden);
+        batch.run(&mut graph.plan(&batch).build().unwrap(), &packed, Step::default()).unwrap();
+        let expected: Vec<_> = cases.into_iter().flat_map(|case| case.output).collect();
+        assert_close(family, &hidden.read(device.gpu(), packed.rows()[0]).unwrap(), &expected);
+    }
+}
+
+#[test]
+fn generated_tokens_scores_and_streams_match() {
+    for family in GENERATORS {
+        let (mut translator, runs) = (load(family, WeightFormat::F32), expected(family).generate);
+        assert!(runs.len() >= 2);
+        for Generate { options: theirs, prefix, cases } in runs {
+            let tokenizer = translator.model.tokenizers.source.clone();
+            let text = |ids: &[u32]| tokenizer.decode(ids).unwrap();
+            let count = |key: &str| theirs[key].as_u64().map(|count| count as usize);
+            let number = |key: &str| theirs[key].as_f64().map(|number| number as f32);
+            let token = |key: &str| count(key).map(|id| tokenizer.token_text(id as u32));
+            let banned: Option<Vec<Vec<u32>>> = Deserialize::deserialize(&theirs["bad_words_ids"]).unwrap();
+            let options = TranslateOptions {
+                beam: count("num_beams"),
+                n_best: count("num_return_sequences"),
+                length_penalty: number("length_penalty"),
+                max_length: count("max_new_tokens"),
+                min_length: count("min_new_tokens"),
+                repetition_penalty: number("repetition_penalty"),
+                no_repeat_ngram: count("no_repeat_ngram_size"),
+                banned: banned.iter().flatten().map(|ids| text(ids)).collect(),
+                forced_first: token("forced_bos_token_id"),
+                forced_last: token("forced_eos_token_id"),
+                target_prefix: Some(text(&prefix)),
+                ..TranslateOptions::default()
+            };
+            translator.model.generation.stopping = match &theirs["early_stopping"] {
+                Value::Bool(true) => Stopping::AtOnce,
+                Value::String(_) => Stopping::WhenHopeless,
+                _ => Stopping::WhenBehind,
+            };
+
+            let texts: Vec<_> = cases.iter().map(|case| text(&case.source)).collect();
+            let mut streamed = vec![String::new(); texts.len()];
+            let translations = translator.stream(&texts, &options, |piece| {
+                streamed[piece.index] += &piece.text;
+                ControlFlow::Continue(())
+            });
+            for ((best, case), streamed) in translations.unwrap().iter().zip(&cases).zip(streamed) {
+                assert_eq!(streamed, best.text);
+                assert_eq!(1 + best.alternatives.len(), case.outputs.len());
+                for (found, expected) in std::iter::once(best).chain(&best.alternatives).zip(&case.outputs) {
+                    assert_eq!(found.tokens, [&prefix[..], &expected.tokens].concat(), "{family} with {theirs}");
+                    let is_near = |score: f64| (found.score - score).abs() < 1e-4 * (1.0 + score.abs());
+                    assert!(expected.score.is_none_or(is_near), "{family} with {theirs}: {} against {:?}", found.score, expected.score);
+                }
+            }
+        }
+    }
+}
