@@ -16,7 +16,8 @@ fn main() -> wgformer::Result<()> {
 
     // This model's vectors have a length of 1, so their dot product is their cosine.
     let cosine = |text: &Embedding| text.vector.iter().zip(&query).map(|(a, b)| a * b).sum::<f32>();
-    let mut ranked: Vec<_> = embedder.embed(&TEXTS, &Default::default())?.iter().map(cosine).zip(TEXTS).collect();
+    let mut ranked: Vec<_> =
+        embedder.embed(&TEXTS, &Default::default())?.iter().map(cosine).zip(TEXTS).collect();
     ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
     for (cosine, text) in ranked {
         println!("{cosine:6.3}  {text}");

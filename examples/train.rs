@@ -24,8 +24,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         ControlFlow::Continue(())
     })?;
 
-    let answers =
-        Translator::load_with(&device, &folder, &Default::default())?.translate(&["31415"], &Default::default())?;
+    let answers = Translator::load_with(&device, &folder, &Default::default())?
+        .translate(&["31415"], &Default::default())?;
     println!("31415 backwards is {}", answers[0].text);
     Ok(())
 }

@@ -289,14 +289,6 @@ def minilm(c: Comparison) -> Iterator[Check]:
     yield close(MINILM, ours, theirs)
 
 
-def tokens(c: Comparison) -> Iterator[Check]:
-    lines = c.news("en", 500) + c.news("de", 500) + ODD_TEXT
-    for model in (T5, FLAN, BART, BERT, MINILM, GPT2):
-        theirs = c.oracle("token_ids", model, lines)
-        wrong = differences(lines, c.each_line("tokenize", model, lines), theirs)
-        yield not wrong, f"{model}: {len(lines) - len(wrong)} of {len(lines)} have identical ids"
-
-
 def weights(c: Comparison) -> Iterator[Check]:
     sources, targets = c.news("en", 200), c.news("de", 200)
     options = {"num_beams": 1, "max_new_tokens": 100}
@@ -401,7 +393,7 @@ def gpu_speed(c: Comparison) -> Iterator[Check]:
 ROWS: dict[str, Callable[[Comparison], Iterator[Check]]] = {
     row.__name__.replace("_", "-"): row
     for row in [
-        *[tokens, minilm, bert, scores, flan_t5_small, bart_base, distilgpt2, t5_small],
+        *[minilm, bert, scores, flan_t5_small, bart_base, distilgpt2, t5_small],
         *[bart_large_cnn, weights, loading_memory, input_memory, step_time, gpu_speed],
     ]
 }

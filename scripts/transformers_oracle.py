@@ -112,10 +112,6 @@ def embed(model: str, lines: list[str]) -> list[list[float]]:
     return [vector.tolist() for vector in SentenceTransformer(model, device="cpu").encode(lines)]
 
 
-def token_ids(model: str, lines: list[str]) -> list[list[int]]:
-    return list(transformers.AutoTokenizer.from_pretrained(model)(lines).input_ids)
-
-
 def seconds_on_gpu(model: str, lines: list[str], options: dict[str, int], batch: int) -> float:
     """The best of three runs in f32, with the model loaded and the lines sorted by length."""
     tokenizer, network = generator(model)

@@ -47,10 +47,13 @@ mod error;
 
 pub use error::{Error, Result};
 pub use gpu::{Adapter, AdapterKind, adapters};
-pub use pretrained::{Download, LoadOptions};
-pub use infer::{AttentionMap, EmbedOptions, Embedder, Embedding, EvaluateOptions, Evaluation, Piece, TranslateOptions, Translation, Translator};
+pub use infer::{
+    AttentionMap, EmbedOptions, Embedder, Embedding, EvaluateOptions, Evaluation, Piece,
+    TranslateOptions, Translation, Translator,
+};
 pub use kernels::{Device, DeviceOptions, Pooling, Precision, WeightFormat};
 pub use model::NormPlace;
+pub use pretrained::{Download, LoadOptions};
 pub use text::{BleuTokenizer, Corpus, Lines, TokenizerKind, bleu, chrf};
 pub use train::{
     Preset, Progress, Sample, Schedule, TrainEvent, TrainOptions, TrainPlan, TrainSummary,

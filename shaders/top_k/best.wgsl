@@ -16,7 +16,8 @@ fn main(@builtin(workgroup_id) group: vec3u, thread: Thread) {
         var leader = NO_LEADER;
         for (var column = 4u * lane_of(thread); column < p.classes; column += STRIDE) {
             let quad = logits_at(row, column);
-            let is_below = select(quad < vec4f(last.value), quad <= vec4f(last.value), classes_at(column) > vec4u(last.class_id));
+            let loses_a_tie = classes_at(column) > vec4u(last.class_id);
+            let is_below = select(quad < vec4f(last.value), quad <= vec4f(last.value), loses_a_tie);
             leader = challenge(leader, select(vec4f(LOWEST), quad, is_below), column);
         }
         last = row_leader(thread, leader);

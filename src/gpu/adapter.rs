@@ -91,7 +91,10 @@ fn ranked() -> Result<Vec<(Adapter, wgpu::Adapter)>> {
     let settings = wgpu::InstanceDescriptor::new_without_display_handle_from_env();
     let backends = settings.backends;
     let found = pollster::block_on(wgpu::Instance::new(settings).enumerate_adapters(backends));
-    let mut found: Vec<_> = found.into_iter().map(|each| (describe(&each, each.features(), each.limits()), each)).collect();
+    let mut found: Vec<_> = found
+        .into_iter()
+        .map(|each| (describe(&each, each.features(), each.limits()), each))
+        .collect();
     found.sort_by_key(|(adapter, _)| adapter.kind);
     if found.is_empty() { Err(no_adapter()) } else { Ok(found) }
 }
@@ -111,7 +114,11 @@ impl Adapter {
 }
 
 /// An open device may have fewer features and lower limits than its adapter.
-pub(super) fn describe(adapter: &wgpu::Adapter, features: wgpu::Features, limits: wgpu::Limits) -> Adapter {
+pub(super) fn describe(
+    adapter: &wgpu::Adapter,
+    features: wgpu::Features,
+    limits: wgpu::Limits,
+) -> Adapter {
     use wgpu::CooperativeScalarType::{F16, F32};
     let info = adapter.get_info();
     let features = FEATURES.into_iter().filter(|(flag, _)| features.contains(*flag));

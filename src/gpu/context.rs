@@ -97,7 +97,12 @@ impl Gpu {
     }
 
     /// Leaves the device's error handlers as they are, since they may be an application's.
-    pub fn on(handle: &wgpu::Adapter, device: wgpu::Device, queue: wgpu::Queue, max_memory: Option<u64>) -> Self {
+    pub fn on(
+        handle: &wgpu::Adapter,
+        device: wgpu::Device,
+        queue: wgpu::Queue,
+        max_memory: Option<u64>,
+    ) -> Self {
         let adapter = adapter::describe(handle, device.features(), device.limits());
         Self {
             device,

@@ -95,11 +95,21 @@ impl Batch {
 
     /// Queues `program` on these rows. `step` gives everything but the sizes.
     pub fn run(&self, program: &mut Executable, packed: &Packed, step: Step) -> Result<()> {
-        let contents = [bytemuck::cast_slice(&packed.source), bytemuck::cast_slice(&packed.target), &packed.list[..]];
+        let contents = [
+            bytemuck::cast_slice(&packed.source),
+            bytemuck::cast_slice(&packed.target),
+            &packed.list[..],
+        ];
         let uploads = self.tables().map(|table| &table.buffer).zip(contents);
         // A model with one stack never reads the other's table.
         let uploads: Vec<_> = uploads.filter(|(buffer, _)| buffer.is_allocated()).collect();
-        assert!(uploads.iter().all(|(buffer, words)| words.len() <= buffer.words()), "the batch overflows");
-        program.run(&Step { rows: packed.rows(), choosing_rows: packed.choosing_rows, ..step }, &uploads)
+        assert!(
+            uploads.iter().all(|(buffer, words)| words.len() <= buffer.words()),
+            "the batch overflows"
+        );
+        program.run(
+            &Step { rows: packed.rows(), choosing_rows: packed.choosing_rows, ..step },
+            &uploads,
+        )
     }
 }

@@ -13,8 +13,8 @@ mod store;
 
 use backward::Backward;
 pub(crate) use batch::{Batch, Tokens};
-pub(crate) use packed::{CachedToken, Packed, Span};
 pub(crate) use operations::{Cache, Heads, NormWeights, TokenEmbedding};
+pub(crate) use packed::{CachedToken, Packed, Span};
 pub(crate) use parameters::{Description, Init, Parameter, Parameters, Scope};
 pub(crate) use plan::Plan;
 pub(crate) use store::Store;
@@ -62,7 +62,14 @@ impl<'a> Graph<'a> {
     /// A forward pass alone, without dropout.
     pub fn inference(device: &Device, weights: &'a Store) -> Self {
         let recorder = Recorder::new(device);
-        Self { recorder, weights, backward: None, tape: Vec::new(), dropout: Dropout::default(), cross_attention_weights: None }
+        Self {
+            recorder,
+            weights,
+            backward: None,
+            tape: Vec::new(),
+            dropout: Dropout::default(),
+            cross_attention_weights: None,
+        }
     }
 
     /// A forward pass, and a backward pass that adds to `gradients`, times `loss_scale[1, 1]`.

@@ -35,7 +35,13 @@ impl Row {
     fn new(id: u32, position: usize, own: Span, other: Span) -> Self {
         let entry = |span: Span| [span.first, span.count, position].map(|number| number as u32);
         let position = position as u32;
-        Self { token: [id, position, 0], position: [position, position, 0], own: entry(own), other: entry(other), ..Self::zeroed() }
+        Self {
+            token: [id, position, 0],
+            position: [position, position, 0],
+            own: entry(own),
+            other: entry(other),
+            ..Self::zeroed()
+        }
     }
 }
 
@@ -61,14 +67,20 @@ pub(crate) struct Packed {
 impl Packed {
     /// Whole pairs, for teacher forcing: the decoder reads each target shifted right by one, behind
     /// the token that `start` gives for its source. Its labels are the target itself.
-    pub fn pairs<'a>(pairs: impl IntoIterator<Item = (&'a [u32], &'a [u32])>, start: impl Fn(&[u32]) -> u32) -> Self {
+    pub fn pairs<'a>(
+        pairs: impl IntoIterator<Item = (&'a [u32], &'a [u32])>,
+        start: impl Fn(&[u32]) -> u32,
+    ) -> Self {
         let mut packed = Self::default();
         for (source, target) in pairs {
             let own = Span { first: packed.target.len(), count: target.len() };
             let other = packed.push_source(source, own);
             let inputs = std::iter::once(start(source)).chain(target.iter().copied());
             let rows = inputs.zip(target).enumerate();
-            packed.target.extend(rows.map(|(position, (id, &label))| Row { label, ..Row::new(id, position, own, other) }));
+            packed.target.extend(rows.map(|(position, (id, &label))| Row {
+                label,
+                ..Row::new(id, position, own, other)
+            }));
         }
         for rows in [&mut packed.source, &mut packed.target] {
             rank(rows, |row| &mut row.token);
@@ -80,7 +92,10 @@ impl Packed {
     /// Adds a source sentence. In decoding, `other` is where its keys and values are cached.
     pub fn push_source(&mut self, ids: &[u32], other: Span) -> Span {
         let own = Span { first: self.source.len(), count: ids.len() };
-        let row = |(position, &id)| Row { cache_row: (other.first + position) as u32, ..Row::new(id, position, own, other) };
+        let row = |(position, &id)| Row {
+            cache_row: (other.first + position) as u32,
+            ..Row::new(id, position, own, other)
+        };
         self.source.extend(ids.iter().enumerate().map(row));
         own
     }
@@ -88,7 +103,10 @@ impl Packed {
     /// Adds a source sentence, and a target row for its pooled vector.
     pub fn push_pooled(&mut self, ids: &[u32], segments: &[u32]) {
         let sentence = self.push_source(ids, Span::default());
-        self.source[sentence.first..].iter_mut().zip(segments).for_each(|(row, &segment)| row.segment = segment);
+        self.source[sentence.first..]
+            .iter_mut()
+            .zip(segments)
+            .for_each(|(row, &segment)| row.segment = segment);
         self.target.push(Row::new(0, 0, Span::default(), sentence));
     }
 
@@ -100,7 +118,8 @@ impl Packed {
     /// Adds a target row that only fills the caches.
     pub fn push_reading(&mut self, token: &CachedToken) {
         let row = Row::new(token.id, token.position, token.ancestry, token.source);
-        self.target.push(Row { cache_row: self.list[token.ancestry.first + token.position], ..row });
+        self.target
+            .push(Row { cache_row: self.list[token.ancestry.first + token.position], ..row });
     }
 
     /// Adds a target row that also chooses the next token. These must all come first.
@@ -123,7 +142,8 @@ impl Packed {
 
 /// Lists the rows in order of a lookup's key, which lets its gradient be summed without atomics.
 fn rank(rows: &mut [Row], lookup: impl Fn(&mut Row) -> &mut [u32; 3]) {
-    let mut order: Vec<_> = rows.iter_mut().zip(0u32..).map(|(row, number)| (lookup(row)[0], number)).collect();
+    let mut order: Vec<_> =
+        rows.iter_mut().zip(0u32..).map(|(row, number)| (lookup(row)[0], number)).collect();
     order.sort_unstable();
     rows.iter_mut().zip(order).for_each(|(row, (_, ranked))| lookup(row)[2] = ranked);
 }

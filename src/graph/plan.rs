@@ -64,7 +64,12 @@ impl Plan {
     }
 
     /// [`fit`](Self::fit), for any number of plans.
-    pub fn fit_all<T>(device: &Device, purpose: &str, rows: RangeInclusive<usize>, record: impl Fn(usize) -> (Vec<Self>, T)) -> Result<(Vec<Executable>, T)> {
+    pub fn fit_all<T>(
+        device: &Device,
+        purpose: &str,
+        rows: RangeInclusive<usize>,
+        record: impl Fn(usize) -> (Vec<Self>, T),
+    ) -> Result<(Vec<Executable>, T)> {
         // Read-back buffers are not part of any plan.
         const SPARE_BYTES: u64 = 2 << 20;
         let (gpu, least) = (device.gpu(), *rows.start());

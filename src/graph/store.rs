@@ -8,8 +8,8 @@ use std::ops::Range;
 use super::{Parameter, Parameters};
 use crate::error::{Error, Result, require};
 use crate::gpu::{Buffer, Gpu};
-use crate::kernels::{Matrix, WeightFormat};
 use crate::kernels::optimizer::SLAB_COLUMNS;
+use crate::kernels::{Matrix, WeightFormat};
 
 /// Smaller matrices are not worth the error of packing.
 const LEAST_PACKED: usize = 512;
@@ -53,18 +53,26 @@ impl Store {
             let is_small = description.rows() == 1 || description.len() < LEAST_PACKED;
             let format = if is_small { WeightFormat::F32 } else { format };
             // A shard's rows become columns of a product, and those start on a multiple of four.
-            let shard_rows = if description.rows() == 1 { (capacity / stride).min(1) } else { capacity / stride / 4 * 4 };
+            let shard_rows = if description.rows() == 1 {
+                (capacity / stride).min(1)
+            } else {
+                capacity / stride / 4 * 4
+            };
             if shard_rows == 0 {
-                return Err(Error::OutOfMemory(format!("{} is too wide for this adapter", description.name)));
+                return Err(Error::OutOfMemory(format!(
+                    "{} is too wide for this adapter",
+                    description.name
+                )));
             }
             let shards = (0..description.rows()).step_by(shard_rows).map(|first_row| {
                 let rows = shard_rows.min(description.rows() - first_row);
                 let size = (rows * stride).next_multiple_of(WeightFormat::BLOCK);
                 let open = filled.iter().rposition(|(held, _)| *held == format);
-                let slab = open.filter(|&slab| filled[slab].1 + size <= capacity).unwrap_or_else(|| {
-                    filled.push((format, 0));
-                    filled.len() - 1
-                });
+                let slab =
+                    open.filter(|&slab| filled[slab].1 + size <= capacity).unwrap_or_else(|| {
+                        filled.push((format, 0));
+                        filled.len() - 1
+                    });
                 filled[slab].1 += size;
                 Place { slab, offset: filled[slab].1 - size, first_row, rows, columns }
             });
@@ -103,12 +111,19 @@ impl Store {
     }
 
     /// Asks for the elements a few rows at a time, so that the host never holds a large tensor whole.
-    pub fn write_parts(&self, gpu: &Gpu, parameter: Parameter, mut values_of: impl FnMut(Range<usize>) -> Result<Vec<f32>>) -> Result<()> {
+    pub fn write_parts(
+        &self,
+        gpu: &Gpu,
+        parameter: Parameter,
+        mut values_of: impl FnMut(Range<usize>) -> Result<Vec<f32>>,
+    ) -> Result<()> {
         for Shard { first_row, matrix } in self.shards(parameter) {
-            let at_once = (WRITTEN_AT_ONCE / matrix.stride).max(1).next_multiple_of(WeightFormat::BLOCK / 4);
+            let at_once =
+                (WRITTEN_AT_ONCE / matrix.stride).max(1).next_multiple_of(WeightFormat::BLOCK / 4);
             for first in (0..matrix.rows.capacity()).step_by(at_once) {
                 let (part, start) = (matrix.slice_rows(first, at_once), first_row + first);
-                let values = values_of(start * part.columns..(start + part.rows.capacity()) * part.columns)?;
+                let values =
+                    values_of(start * part.columns..(start + part.rows.capacity()) * part.columns)?;
                 require!(
                     values.iter().all(|value| value.abs() <= part.format.largest()),
                     "this model has weights too large for f16; use f32 or int8"
@@ -140,7 +155,13 @@ impl Store {
             let stride = Matrix::padded(columns);
             Shard {
                 first_row,
-                matrix: Matrix { offset, stride, rows: rows.into(), columns, ..self.slabs[slab].clone() },
+                matrix: Matrix {
+                    offset,
+                    stride,
+                    rows: rows.into(),
+                    columns,
+                    ..self.slabs[slab].clone()
+                },
             }
         };
         self.places[parameter.0].iter().map(shard).collect()

@@ -23,26 +23,41 @@ pub struct AttentionMap {
 
 impl Translator {
     /// The cross-attention behind `translation`, which this model made of `text` with `options`.
-    pub fn attention(&self, text: &str, translation: &Translation, options: &TranslateOptions) -> Result<AttentionMap> {
+    pub fn attention(
+        &self,
+        text: &str,
+        translation: &Translation,
+        options: &TranslateOptions,
+    ) -> Result<AttentionMap> {
         let Network { device, transformer, weights } = &self.model.network;
-        require!(transformer.config.encoder_layers > 0, "this model has no encoder, so it has no cross-attention");
+        require!(
+            transformer.config.encoder_layers > 0,
+            "this model has no encoder, so it has no cross-attention"
+        );
         require!(!translation.tokens.is_empty(), "an empty translation has no attention");
         let job = Job::new(&self.model, options)?;
         let (source, target) = (job.sources(&[text])?.remove(0), &translation.tokens);
         check_sentence(&transformer.config, 0, target)?;
         let packed = transformer.pack([(&source[..], &target[..])]);
-        let ([mut program], (batch, layers)) = Plan::fit(device, "attention maps", target.len()..=target.len(), |_| {
-            let (mut graph, batch) = (Graph::inference(device, weights), Batch::declare(packed.rows(), packed.rows()));
-            let memory = transformer.memory(&mut graph, &batch);
-            let layers = graph.cross_attention_weights(|graph| drop(transformer.decode(graph, &batch, &memory, &[])));
-            ([graph.plan(&batch)], (batch, layers))
-        })?;
+        let ([mut program], (batch, layers)) =
+            Plan::fit(device, "attention maps", target.len()..=target.len(), |_| {
+                let (mut graph, batch) = (
+                    Graph::inference(device, weights),
+                    Batch::declare(packed.rows(), packed.rows()),
+                );
+                let memory = transformer.memory(&mut graph, &batch);
+                let layers = graph.cross_attention_weights(|graph| {
+                    drop(transformer.decode(graph, &batch, &memory, &[]))
+                });
+                ([graph.plan(&batch)], (batch, layers))
+            })?;
         batch.run(&mut program, &packed, Step::default())?;
 
         let heads = transformer.config.of_decoder().heads;
         let weights = layers.iter().map(|layer| {
             let rows = layer.read(device.gpu(), target.len() * heads)?;
-            let of_head = |head| rows.chunks(source.len()).skip(head).step_by(heads).map(Vec::from).collect();
+            let of_head =
+                |head| rows.chunks(source.len()).skip(head).step_by(heads).map(Vec::from).collect();
             Ok((0..heads).map(of_head).collect())
         });
         Ok(AttentionMap {

@@ -48,7 +48,8 @@ struct Schedule<'a> {
 impl Decoder {
     pub fn new(network: &Network, demand: &Demand) -> Result<Self> {
         let (device, programs) = (network.device.clone(), Programs::new(network, demand)?);
-        let reader = Reader::new(device.gpu(), programs.recording.choices.buffer.words().min(1 << 18))?;
+        let reader =
+            Reader::new(device.gpu(), programs.recording.choices.buffer.words().min(1 << 18))?;
         Ok(Self { device, programs, reader })
     }
 
@@ -63,11 +64,18 @@ impl Decoder {
 
     /// Each request's outputs, the best first. If `listen` breaks, those under way are returned as
     /// they stand, and those not yet started have none.
-    pub fn decode(&mut self, requests: &[Request], generation: &Generation, listen: Listener) -> Result<Vec<Vec<Output>>> {
+    pub fn decode(
+        &mut self,
+        requests: &[Request],
+        generation: &Generation,
+        listen: Listener,
+    ) -> Result<Vec<Vec<Output>>> {
         let room = self.programs.recording.room;
         // Longest first, so that the last few steps are not spent on one long sentence.
         let mut waiting: Vec<_> = (0..requests.len()).collect();
-        waiting.sort_by_key(|&index| Reverse(requests[index].source.len() + requests[index].given.len()));
+        waiting.sort_by_key(|&index| {
+            Reverse(requests[index].source.len() + requests[index].given.len())
+        });
         let mut schedule = Schedule {
             requests,
             generation,
@@ -84,19 +92,27 @@ impl Decoder {
                 refill_at = schedule.active.len() / 2;
             }
             // A search is admitted for its likely length. If too many run long, the newest start over later.
-            while schedule.active.iter().map(|each| each.charge(generation)).sum::<usize>() > room.cache_rows {
+            while schedule.active.iter().map(|each| each.charge(generation)).sum::<usize>()
+                > room.cache_rows
+            {
                 let newest = schedule.active.pop().expect("one search alone always fits");
                 schedule.waiting.push_front(newest.index);
                 schedule.release(&newest);
             }
             self.advance(&mut schedule)?;
 
-            let mut tell = |each: &Active| listen(each.index, each.search.settled(), each.search.beams.is_empty());
+            let mut tell = |each: &Active| {
+                listen(each.index, each.search.settled(), each.search.beams.is_empty())
+            };
             if schedule.active.iter().try_for_each(&mut tell).is_break() {
                 schedule.waiting.clear();
                 schedule.active.iter_mut().for_each(|each| each.search.stop());
             }
-            for done in schedule.active.extract_if(.., |each| each.search.beams.is_empty()).collect::<Vec<_>>() {
+            for done in schedule
+                .active
+                .extract_if(.., |each| each.search.beams.is_empty())
+                .collect::<Vec<_>>()
+            {
                 schedule.release(&done);
                 outputs[done.index] = done.search.into_outputs();
             }
@@ -105,26 +121,47 @@ impl Decoder {
     }
 
     fn admit(&mut self, schedule: &mut Schedule) -> Result<()> {
-        let (Programs { encode, recording, .. }, generation) = (&mut self.programs, schedule.generation);
+        let (Programs { encode, recording, .. }, generation) =
+            (&mut self.programs, schedule.generation);
         let (room, mut sources) = (recording.room, Packed::default());
         let likely = |request: &Request| {
-            let generated = if request.source.is_empty() { request.limit } else { request.source.len() * 3 / 2 + 4 };
-            generation.beams * (request.given.len() + generated.max(request.least).min(request.limit))
+            let generated = if request.source.is_empty() {
+                request.limit
+            } else {
+                request.source.len() * 3 / 2 + 4
+            };
+            generation.beams
+                * (request.given.len() + generated.max(request.least).min(request.limit))
         };
-        let mut charged: usize = schedule.active.iter().map(|each| each.charge(generation).max(likely(each.search.request))).sum();
+        let mut charged: usize = schedule
+            .active
+            .iter()
+            .map(|each| each.charge(generation).max(likely(each.search.request)))
+            .sum();
         while let Some(&index) = schedule.waiting.front() {
             let request = &schedule.requests[index];
             charged += likely(request);
-            let fits = charged <= room.cache_rows && (schedule.active.len() + 1) * generation.beams <= room.beams;
-            let Some(source) = schedule.source_rows.find(request.source.len()).filter(|_| fits) else { break };
+            let fits = charged <= room.cache_rows
+                && (schedule.active.len() + 1) * generation.beams <= room.beams;
+            let Some(source) = schedule.source_rows.find(request.source.len()).filter(|_| fits)
+            else {
+                break;
+            };
             schedule.waiting.pop_front();
             schedule.source_rows.take(source);
             sources.push_source(&request.source, source);
-            schedule.active.push(Active { index, search: Search::new(request, generation), source, rows: Vec::new() });
+            schedule.active.push(Active {
+                index,
+                search: Search::new(request, generation),
+                source,
+                rows: Vec::new(),
+            });
         }
         assert!(!schedule.active.is_empty(), "every request fits an empty cache");
         match encode {
-            Some(encode) if sources.rows()[0] > 0 => recording.batch.run(encode, &sources, Step::default()),
+            Some(encode) if sources.rows()[0] > 0 => {
+                recording.batch.run(encode, &sources, Step::default())
+            }
             _ => Ok(()),
         }
     }
@@ -133,9 +170,15 @@ impl Decoder {
         let Programs { advance, recording, .. } = &mut self.programs;
         let packed = schedule.pack_step(recording.room.prompt_rows);
         recording.batch.run(advance, &packed, Step::default())?;
-        let choices = recording.choices.read_with(&mut self.reader, self.device.gpu(), packed.choosing_rows())?;
+        let choices = recording.choices.read_with(
+            &mut self.reader,
+            self.device.gpu(),
+            packed.choosing_rows(),
+        )?;
         if choices.iter().any(|number| number.is_nan()) {
-            return Err(Error::Device("the model's scores are not finite; its weights are too large".into()));
+            return Err(Error::Device(
+                "the model's scores are not finite; its weights are too large".into(),
+            ));
         }
         let (mut choices, per_beam) = (choices.as_chunks().0, recording.choices.columns / 2);
         for Active { search, .. } in &mut schedule.active {
@@ -170,16 +213,27 @@ impl Schedule<'_> {
                 let prompt = first..last.min(first + prompt_rows);
                 let chooses = prompt.end == last;
                 prompt_rows -= prompt.len();
-                let fresh = self.free_rows.split_off(self.free_rows.len() - prompt.len() - usize::from(chooses));
+                let fresh = self
+                    .free_rows
+                    .split_off(self.free_rows.len() - prompt.len() - usize::from(chooses));
                 rows.extend(&fresh);
                 beam.cache_rows.extend(fresh.iter().rev());
 
                 let ancestry = packed.push_list(&beam.cache_rows);
-                let token = |position: usize| CachedToken { id: beam.sequence[position], position, ancestry, source: *source };
+                let token = |position: usize| CachedToken {
+                    id: beam.sequence[position],
+                    position,
+                    ancestry,
+                    source: *source,
+                };
                 only_read.extend(prompt.map(token));
                 if chooses {
                     let seed = search.request.seed.wrapping_add(last as u32);
-                    packed.push_choosing(&token(last), &self.generation.edits(search.request, &beam.sequence), seed);
+                    packed.push_choosing(
+                        &token(last),
+                        &self.generation.edits(search.request, &beam.sequence),
+                        seed,
+                    );
                 }
             }
         }

@@ -62,7 +62,11 @@ impl Embedder {
     }
 
     /// Loads a folder, or a Hugging Face id, onto `device`.
-    pub fn load_with(device: &Device, model: impl AsRef<Path>, options: &LoadOptions) -> Result<Self> {
+    pub fn load_with(
+        device: &Device,
+        model: impl AsRef<Path>,
+        options: &LoadOptions,
+    ) -> Result<Self> {
         let folder = options.locate(model.as_ref())?;
         let settings = SentenceSettings::read(&folder)?;
         let model = Model::load(device, &folder, options.weights, Purpose::Embedding)?;
@@ -81,26 +85,47 @@ impl Embedder {
     }
 
     /// Embeds each text.
-    pub fn embed(&self, texts: &[impl AsRef<str>], options: &EmbedOptions) -> Result<Vec<Embedding>> {
+    pub fn embed(
+        &self,
+        texts: &[impl AsRef<str>],
+        options: &EmbedOptions,
+    ) -> Result<Vec<Embedding>> {
         self.embed_segments(texts.iter().map(|text| (text.as_ref(), None)), options)
     }
 
     /// Embeds each pair as one input of two segments.
-    pub fn embed_pairs(&self, pairs: &[(impl AsRef<str>, impl AsRef<str>)], options: &EmbedOptions) -> Result<Vec<Embedding>> {
-        self.embed_segments(pairs.iter().map(|(first, second)| (first.as_ref(), Some(second.as_ref()))), options)
+    pub fn embed_pairs(
+        &self,
+        pairs: &[(impl AsRef<str>, impl AsRef<str>)],
+        options: &EmbedOptions,
+    ) -> Result<Vec<Embedding>> {
+        self.embed_segments(
+            pairs.iter().map(|(first, second)| (first.as_ref(), Some(second.as_ref()))),
+            options,
+        )
     }
 
-    fn embed_segments<'a>(&self, texts: impl Iterator<Item = (&'a str, Option<&'a str>)>, options: &EmbedOptions) -> Result<Vec<Embedding>> {
-        let (network, prefix) = (&self.model.network, options.prefix.as_ref().unwrap_or(&self.settings.prompt));
+    fn embed_segments<'a>(
+        &self,
+        texts: impl Iterator<Item = (&'a str, Option<&'a str>)>,
+        options: &EmbedOptions,
+    ) -> Result<Vec<Embedding>> {
+        let (network, prefix) =
+            (&self.model.network, options.prefix.as_ref().unwrap_or(&self.settings.prompt));
         let (config, tokenizer) = (&network.transformer.config, &self.model.tokenizers.source);
-        let cased = |text: &str| if self.settings.lowercases { text.to_lowercase() } else { text.into() };
+        let cased =
+            |text: &str| if self.settings.lowercases { text.to_lowercase() } else { text.into() };
         let mut inputs = Vec::new();
         for (index, (first, second)) in texts.enumerate() {
             let (first, second) = (cased(&format!("{prefix}{first}")), second.map(cased));
-            let mut input = tokenizer.encode_segments(&first, second.as_deref(), self.max_tokens())?;
+            let mut input =
+                tokenizer.encode_segments(&first, second.as_deref(), self.max_tokens())?;
             check_sentence(config, index, &input.ids)?;
             require!(!input.ids.is_empty(), "text {} has no tokens", index + 1);
-            input.segment_ids.iter_mut().for_each(|id| *id = (*id).min(config.design.segments.max(1) as u32 - 1));
+            input
+                .segment_ids
+                .iter_mut()
+                .for_each(|id| *id = (*id).min(config.design.segments.max(1) as u32 - 1));
             inputs.push(input);
         }
         let lengths = || inputs.iter().map(|input| input.ids.len());
@@ -110,11 +135,18 @@ impl Embedder {
             normalize: options.normalize.unwrap_or(self.settings.normalises),
         };
         let serves = |Pooler { built_for: built, .. }: &Pooler| {
-            built.rows.cover(&wanted.rows) && (built.pooling, built.normalize) == (wanted.pooling, wanted.normalize)
+            built.rows.cover(&wanted.rows)
+                && (built.pooling, built.normalize) == (wanted.pooling, wanted.normalize)
         };
-        let numbers = self.pooler.with(serves, || Pooler::new(network, &wanted), |pooler| pooler.run(network, &inputs))?;
+        let numbers = self.pooler.with(
+            serves,
+            || Pooler::new(network, &wanted),
+            |pooler| pooler.run(network, &inputs),
+        )?;
         let vectors = numbers.chunks(self.dimensions()).zip(&inputs);
-        Ok(vectors.map(|(vector, input)| Embedding { vector: vector.into(), cut_off: input.was_cut }).collect())
+        Ok(vectors
+            .map(|(vector, input)| Embedding { vector: vector.into(), cut_off: input.was_cut })
+            .collect())
     }
 }
 
@@ -143,31 +175,40 @@ struct Pooler {
 impl Pooler {
     fn new(network: &Network, wanted: &Wanted) -> Result<Self> {
         let Network { device, transformer, weights } = network;
-        let ([program], (batch, vectors)) = Plan::fit(device, "embedding", wanted.rows.0.clone(), |rows| {
-            let batch = Batch::declare([rows, rows.div_ceil(4)], [wanted.rows.longest(), 1]);
-            let mut graph = Graph::inference(device, weights);
-            let encoded = transformer.encode(&mut graph, &batch).expect("it was loaded to embed");
-            let mut vectors = graph.pool(&encoded, &batch.target, wanted.pooling);
-            if wanted.normalize {
-                vectors = graph.unit_length(&vectors);
-            }
-            let vectors = graph.keep(&vectors);
-            ([graph.plan(&batch)], (batch, vectors))
-        })?;
+        let ([program], (batch, vectors)) =
+            Plan::fit(device, "embedding", wanted.rows.0.clone(), |rows| {
+                let batch = Batch::declare([rows, rows.div_ceil(4)], [wanted.rows.longest(), 1]);
+                let mut graph = Graph::inference(device, weights);
+                let encoded =
+                    transformer.encode(&mut graph, &batch).expect("it was loaded to embed");
+                let mut vectors = graph.pool(&encoded, &batch.target, wanted.pooling);
+                if wanted.normalize {
+                    vectors = graph.unit_length(&vectors);
+                }
+                let vectors = graph.keep(&vectors);
+                ([graph.plan(&batch)], (batch, vectors))
+            })?;
         let reader = Reader::new(device.gpu(), vectors.buffer.words().min(1 << 18))?;
         Ok(Self { built_for: wanted.clone(), program, batch, vectors, reader })
     }
 
     /// All the vectors, end to end.
     fn run(&mut self, network: &Network, inputs: &[Segments]) -> Result<Vec<f32>> {
-        let ([rows, sentences], mut inputs, mut numbers) = (self.batch.capacity(), inputs.iter().peekable(), Vec::new());
+        let ([rows, sentences], mut inputs, mut numbers) =
+            (self.batch.capacity(), inputs.iter().peekable(), Vec::new());
         while inputs.peek().is_some() {
             let mut packed = Packed::default();
-            while let Some(input) = inputs.next_if(|input| packed.rows()[0] + input.ids.len() <= rows && packed.rows()[1] < sentences) {
+            while let Some(input) = inputs.next_if(|input| {
+                packed.rows()[0] + input.ids.len() <= rows && packed.rows()[1] < sentences
+            }) {
                 packed.push_pooled(&input.ids, &input.segment_ids);
             }
             self.batch.run(&mut self.program, &packed, Step::default())?;
-            numbers.append(&mut self.vectors.read_with(&mut self.reader, network.device.gpu(), packed.rows()[1])?);
+            numbers.append(&mut self.vectors.read_with(
+                &mut self.reader,
+                network.device.gpu(),
+                packed.rows()[1],
+            )?);
         }
         Ok(numbers)
     }

@@ -44,9 +44,18 @@ pub struct Evaluation {
 impl Translator {
     /// The log-probability of each target, given its source. Of the options, the prefix, the
     /// languages and the batch size count.
-    pub fn score(&self, pairs: &[(impl AsRef<str>, impl AsRef<str>)], options: &TranslateOptions) -> Result<Vec<f64>> {
-        let (sources, targets): (Vec<_>, Vec<_>) = pairs.iter().map(|(source, target)| (source.as_ref(), target.as_ref())).unzip();
-        Ok(self.text_losses(&sources, &targets, options)?.iter().map(|losses| -total(losses)).collect())
+    pub fn score(
+        &self,
+        pairs: &[(impl AsRef<str>, impl AsRef<str>)],
+        options: &TranslateOptions,
+    ) -> Result<Vec<f64>> {
+        let (sources, targets): (Vec<_>, Vec<_>) =
+            pairs.iter().map(|(source, target)| (source.as_ref(), target.as_ref())).unzip();
+        Ok(self
+            .text_losses(&sources, &targets, options)?
+            .iter()
+            .map(|losses| -total(losses))
+            .collect())
     }
 
     /// Translates the sources of `test`, and scores the results against its targets.
@@ -55,8 +64,11 @@ impl Translator {
         let (sources, targets): (Vec<_>, Vec<_>) = test.pairs().unzip();
         let loss = mean(&self.text_losses(&sources, &targets, &options.translate)?);
         let translations = self.translate(&sources, &options.translate)?;
-        let pairs = || translations.iter().map(|each| each.text.as_str()).zip(targets.iter().copied());
-        let exact = pairs().filter(|(found, wanted)| found.split_whitespace().eq(wanted.split_whitespace())).count();
+        let pairs =
+            || translations.iter().map(|each| each.text.as_str()).zip(targets.iter().copied());
+        let exact = pairs()
+            .filter(|(found, wanted)| found.split_whitespace().eq(wanted.split_whitespace()))
+            .count();
         Ok(Evaluation {
             bleu: bleu(pairs(), options.bleu_tokenizer),
             chrf: chrf(pairs()),
@@ -73,14 +85,21 @@ impl Translator {
         Ok(mean(&self.token_losses(examples, batch_tokens)?))
     }
 
-    fn text_losses(&self, sources: &[&str], targets: &[&str], options: &TranslateOptions) -> Result<Vec<Vec<f32>>> {
-        let (job, config) = (Job::new(&self.model, options)?, &self.model.network.transformer.config);
+    fn text_losses(
+        &self,
+        sources: &[&str],
+        targets: &[&str],
+        options: &TranslateOptions,
+    ) -> Result<Vec<Vec<f32>>> {
+        let (job, config) =
+            (Job::new(&self.model, options)?, &self.model.network.transformer.config);
         let (sources, targets) = (job.sources(sources)?, job.targets(targets)?);
         let mut examples = Vec::new();
         for (index, (mut source, target)) in sources.into_iter().zip(&targets).enumerate() {
             require!(!source.is_empty(), "pair {} has an empty source", index + 1);
             // With no encoder, the decoder reads the source before the target.
-            let read_first = source.split_off(if config.encoder_layers == 0 { 1 } else { source.len() });
+            let read_first =
+                source.split_off(if config.encoder_layers == 0 { 1 } else { source.len() });
             let target = [&read_first[..], target].concat();
             check_sentence(config, index, &target)?;
             examples.push(Example { source, target });
@@ -90,9 +109,14 @@ impl Translator {
     }
 
     fn token_losses(&self, examples: &[Example], batch_tokens: usize) -> Result<Vec<Vec<f32>>> {
-        let (Lengths { total, longest, .. }, network) = (Lengths::of(examples), &self.model.network);
+        let (Lengths { total, longest, .. }, network) =
+            (Lengths::of(examples), &self.model.network);
         let rows = Rows::new(longest[0].max(longest[1]), total[0].max(total[1]), batch_tokens)?;
-        self.scorer.with(|scorer| scorer.built_for.cover(&rows), || Scorer::new(network, &rows), |scorer| scorer.losses(network, examples))
+        self.scorer.with(
+            |scorer| scorer.built_for.cover(&rows),
+            || Scorer::new(network, &rows),
+            |scorer| scorer.losses(network, examples),
+        )
     }
 }
 

@@ -61,16 +61,24 @@ fn expected(family: &str) -> Expected {
 }
 
 fn load(family: &str, weights: WeightFormat) -> Translator {
-    Translator::load_with(&Device::for_tests(), folder(family), &LoadOptions { weights, ..Default::default() }).unwrap()
+    Translator::load_with(
+        &Device::for_tests(),
+        folder(family),
+        &LoadOptions { weights, ..Default::default() },
+    )
+    .unwrap()
 }
 
 /// The logits of all the family's pairs in one batch, and those of `transformers`.
 fn logits(family: &str, weights: WeightFormat) -> (Vec<f32>, Vec<f32>) {
     let pair = |Forward { source, target, output, .. }| match target {
         Some(target) => (Example { source, target }, output),
-        None => (Example { source: source[..1].into(), target: [&source[1..], &[0]].concat() }, output),
+        None => {
+            (Example { source: source[..1].into(), target: [&source[1..], &[0]].concat() }, output)
+        }
     };
-    let (examples, outputs): (Vec<_>, Vec<_>) = expected(family).forward.into_iter().map(pair).unzip();
+    let (examples, outputs): (Vec<_>, Vec<_>) =
+        expected(family).forward.into_iter().map(pair).unzip();
     (full_logits(&load(family, weights).model.network, &examples), outputs.concat())
 }
 
@@ -95,11 +103,19 @@ fn packed_weights_give_logits_that_are_near_and_not_equal() {
 #[test]
 fn hidden_states_match() {
     for family in ["bert", "albert"] {
-        let model = Model::load(&Device::for_tests(), &folder(family), WeightFormat::F32, Purpose::Embedding).unwrap();
-        let (Network { device, transformer, weights }, cases) = (&model.network, expected(family).forward);
+        let model = Model::load(
+            &Device::for_tests(),
+            &folder(family),
+            WeightFormat::F32,
+            Purpose::Embedding,
+        )
+        .unwrap();
+        let (Network { device, transformer, weights }, cases) =
+            (&model.network, expected(family).forward);
         let mut packed = Packed::default();
         cases.iter().for_each(|case| packed.push_pooled(&case.source, &case.segments));
-        let (mut graph, batch) = (Graph::inference(device, weights), Batch::declare(packed.rows(), packed.rows()));
+        let (mut graph, batch) =
+            (Graph::inference(device, weights), Batch::declare(packed.rows(), packed.rows()));
         let hidden = transformer.encode(&mut graph, &batch).unwrap();
         let hidden = graph.keep(&hidden);
         batch.run(&mut graph.plan(&batch).build().unwrap(), &packed, Step::default()).unwrap();
@@ -119,7 +135,8 @@ fn generated_tokens_scores_and_streams_match() {
             let count = |key: &str| theirs[key].as_u64().map(|count| count as usize);
             let number = |key: &str| theirs[key].as_f64().map(|number| number as f32);
             let token = |key: &str| count(key).map(|id| tokenizer.token_text(id as u32));
-            let banned: Option<Vec<Vec<u32>>> = Deserialize::deserialize(&theirs["bad_words_ids"]).unwrap();
+            let banned: Option<Vec<Vec<u32>>> =
+                Deserialize::deserialize(&theirs["bad_words_ids"]).unwrap();
             let options = TranslateOptions {
                 beam: count("num_beams"),
                 n_best: count("num_return_sequences"),
@@ -149,10 +166,22 @@ fn generated_tokens_scores_and_streams_match() {
             for ((best, case), streamed) in translations.unwrap().iter().zip(&cases).zip(streamed) {
                 assert_eq!(streamed, best.text);
                 assert_eq!(1 + best.alternatives.len(), case.outputs.len());
-                for (found, expected) in std::iter::once(best).chain(&best.alternatives).zip(&case.outputs) {
-                    assert_eq!(found.tokens, [&prefix[..], &expected.tokens].concat(), "{family} with {theirs}");
-                    let is_near = |score: f64| (found.score - score).abs() < 1e-4 * (1.0 + score.abs());
-                    assert!(expected.score.is_none_or(is_near), "{family} with {theirs}: {} against {:?}", found.score, expected.score);
+                for (found, expected) in
+                    std::iter::once(best).chain(&best.alternatives).zip(&case.outputs)
+                {
+                    assert_eq!(
+                        found.tokens,
+                        [&prefix[..], &expected.tokens].concat(),
+                        "{family} with {theirs}"
+                    );
+                    let is_near =
+                        |score: f64| (found.score - score).abs() < 1e-4 * (1.0 + score.abs());
+                    assert!(
+                        expected.score.is_none_or(is_near),
+                        "{family} with {theirs}: {} against {:?}",
+                        found.score,
+                        expected.score
+                    );
                 }
             }
         }

@@ -26,26 +26,37 @@ pub(super) struct Job<'a> {
 impl<'a> Job<'a> {
     pub fn new(model: &'a Model, options: &'a TranslateOptions) -> Result<Self> {
         let mut tokenizers = model.tokenizers.clone();
-        let language = tokenizers.set_languages(options.source_lang.as_deref(), options.target_lang.as_deref())?;
+        let language = tokenizers
+            .set_languages(options.source_lang.as_deref(), options.target_lang.as_deref())?;
         let mut generation = options.over(&model.generation, tokenizers.target())?;
         generation.forced_first = language.or(generation.forced_first);
         let mut source_prefix = options.prefix.clone().unwrap_or_default();
         if tokenizers.source.has_languages() {
-            require!(generation.forced_first.is_some(), "this model knows many languages; choose one with target-lang");
+            require!(
+                generation.forced_first.is_some(),
+                "this model knows many languages; choose one with target-lang"
+            );
         } else if let Some(code) = &options.target_lang {
             // Multilingual Marian models are told at the start of the source.
             let mark = format!(">>{code}<<");
-            require!(tokenizers.source.has_token(&mark), "this model has no token for the target-lang `{code}`");
+            require!(
+                tokenizers.source.has_token(&mark),
+                "this model has no token for the target-lang `{code}`"
+            );
             source_prefix.insert_str(0, &format!("{mark} "));
         } else if options.source_lang.is_some() {
-            log::warn!("this model is not told the source's language, so source-lang has no effect");
+            log::warn!(
+                "this model is not told the source's language, so source-lang has no effect"
+            );
         }
         let mut target_prefix = Vec::new();
-        if let Some(text) = options.target_prefix.as_deref().filter(|text| !text.trim().is_empty()) {
+        if let Some(text) = options.target_prefix.as_deref().filter(|text| !text.trim().is_empty())
+        {
             target_prefix.extend(generation.forced_first.take());
             target_prefix.extend(tokenizers.target().encode_plain(text)?);
         }
-        let forced: Vec<_> = [generation.forced_first, generation.forced_last].into_iter().flatten().collect();
+        let forced: Vec<_> =
+            [generation.forced_first, generation.forced_last].into_iter().flatten().collect();
         check_sentence(&model.network.transformer.config, 0, &forced)?;
         Ok(Self { model, options, tokenizers, generation, source_prefix, target_prefix })
     }
@@ -53,7 +64,9 @@ impl<'a> Job<'a> {
     pub fn sources(&self, texts: &[&str]) -> Result<Vec<Vec<u32>>> {
         let prefix = &self.source_prefix;
         let texts: Vec<_> = texts.iter().map(|text| format!("{prefix}{text}")).collect();
-        self.checked(self.tokenizers.source.encode(&texts.iter().map(String::as_str).collect::<Vec<_>>())?)
+        self.checked(
+            self.tokenizers.source.encode(&texts.iter().map(String::as_str).collect::<Vec<_>>())?,
+        )
     }
 
     pub fn targets(&self, texts: &[&str]) -> Result<Vec<Vec<u32>>> {
@@ -62,7 +75,10 @@ impl<'a> Job<'a> {
 
     fn checked(&self, sentences: Vec<Vec<u32>>) -> Result<Vec<Vec<u32>>> {
         let config = &self.model.network.transformer.config;
-        sentences.iter().enumerate().try_for_each(|(index, ids)| check_sentence(config, index, ids))?;
+        sentences
+            .iter()
+            .enumerate()
+            .try_for_each(|(index, ids)| check_sentence(config, index, ids))?;
         Ok(sentences)
     }
 
@@ -71,7 +87,8 @@ impl<'a> Job<'a> {
         let transformer = &self.model.network.transformer;
         let (config, generation) = (&transformer.config, &self.generation);
         let copies = if generation.samples { self.options.n_best.unwrap_or(1) } else { 1 };
-        let mut seeds = ChaCha8Rng::seed_from_u64(self.options.seed.unwrap_or(RandomState::new().hash_one(0)));
+        let mut seeds =
+            ChaCha8Rng::seed_from_u64(self.options.seed.unwrap_or(RandomState::new().hash_one(0)));
         let mut requests = Vec::new();
         for (index, source) in self.sources(texts)?.into_iter().enumerate() {
             if texts[index].trim().is_empty() || source.is_empty() {
@@ -84,16 +101,25 @@ impl<'a> Job<'a> {
             check_sentence(config, index, &self.target_prefix)?;
             given.extend(&self.target_prefix);
             // The last token generated is never read, so it needs no position.
-            let Some(room) = (longest_sentence(config) + 1).checked_sub(given.len()).filter(|&room| room > 0) else {
-                return Err(Error::TooLong { index, tokens: given.len(), limit: longest_sentence(config) });
+            let Some(room) =
+                (longest_sentence(config) + 1).checked_sub(given.len()).filter(|&room| room > 0)
+            else {
+                return Err(Error::TooLong {
+                    index,
+                    tokens: given.len(),
+                    limit: longest_sentence(config),
+                });
             };
             let least = generation.shortest.map_or(0, |shortest| shortest.generated(given.len()));
-            let mut limit = generation.limit(if source.is_empty() { NOTIONAL_SOURCE } else { source.len() }, given.len());
+            let mut limit = generation
+                .limit(if source.is_empty() { NOTIONAL_SOURCE } else { source.len() }, given.len());
             if generation.longest.is_none() {
                 limit = limit.saturating_add(least);
             }
             let request = Request { source, given, least, limit: limit.clamp(1, room), seed: 0 };
-            requests.extend((0..copies).map(|_| (index, Request { seed: seeds.next_u32(), ..request.clone() })));
+            requests.extend(
+                (0..copies).map(|_| (index, Request { seed: seeds.next_u32(), ..request.clone() })),
+            );
         }
         Ok(requests.into_iter().unzip())
     }

@@ -46,7 +46,9 @@ fn check_sentence(config: &ModelConfig, index: usize, ids: &[u32]) -> Result<()>
         return Err(Error::TooLong { index, tokens, limit });
     }
     match ids.iter().find(|&&id| id as usize >= config.vocab_size) {
-        Some(id) => Err(Error::Setting(format!("a text has the token {id}, which the tokenizer knows and the model does not"))),
+        Some(id) => Err(Error::Setting(format!(
+            "a text has the token {id}, which the tokenizer knows and the model does not"
+        ))),
         None => Ok(()),
     }
 }

@@ -80,18 +80,27 @@ impl Default for TranslateOptions {
 impl TranslateOptions {
     pub(super) fn over(&self, model: &Generation, tokenizer: &Tokenizer) -> Result<Generation> {
         let n_best = self.n_best.unwrap_or(1);
-        let asks_to_sample = self.temperature.is_some() || self.top_k.is_some() || self.top_p.is_some();
+        let asks_to_sample =
+            self.temperature.is_some() || self.top_k.is_some() || self.top_p.is_some();
         let samples = asks_to_sample || (model.samples && self.beam.is_none());
         if samples && !asks_to_sample && model.beams > 1 {
-            log::warn!("wgformer does not honour num_beams = {} together with do_sample", model.beams);
+            log::warn!(
+                "wgformer does not honour num_beams = {} together with do_sample",
+                model.beams
+            );
         }
         let mut banned = model.banned.clone();
         for text in self.banned.iter().map(|text| text.trim()) {
             // Many vocabularies spell a word one way at the start of a text, and another after a space.
-            banned.extend([tokenizer.encode_plain(text)?, tokenizer.encode_plain(&format!(" {text}"))?]);
+            banned.extend([
+                tokenizer.encode_plain(text)?,
+                tokenizer.encode_plain(&format!(" {text}"))?,
+            ]);
             require!(!text.is_empty(), "a banned word is empty");
         }
-        let token = |text: &Option<String>| text.as_deref().map(|text| tokenizer.single_token(text)).transpose();
+        let token = |text: &Option<String>| {
+            text.as_deref().map(|text| tokenizer.single_token(text)).transpose()
+        };
         let generation = Generation {
             beams: self.beam.unwrap_or(if samples { 1 } else { model.beams.max(n_best) }),
             length_penalty: self.length_penalty.unwrap_or(model.length_penalty),
@@ -112,22 +121,54 @@ impl TranslateOptions {
     }
 
     fn validate(&self, generation: &Generation, n_best: usize) -> Result<()> {
-        let Generation { beams, samples, temperature, top_p, repetition_penalty, length_penalty, .. } = *generation;
+        let Generation {
+            beams,
+            samples,
+            temperature,
+            top_p,
+            repetition_penalty,
+            length_penalty,
+            ..
+        } = *generation;
         let counts = [
             ("n-best", n_best, MOST_OUTPUTS),
             ("beam", beams, MOST_OUTPUTS),
             ("max-length", self.max_length.unwrap_or(1), super::MAX_SENTENCE_TOKENS),
         ];
         for (name, count, limit) in counts {
-            require!((1..=limit).contains(&count), "{name} is {count}, but must be from 1 to {limit}");
+            require!(
+                (1..=limit).contains(&count),
+                "{name} is {count}, but must be from 1 to {limit}"
+            );
         }
-        require!(!samples || beams == 1, "sampling and a beam search exclude each other; drop beam, or temperature, top-k and top-p");
-        require!(samples || n_best <= beams, "n-best is {n_best}, which needs a beam as wide; it is {beams}");
-        require!(!samples || (1e-4..=1e4).contains(&temperature), "temperature is {temperature}, but must be from 0.0001 to 10000; for no randomness, use beam 1");
-        require!(!samples || (top_p > 0.0 && top_p <= 1.0), "top-p is {top_p}, but must be above 0 and at most 1");
-        require!((1e-3..=1e3).contains(&repetition_penalty), "repetition-penalty is {repetition_penalty}, but must be from 0.001 to 1000");
-        require!(length_penalty.abs() <= 10.0, "length-penalty is {length_penalty}, but must be from -10 to 10");
-        require!(self.min_length.zip(self.max_length).is_none_or(|(least, most)| least <= most), "min-length is above max-length");
+        require!(
+            !samples || beams == 1,
+            "sampling and a beam search exclude each other; drop beam, or temperature, top-k and top-p"
+        );
+        require!(
+            samples || n_best <= beams,
+            "n-best is {n_best}, which needs a beam as wide; it is {beams}"
+        );
+        require!(
+            !samples || (1e-4..=1e4).contains(&temperature),
+            "temperature is {temperature}, but must be from 0.0001 to 10000; for no randomness, use beam 1"
+        );
+        require!(
+            !samples || (top_p > 0.0 && top_p <= 1.0),
+            "top-p is {top_p}, but must be above 0 and at most 1"
+        );
+        require!(
+            (1e-3..=1e3).contains(&repetition_penalty),
+            "repetition-penalty is {repetition_penalty}, but must be from 0.001 to 1000"
+        );
+        require!(
+            length_penalty.abs() <= 10.0,
+            "length-penalty is {length_penalty}, but must be from -10 to 10"
+        );
+        require!(
+            self.min_length.zip(self.max_length).is_none_or(|(least, most)| least <= most),
+            "min-length is above max-length"
+        );
         Ok(())
     }
 }

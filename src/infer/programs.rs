@@ -60,7 +60,9 @@ impl Demand {
             beams: generation.beams,
             fixed_edits: generation.most_fixed_edits(),
         };
-        let fold = |combine: fn(usize, usize) -> usize| requests.iter().map(room).fold(Room::default(), |a, b| a.zip(b, combine));
+        let fold = |combine: fn(usize, usize) -> usize| {
+            requests.iter().map(room).fold(Room::default(), |a, b| a.zip(b, combine))
+        };
         let least = fold(usize::max);
         Self {
             selection: generation.selection(),
@@ -82,7 +84,9 @@ impl Demand {
             beams: (beams * tokens.div_ceil(SHORT_SOURCE)).min(MAX_TRIPS / 2),
             fixed_edits: 0,
         };
-        share.zip(self.total, |share, total| share.min(total.next_power_of_two())).zip(self.least, usize::max)
+        share
+            .zip(self.total, |share, total| share.min(total.next_power_of_two()))
+            .zip(self.least, usize::max)
     }
 }
 
@@ -104,7 +108,8 @@ pub(super) struct Recording {
 impl Programs {
     pub fn new(network: &Network, demand: &Demand) -> Result<Self> {
         let record = |tokens| record(network, demand, demand.room_at(tokens));
-        let (mut programs, recording) = Plan::fit_all(&network.device, "decoding", 1..=demand.batch_tokens, record)?;
+        let (mut programs, recording) =
+            Plan::fit_all(&network.device, "decoding", 1..=demand.batch_tokens, record)?;
         let advance = programs.pop().expect("the step program is last");
         Ok(Self { encode: programs.pop(), advance, recording, built_for: *demand })
     }
@@ -112,7 +117,9 @@ impl Programs {
     /// Whether these programs can do the job, and new ones would be no larger.
     pub fn serve(&self, demand: &Demand) -> bool {
         let wanted = |demand: &Demand| demand.room_at(demand.batch_tokens);
-        self.built_for.selection == demand.selection && self.recording.room.covers(demand.least) && wanted(&self.built_for).covers(wanted(demand))
+        self.built_for.selection == demand.selection
+            && self.recording.room.covers(demand.least)
+            && wanted(&self.built_for).covers(wanted(demand))
     }
 }
 
@@ -120,16 +127,23 @@ fn record(network: &Network, demand: &Demand, room: Room) -> (Vec<Plan>, Recordi
     let Network { device, transformer, weights } = network;
     // The list holds each beam's cache rows, and an edit for each of its tokens at most.
     let entries = 2 * room.cache_rows + room.beams * room.fixed_edits;
-    let lengths = [demand.least.source_rows, demand.least.cache_rows / demand.beams].map(SentenceLengths::up_to);
-    let batch = Batch::of_sentences([room.source_rows.max(1), room.beams + room.prompt_rows], lengths).for_decoding(entries);
+    let lengths = [demand.least.source_rows, demand.least.cache_rows / demand.beams]
+        .map(SentenceLengths::up_to);
+    let batch =
+        Batch::of_sentences([room.source_rows.max(1), room.beams + room.prompt_rows], lengths)
+            .for_decoding(entries);
     let cache = |rows| Cache::declare(rows, transformer.config.of_decoder().attention_width());
 
     let mut encode = Graph::inference(device, weights);
     let fresh = transformer.memory(&mut encode, &batch);
-    let memory: Vec<_> = fresh.iter().map(|fresh| encode.remember(fresh, &batch.source, &cache(room.source_rows))).collect();
+    let memory: Vec<_> = fresh
+        .iter()
+        .map(|fresh| encode.remember(fresh, &batch.source, &cache(room.source_rows)))
+        .collect();
 
     let mut advance = Graph::inference(device, weights).for_few_rows();
-    let past: Vec<_> = (0..transformer.config.decoder_layers).map(|_| cache(room.cache_rows)).collect();
+    let past: Vec<_> =
+        (0..transformer.config.decoder_layers).map(|_| cache(room.cache_rows)).collect();
     let decoded = transformer.decode(&mut advance, &batch, &memory, &past);
     let logits = transformer.logits(&mut advance, &decoded.choosing_rows(room.beams));
     let choices = advance.choose_tokens(&logits, &batch.target, demand.selection);

@@ -16,7 +16,12 @@ impl<T> Default for Reusable<T> {
 }
 
 impl<T> Reusable<T> {
-    pub fn with<R>(&self, serves: impl FnOnce(&T) -> bool, build: impl FnOnce() -> Result<T>, work: impl FnOnce(&mut T) -> Result<R>) -> Result<R> {
+    pub fn with<R>(
+        &self,
+        serves: impl FnOnce(&T) -> bool,
+        build: impl FnOnce() -> Result<T>,
+        work: impl FnOnce(&mut T) -> Result<R>,
+    ) -> Result<R> {
         let mut slot = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         // One that does not serve is dropped first, which frees its memory for the next.
         let kept = slot.take().filter(serves);
@@ -33,7 +38,9 @@ impl Rows {
     pub fn new(longest: usize, total: usize, batch_tokens: usize) -> Result<Self> {
         require!(batch_tokens > 0, "batch-tokens must be at least 1");
         let least = longest.next_power_of_two();
-        Ok(Self(least..=total.next_power_of_two().max(64).min(batch_tokens).min(MAX_TRIPS).max(least)))
+        Ok(Self(
+            least..=total.next_power_of_two().max(64).min(batch_tokens).min(MAX_TRIPS).max(least),
+        ))
     }
 
     pub fn longest(&self) -> usize {

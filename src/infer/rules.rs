@@ -10,12 +10,18 @@ use crate::pretrained::Generation;
 impl Generation {
     pub(crate) fn selection(&self) -> Selection {
         let pick = match self.beams {
-            _ if self.samples => Pick::Sample { temperature: self.temperature, top_k: self.top_k, top_p: self.top_p },
+            _ if self.samples => {
+                Pick::Sample { temperature: self.temperature, top_k: self.top_k, top_p: self.top_p }
+            }
             1 => Pick::Best(1),
             // Enough that `beams` of them go on, even if every beam could end in every way.
             beams => Pick::Best(beams * (1 + self.ends.len().clamp(1, 3))),
         };
-        Selection { pick, repetition_penalty: self.repetition_penalty, renormalise: self.renormalise }
+        Selection {
+            pick,
+            repetition_penalty: self.repetition_penalty,
+            renormalise: self.renormalise,
+        }
     }
 
     /// The edits that a sequence can have, beyond one for each of its own tokens.
@@ -34,12 +40,20 @@ impl Generation {
     pub(super) fn edits(&self, request: &Request, sequence: &[u32]) -> Vec<u32> {
         let penalised = sequence.iter().filter(|_| self.repetition_penalty != 1.0);
         let mut edits: BTreeMap<_, _> = penalised.map(|&token| (token, 0)).collect();
-        let earlier = sequence.windows(self.no_repeat_ngram.max(1)).filter(|_| self.no_repeat_ngram > 0);
-        let phrases = earlier.chain(self.banned.iter().map(Vec::as_slice)).filter_map(<[u32]>::split_last);
-        let completing = phrases.filter(|(_, before)| sequence.ends_with(before)).map(|(last, _)| last);
-        let too_early = self.ends.iter().filter(|_| sequence.len() - request.given.len() < request.least);
+        let earlier =
+            sequence.windows(self.no_repeat_ngram.max(1)).filter(|_| self.no_repeat_ngram > 0);
+        let phrases =
+            earlier.chain(self.banned.iter().map(Vec::as_slice)).filter_map(<[u32]>::split_last);
+        let completing =
+            phrases.filter(|(_, before)| sequence.ends_with(before)).map(|(last, _)| last);
+        let too_early =
+            self.ends.iter().filter(|_| sequence.len() - request.given.len() < request.least);
         edits.extend(completing.chain(too_early).map(|&token| (token, BANNED)));
         // The start of our own models is no token of the vocabulary.
-        edits.into_iter().filter(|&(token, _)| token < BANNED).map(|(token, mark)| token | mark).collect()
+        edits
+            .into_iter()
+            .filter(|&(token, _)| token < BANNED)
+            .map(|(token, mark)| token | mark)
+            .collect()
     }
 }

@@ -20,12 +20,16 @@ pub(super) struct Scorer {
 impl Scorer {
     pub fn new(network: &Network, wanted: &Rows) -> Result<Self> {
         let Network { device, transformer, weights } = network;
-        let ([program], (batch, losses)) = Plan::fit(device, "scoring", wanted.0.clone(), |rows| {
-            let (mut graph, batch) = (Graph::inference(device, weights), Batch::declare([rows; 2], [wanted.longest(); 2]));
-            let losses = transformer.losses(&mut graph, &batch, 0.0);
-            let losses = graph.keep(&losses).slice_columns(0, 1);
-            ([graph.plan(&batch)], (batch, losses))
-        })?;
+        let ([program], (batch, losses)) =
+            Plan::fit(device, "scoring", wanted.0.clone(), |rows| {
+                let (mut graph, batch) = (
+                    Graph::inference(device, weights),
+                    Batch::declare([rows; 2], [wanted.longest(); 2]),
+                );
+                let losses = transformer.losses(&mut graph, &batch, 0.0);
+                let losses = graph.keep(&losses).slice_columns(0, 1);
+                ([graph.plan(&batch)], (batch, losses))
+            })?;
         let reader = Reader::new(device.gpu(), losses.buffer.words())?;
         Ok(Self { built_for: wanted.clone(), program, batch, losses, reader })
     }
@@ -36,8 +40,13 @@ impl Scorer {
         for pass in batching::passes(&examples, self.batch.capacity()) {
             let packed = network.transformer.pack(pass.iter().map(|example| example.sides()));
             self.batch.run(&mut self.program, &packed, Step::default())?;
-            let mut losses = self.losses.read_with(&mut self.reader, network.device.gpu(), packed.rows()[1])?.into_iter();
-            all.extend(pass.iter().map(|example| losses.by_ref().take(example.target.len()).collect()));
+            let mut losses = self
+                .losses
+                .read_with(&mut self.reader, network.device.gpu(), packed.rows()[1])?
+                .into_iter();
+            all.extend(
+                pass.iter().map(|example| losses.by_ref().take(example.target.len()).collect()),
+            );
         }
         Ok(all)
     }

@@ -46,7 +46,8 @@ pub(super) struct Search<'a> {
 
 impl<'a> Search<'a> {
     pub fn new(request: &'a Request, generation: &'a Generation) -> Self {
-        let first = Beam { sequence: request.given.clone(), cache_rows: Vec::new(), log_probability: 0.0 };
+        let first =
+            Beam { sequence: request.given.clone(), cache_rows: Vec::new(), log_probability: 0.0 };
         Self { request, generation, beams: vec![first], finished: Vec::new() }
     }
 
@@ -57,10 +58,14 @@ impl<'a> Search<'a> {
         let forced = generation.forced_token(self.request, &self.beams[0].sequence);
         let mut candidates = Vec::new();
         for (beam, choices) in self.beams.iter().zip(choices.chunks(per_beam)) {
-            let possible = choices.iter().filter(|[_, log_probability]| *log_probability > IMPOSSIBLE);
-            let possible = possible.map(|&[token, log_probability]| (token as u32, f64::from(log_probability)));
+            let possible =
+                choices.iter().filter(|[_, log_probability]| *log_probability > IMPOSSIBLE);
+            let possible = possible
+                .map(|&[token, log_probability]| (token as u32, f64::from(log_probability)));
             let next = forced.map_or_else(|| possible.collect(), |token| vec![(token, 0.0)]);
-            candidates.extend(next.into_iter().map(|(token, step)| (beam.log_probability + step, beam, token)));
+            candidates.extend(
+                next.into_iter().map(|(token, step)| (beam.log_probability + step, beam, token)),
+            );
         }
         if candidates.is_empty() {
             return self.stop();
@@ -68,10 +73,13 @@ impl<'a> Search<'a> {
         candidates.sort_by(|a, b| b.0.total_cmp(&a.0));
 
         let mut going_on = Vec::new();
-        for (rank, (log_probability, parent, token)) in candidates.into_iter().take(per_beam).enumerate() {
+        for (rank, (log_probability, parent, token)) in
+            candidates.into_iter().take(per_beam).enumerate()
+        {
             let ends = generation.ends.contains(&token);
             let stops = ends || length == self.request.limit;
-            if (stops && rank >= generation.beams) || (!stops && going_on.len() == generation.beams) {
+            if (stops && rank >= generation.beams) || (!stops && going_on.len() == generation.beams)
+            {
                 continue;
             }
             let mut beam = Beam { log_probability, ..parent.clone() };
@@ -113,8 +121,10 @@ impl<'a> Search<'a> {
         let unfinished = self.beams.iter().map(|beam| &beam.sequence[self.request.given.len()..]);
         let finished = self.finished.iter().map(|output| &output.tokens[..]);
         // Once it is over, only the best counts.
-        let all = unfinished.chain(finished).take(if self.beams.is_empty() { 1 } else { usize::MAX });
-        all.reduce(|a, b| &a[..a.iter().zip(b).take_while(|(a, b)| a == b).count()]).unwrap_or_default()
+        let all =
+            unfinished.chain(finished).take(if self.beams.is_empty() { 1 } else { usize::MAX });
+        all.reduce(|a, b| &a[..a.iter().zip(b).take_while(|(a, b)| a == b).count()])
+            .unwrap_or_default()
     }
 
     pub fn into_outputs(self) -> Vec<Output> {

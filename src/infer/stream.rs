@@ -23,10 +23,17 @@ pub(super) struct Stream {
 
 impl Stream {
     /// What `tokens`, all that are settled, add to the text.
-    pub fn advance(&mut self, tokenizer: &Tokenizer, tokens: &[u32], is_last: bool) -> Result<String> {
+    pub fn advance(
+        &mut self,
+        tokenizer: &Tokenizer,
+        tokens: &[u32],
+        is_last: bool,
+    ) -> Result<String> {
         let text = tokenizer.decode(tokens)?;
         // The next token may complete a character, or join punctuation across a space.
-        let open = |each: char| each.is_whitespace() || each == '\'' || each == char::REPLACEMENT_CHARACTER;
+        let open = |each: char| {
+            each.is_whitespace() || each == '\'' || each == char::REPLACEMENT_CHARACTER
+        };
         let settled = if is_last { &text } else { text.trim_end_matches(open) };
         let fresh = settled.strip_prefix(&self.sent).unwrap_or_default().to_owned();
         self.sent += &fresh;

@@ -18,12 +18,24 @@ use crate::text::batching::Example;
 const VOCABULARY: usize = 11;
 
 fn network(device: &Device, norm: NormPlace) -> Network {
-    let config = ModelConfig { vocab_size: VOCABULARY, encoder_layers: 1, decoder_layers: 2, width: 18, feed_forward: 21, heads: 3, norm, design: Design::default() };
+    let config = ModelConfig {
+        vocab_size: VOCABULARY,
+        encoder_layers: 1,
+        decoder_layers: 2,
+        width: 18,
+        feed_forward: 21,
+        heads: 3,
+        norm,
+        design: Design::default(),
+    };
     let network = Network::untrained(device, config, 1).unwrap();
     // Fresh weights only repeat their input. Large ones give outputs that depend on everything.
     let mut random = ChaCha8Rng::seed_from_u64(2);
-    for (parameter, description) in network.transformer.parameters.iter().skip(1).filter(|(_, each)| each.shape.len() == 2) {
-        let values: Vec<_> = (0..description.len()).map(|_| random.random_range(-1.0..1.0)).collect();
+    for (parameter, description) in
+        network.transformer.parameters.iter().skip(1).filter(|(_, each)| each.shape.len() == 2)
+    {
+        let values: Vec<_> =
+            (0..description.len()).map(|_| random.random_range(-1.0..1.0)).collect();
         network.weights.write(device.gpu(), parameter, &values).unwrap();
     }
     network
@@ -32,10 +44,15 @@ fn network(device: &Device, norm: NormPlace) -> Network {
 /// Some must run far past their likely length, and some have a forced prefix.
 fn requests(network: &Network) -> Vec<Request> {
     let mut random = ChaCha8Rng::seed_from_u64(3);
-    let mut tokens = |count| (0..count).map(|_| random.random_range(0..VOCABULARY as u32)).collect::<Vec<_>>();
+    let mut tokens =
+        |count| (0..count).map(|_| random.random_range(0..VOCABULARY as u32)).collect::<Vec<_>>();
     let request = |index: usize| Request {
         source: tokens(1 + index % 13),
-        given: [vec![network.transformer.start_token()], tokens(if index % 7 == 3 { 20 } else { 0 })].concat(),
+        given: [
+            vec![network.transformer.start_token()],
+            tokens(if index % 7 == 3 { 20 } else { 0 }),
+        ]
+        .concat(),
         least: 0,
         limit: if index.is_multiple_of(2) { 40 } else { 4 + index % 13 },
         seed: index as u32,
@@ -43,8 +60,14 @@ fn requests(network: &Network) -> Vec<Request> {
     (0..26).map(request).collect()
 }
 
-fn decode(network: &Network, requests: &[Request], generation: &Generation, batch_tokens: usize) -> Vec<Vec<Output>> {
-    let mut decoder = Decoder::new(network, &Demand::of(requests, generation, batch_tokens)).unwrap();
+fn decode(
+    network: &Network,
+    requests: &[Request],
+    generation: &Generation,
+    batch_tokens: usize,
+) -> Vec<Vec<Output>> {
+    let mut decoder =
+        Decoder::new(network, &Demand::of(requests, generation, batch_tokens)).unwrap();
     decoder.decode(requests, generation, &mut |_, _, _| ControlFlow::Continue(())).unwrap()
 }
 
@@ -56,12 +79,22 @@ fn a_sentence_decodes_the_same_alone_and_in_any_batch() {
         Generation { samples: true, top_p: 0.9, ..Generation::default() },
     ];
     // A GPU's variants differ with the size of the batch, and so does their rounding.
-    for (device, searches) in [(Device::for_tests(), &searches[..]), (Device::for_tests().as_hardware(), &searches[1..2])] {
+    for (device, searches) in
+        [(Device::for_tests(), &searches[..]), (Device::for_tests().as_hardware(), &searches[1..2])]
+    {
         let network = network(&device, NormPlace::Pre);
         let requests = requests(&network);
         for generation in searches {
-            let alone: Vec<_> = requests.chunks(1).flat_map(|one| decode(&network, one, generation, 512)).flatten().collect();
-            assert!(alone.iter().any(|output| output.tokens.len() > 5 && output.tokens[0] != output.tokens[4]));
+            let alone: Vec<_> = requests
+                .chunks(1)
+                .flat_map(|one| decode(&network, one, generation, 512))
+                .flatten()
+                .collect();
+            assert!(
+                alone
+                    .iter()
+                    .any(|output| output.tokens.len() > 5 && output.tokens[0] != output.tokens[4])
+            );
             // Down to so little room that sentences wait, start over, and read their prefix in parts.
             for batch_tokens in [512, 40, 1] {
                 let together = decode(&network, &requests, generation, batch_tokens).concat();
@@ -78,21 +111,35 @@ fn a_sentence_decodes_the_same_alone_and_in_any_batch() {
 #[test]
 fn cached_decoding_agrees_with_the_full_forward_pass() {
     for (norm, beams) in [(NormPlace::Pre, 1), (NormPlace::Post, 1), (NormPlace::Pre, 4)] {
-        let (network, generation) = (network(&Device::for_tests(), norm), Generation { beams, ..Generation::default() });
+        let (network, generation) =
+            (network(&Device::for_tests(), norm), Generation { beams, ..Generation::default() });
         let requests = requests(&network);
         let mut scorer = Scorer::new(&network, &Rows(64..=64)).unwrap();
-        for (request, outputs) in requests.iter().zip(decode(&network, &requests, &generation, 64)) {
+        for (request, outputs) in requests.iter().zip(decode(&network, &requests, &generation, 64))
+        {
             assert_eq!(outputs.len(), beams);
             for Output { tokens, score, .. } in outputs {
                 let forced = &request.given[1..];
-                let example = [Example { source: request.source.clone(), target: [forced, &tokens].concat() }];
+                let example = [Example {
+                    source: request.source.clone(),
+                    target: [forced, &tokens].concat(),
+                }];
                 let losses = scorer.losses(&network, &example).unwrap().remove(0);
                 let mean = losses[forced.len()..].iter().sum::<f32>() / tokens.len() as f32;
                 assert!((score + f64::from(mean)).abs() < 1e-4, "{score} against {mean}");
                 if beams == 1 {
-                    let likeliest = |row: &[f32]| (0..VOCABULARY).max_by(|&a, &b| row[a].total_cmp(&row[b])).unwrap() as u32;
+                    let likeliest = |row: &[f32]| {
+                        (0..VOCABULARY).max_by(|&a, &b| row[a].total_cmp(&row[b])).unwrap() as u32
+                    };
                     let logits = full_logits(&network, &example);
-                    assert_eq!(logits.chunks(VOCABULARY).skip(forced.len()).map(likeliest).collect::<Vec<_>>(), tokens);
+                    assert_eq!(
+                        logits
+                            .chunks(VOCABULARY)
+                            .skip(forced.len())
+                            .map(likeliest)
+                            .collect::<Vec<_>>(),
+                        tokens
+                    );
                 }
             }
         }
@@ -103,7 +150,8 @@ fn cached_decoding_agrees_with_the_full_forward_pass() {
 pub(crate) fn full_logits(network: &Network, examples: &[Example]) -> Vec<f32> {
     let Network { device, transformer, weights } = network;
     let packed = transformer.pack(examples.iter().map(Example::sides));
-    let (mut graph, batch) = (Graph::inference(device, weights), Batch::declare(packed.rows(), packed.rows()));
+    let (mut graph, batch) =
+        (Graph::inference(device, weights), Batch::declare(packed.rows(), packed.rows()));
     let memory = transformer.memory(&mut graph, &batch);
     let decoded = transformer.decode(&mut graph, &batch, &memory, &[]);
     let logits = transformer.logits(&mut graph, &decoded);
@@ -115,7 +163,9 @@ pub(crate) fn full_logits(network: &Network, examples: &[Example]) -> Vec<f32> {
 /// ‖a − b‖ ≤ 1e-4 ‖b‖ + 1e-6
 pub(crate) fn assert_close(name: &str, found: &[f32], expected: &[f32]) {
     assert_eq!(found.len(), expected.len(), "{name}");
-    let norm = |values: &mut dyn Iterator<Item = f32>| values.map(|x| f64::from(x).powi(2)).sum::<f64>().sqrt();
+    let norm = |values: &mut dyn Iterator<Item = f32>| {
+        values.map(|x| f64::from(x).powi(2)).sum::<f64>().sqrt()
+    };
     let difference = norm(&mut found.iter().zip(expected).map(|(a, b)| a - b));
     let allowed = 1e-4 * norm(&mut expected.iter().copied()) + 1e-6;
     println!("{name}: {:.4} of the tolerance", difference / allowed);

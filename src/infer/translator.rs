@@ -55,7 +55,11 @@ impl Translator {
     }
 
     /// Loads a folder, or a Hugging Face id, onto `device`.
-    pub fn load_with(device: &Device, model: impl AsRef<Path>, options: &LoadOptions) -> Result<Self> {
+    pub fn load_with(
+        device: &Device,
+        model: impl AsRef<Path>,
+        options: &LoadOptions,
+    ) -> Result<Self> {
         let folder = options.locate(model.as_ref())?;
         Model::load(device, &folder, options.weights, Purpose::Generating).map(Self::new)
     }
@@ -69,10 +73,16 @@ impl Translator {
     ///
     /// # Errors
     /// [`Error::TooLong`](crate::Error::TooLong) for a text longer than the model's positions.
-    pub fn translate(&self, texts: &[impl AsRef<str>], options: &TranslateOptions) -> Result<Vec<Translation>> {
+    pub fn translate(
+        &self,
+        texts: &[impl AsRef<str>],
+        options: &TranslateOptions,
+    ) -> Result<Vec<Translation>> {
         let job = Job::new(&self.model, options)?;
-        let (owners, requests) = job.requests(&texts.iter().map(AsRef::as_ref).collect::<Vec<_>>())?;
-        let outputs = self.decode(&job, &requests, options, &mut |_, _, _| ControlFlow::Continue(()))?;
+        let (owners, requests) =
+            job.requests(&texts.iter().map(AsRef::as_ref).collect::<Vec<_>>())?;
+        let outputs =
+            self.decode(&job, &requests, options, &mut |_, _, _| ControlFlow::Continue(()))?;
         gather(&job, texts.len(), owners.into_iter().zip(outputs), options)
     }
 
@@ -90,9 +100,15 @@ impl Translator {
     /// })?;
     /// # Ok::<(), wgformer::Error>(())
     /// ```
-    pub fn stream(&self, texts: &[impl AsRef<str>], options: &TranslateOptions, mut on_piece: impl FnMut(&Piece) -> ControlFlow<()>) -> Result<Vec<Translation>> {
+    pub fn stream(
+        &self,
+        texts: &[impl AsRef<str>],
+        options: &TranslateOptions,
+        mut on_piece: impl FnMut(&Piece) -> ControlFlow<()>,
+    ) -> Result<Vec<Translation>> {
         let job = Job::new(&self.model, options)?;
-        let (owners, requests) = job.requests(&texts.iter().map(AsRef::as_ref).collect::<Vec<_>>())?;
+        let (owners, requests) =
+            job.requests(&texts.iter().map(AsRef::as_ref).collect::<Vec<_>>())?;
         let (mut streams, mut failure) = (vec![Stream::default(); requests.len()], Ok(()));
         let outputs = self.decode(&job, &requests, options, &mut |request, tokens, is_last| {
             let index = owners[request];
@@ -100,7 +116,11 @@ impl Translator {
             if request > 0 && owners[request - 1] == index {
                 return ControlFlow::Continue(());
             }
-            match streams[request].advance(job.tokenizers.target(), &[&job.target_prefix, tokens].concat(), is_last) {
+            match streams[request].advance(
+                job.tokenizers.target(),
+                &[&job.target_prefix, tokens].concat(),
+                is_last,
+            ) {
                 Ok(text) if text.is_empty() && !is_last => ControlFlow::Continue(()),
                 Ok(text) => on_piece(&Piece { index, text, is_last }),
                 Err(error) => {
@@ -113,7 +133,13 @@ impl Translator {
         gather(&job, texts.len(), owners.iter().copied().zip(outputs), options)
     }
 
-    fn decode(&self, job: &Job, requests: &[Request], options: &TranslateOptions, listen: Listener) -> Result<Vec<Vec<Output>>> {
+    fn decode(
+        &self,
+        job: &Job,
+        requests: &[Request],
+        options: &TranslateOptions,
+        listen: Listener,
+    ) -> Result<Vec<Vec<Output>>> {
         require!(options.batch_tokens > 0, "batch-tokens must be at least 1");
         if requests.is_empty() {
             return Ok(Vec::new());
@@ -128,16 +154,25 @@ impl Translator {
 }
 
 /// Each text's translation, from the outputs of its requests.
-fn gather(job: &Job, texts: usize, outputs: impl Iterator<Item = (usize, Vec<Output>)>, options: &TranslateOptions) -> Result<Vec<Translation>> {
+fn gather(
+    job: &Job,
+    texts: usize,
+    outputs: impl Iterator<Item = (usize, Vec<Output>)>,
+    options: &TranslateOptions,
+) -> Result<Vec<Translation>> {
     let mut translations: Vec<Option<Translation>> = vec![None; texts];
     for (index, outputs) in outputs {
         if outputs.is_empty() {
-            translations[index].get_or_insert(Translation { cut_off: true, ..Translation::default() });
+            translations[index]
+                .get_or_insert(Translation { cut_off: true, ..Translation::default() });
         }
-        for Output { tokens, score, cut_off } in outputs.into_iter().take(options.n_best.unwrap_or(1)) {
+        for Output { tokens, score, cut_off } in
+            outputs.into_iter().take(options.n_best.unwrap_or(1))
+        {
             let tokens = [&job.target_prefix[..], &tokens].concat();
             let text = job.tokenizers.target().decode(&tokens)?;
-            let translation = Translation { text, score, cut_off, alternatives: Vec::new(), tokens };
+            let translation =
+                Translation { text, score, cut_off, alternatives: Vec::new(), tokens };
             match &mut translations[index] {
                 Some(first) => first.alternatives.push(translation),
                 none => *none = Some(translation),

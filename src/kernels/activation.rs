@@ -50,19 +50,37 @@ impl From<Activation> for Elementwise {
 }
 
 impl Elementwise {
-    pub fn forward(self, recorder: &mut Recorder, input: &Matrix, bias: Option<&Matrix>, output: &Matrix) {
+    pub fn forward(
+        self,
+        recorder: &mut Recorder,
+        input: &Matrix,
+        bias: Option<&Matrix>,
+        output: &Matrix,
+    ) {
         let launch = self.begin(recorder, 0, input, output).switch("BIAS", bias.is_some());
         recorder.push(self.finish(launch.reads(bias).writes(output), output));
     }
 
     /// The gradient of an `input` that already holds its bias. ReLU's output serves as its input too.
-    pub fn backward(self, recorder: &mut Recorder, input: &Matrix, d_output: &Matrix, d_input: &Matrix) {
+    pub fn backward(
+        self,
+        recorder: &mut Recorder,
+        input: &Matrix,
+        d_output: &Matrix,
+        d_input: &Matrix,
+    ) {
         let launch = self.begin(recorder, 1, input, d_output).reads(d_output).writes(d_input);
         let d_gate = d_input.slice_columns(d_output.columns, d_output.columns);
         recorder.push(self.finish(launch.and_view(&d_gate), d_output));
     }
 
-    fn begin(self, recorder: &mut Recorder, shader: usize, input: &Matrix, output: &Matrix) -> Launch {
+    fn begin(
+        self,
+        recorder: &mut Recorder,
+        shader: usize,
+        input: &Matrix,
+        output: &Matrix,
+    ) -> Launch {
         Launch::new(recorder.choose_for(&OPERATION, output), shader)
             .constant("ACTIVATION", self.activation as usize)
             .switch("GATED", input.columns > output.columns)

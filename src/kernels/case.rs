@@ -54,7 +54,7 @@ impl Case {
             program: Box::new(|_| {}),
             step: Step {
                 rows: [0, 0],
-choosing_rows: 0,
+                choosing_rows: 0,
                 first_row: [0, 7],
                 seed: 42,
                 token_weight: 0.5,
@@ -101,13 +101,19 @@ choosing_rows: 0,
     /// Random weights, stored as a loaded model's are. Their values are those after rounding.
     pub fn weights(&mut self, rows: usize, columns: usize, format: WeightFormat) -> Input {
         let (stride, offset) = (Matrix::padded(columns), WeightFormat::BLOCK);
-        let drawn: Vec<_> = (0..offset + rows * stride).map(|_| self.random.random_range(-1.0..1.0)).collect();
+        let drawn: Vec<_> =
+            (0..offset + rows * stride).map(|_| self.random.random_range(-1.0..1.0)).collect();
         let (mut words, rounded) = (format.pack(&drawn), format.rounded(&drawn));
         let buffer = Buffer::declare(words.len() + GUARD_WORDS);
         words.resize(buffer.words(), POISON);
         self.contents.push((buffer.clone(), words));
-        let values = Array::from_fn(rows, columns, |row, column| rounded[offset + row * stride + column].into());
-        Input { matrix: Matrix { buffer, offset, stride, rows: rows.into(), columns, format }, values: values.into() }
+        let values = Array::from_fn(rows, columns, |row, column| {
+            rounded[offset + row * stride + column].into()
+        });
+        Input {
+            matrix: Matrix { buffer, offset, stride, rows: rows.into(), columns, format },
+            values: values.into(),
+        }
     }
 
     /// A table of integers.

@@ -36,7 +36,7 @@ pub(super) fn record(
     values: &Matrix,
     weights: Option<Normalised>,
     total: &Matrix,
- accumulate: bool,
+    accumulate: bool,
 ) {
     let choice = recorder.choose_for(&OPERATION, values);
     let launch =

@@ -69,7 +69,12 @@ impl Device {
     ///
     /// This needs the `unstable-wgpu` feature, and changes with wgpu's version.
     #[cfg(feature = "unstable-wgpu")]
-    pub fn from_wgpu(adapter: &wgpu::Adapter, device: &wgpu::Device, queue: &wgpu::Queue, options: &DeviceOptions) -> Result<Self> {
+    pub fn from_wgpu(
+        adapter: &wgpu::Adapter,
+        device: &wgpu::Device,
+        queue: &wgpu::Queue,
+        options: &DeviceOptions,
+    ) -> Result<Self> {
         Self::on(Gpu::on(adapter, device.clone(), queue.clone(), options.max_memory), options)
     }
 

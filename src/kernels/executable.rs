@@ -21,7 +21,7 @@ impl Executable {
     pub fn new(recorder: Recorder, upload_words: usize) -> Result<Self> {
         let Recorder { device, launches, constants, choices, .. } = recorder;
         let gpu = device.gpu();
-constants.iter().try_for_each(|(buffer, words)| gpu.write(buffer, 0, words))?;
+        constants.iter().try_for_each(|(buffer, words)| gpu.write(buffer, 0, words))?;
         // Layers repeat, so most launches share their pipeline with an earlier one.
         let mut pipelines = HashMap::new();
         let mut dispatches = Vec::new();

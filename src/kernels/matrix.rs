@@ -30,7 +30,7 @@ impl Matrix {
     pub fn declare(rows: impl Into<Count>, columns: usize) -> Self {
         let (rows, stride) = (rows.into(), Self::padded(columns));
         let (buffer, format) = (Buffer::declare(rows.capacity() * stride), WeightFormat::F32);
-Self { buffer, offset: 0, stride, rows, columns, format }
+        Self { buffer, offset: 0, stride, rows, columns, format }
     }
 
     /// Up to `count` rows from `first` on.

@@ -21,7 +21,8 @@ impl Recorder {
             device: device.clone(),
             launches: Vec::new(),
             scratch: Vec::new(),
-            constants: Vec::new(), choices: Vec::new(),
+            constants: Vec::new(),
+            choices: Vec::new(),
             may_have_few_rows: false,
         }
     }
@@ -42,7 +43,7 @@ impl Recorder {
         self.launches.append(&mut later.launches);
         self.scratch.append(&mut later.scratch);
         self.constants.append(&mut later.constants);
-self.choices.append(&mut later.choices);
+        self.choices.append(&mut later.choices);
     }
 
     /// A matrix that may share its memory with others, and starts out holding anything.

@@ -47,8 +47,10 @@ impl Count {
     }
 
     pub fn live(self, step: &Step) -> usize {
-        let rows = |side| if side == Side::Choosing { step.choosing_rows } else { step.rows[side as usize] };
-let live = |side| rows(side).saturating_sub(self.skip).min(self.limit);
+        let rows = |side| {
+            if side == Side::Choosing { step.choosing_rows } else { step.rows[side as usize] }
+        };
+        let live = |side| rows(side).saturating_sub(self.skip).min(self.limit);
         self.side.map_or(self.limit, live).div_ceil(self.per) * self.times
     }
 

@@ -37,7 +37,8 @@ impl Need {
             Self::Subgroups => adapter.has("subgroups"),
             Self::CooperativeMatrix { side } => {
                 adapter.has("cooperative-matrix")
-                    && adapter.cooperative_matrix_sides.contains(&side) && 4 * adapter.subgroup_sizes[1] <= adapter.max_workgroup_threads
+                    && adapter.cooperative_matrix_sides.contains(&side)
+                    && 4 * adapter.subgroup_sizes[1] <= adapter.max_workgroup_threads
             }
             Self::MoreSharedMemory => adapter.max_shared_bytes >= 32 << 10,
         }
@@ -83,7 +84,7 @@ impl Variant {
     pub const fn by_row(shaders: &'static [ShaderFile]) -> [Self; 3] {
         [
             // A thread passes over its row up to three times, four columns a trip. A third size
-// counts further passes.
+            // counts further passes.
             Self::new("naive", shaders, &[("THREADS", 16), ("LANES", 1), ("SUBGROUPS", 0)])
                 .taking(|shape| shape.sizes[1] * (3 + shape.sizes[2]) <= 12 * MAX_TRIPS),
             Self::new("workgroup", shaders, &[("SUBGROUPS", 0)]),

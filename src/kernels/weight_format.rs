@@ -40,7 +40,9 @@ impl WeightFormat {
         let half = |weight: f32| u32::from(f16::from_f32(weight).to_bits());
         match self {
             Self::F32 => bytemuck::cast_slice(weights).into(),
-            Self::F16 => weights.chunks(2).map(|pair| half(pair[0]) | half(pair[1]) << 16).collect(),
+            Self::F16 => {
+                weights.chunks(2).map(|pair| half(pair[0]) | half(pair[1]) << 16).collect()
+            }
             Self::Int8 => weights.chunks(Self::BLOCK).flat_map(pack_block).collect(),
         }
     }

@@ -9,7 +9,10 @@ use crate::graph::{Cache, Graph, Heads, Mask, Scope, Tensor, Tokens};
 
 fn heads(config: &ModelConfig) -> Heads {
     let head_width = (config.attention_width() / config.heads) as f32;
-    Heads { count: config.heads, scale: if config.design.scales_scores { head_width.sqrt().recip() } else { 1.0 } }
+    Heads {
+        count: config.heads,
+        scale: if config.design.scales_scores { head_width.sqrt().recip() } else { 1.0 },
+    }
 }
 
 /// What the self-attention of every layer in a stack is told.
@@ -36,14 +39,21 @@ impl SelfAttention {
         }
     }
 
-    pub fn forward(&self, graph: &mut Graph, x: &Tensor, context: &Context, past: Option<&Cache>) -> Tensor {
+    pub fn forward(
+        &self,
+        graph: &mut Graph,
+        x: &Tensor,
+        context: &Context,
+        past: Option<&Cache>,
+    ) -> Tensor {
         let projected = self.query_key_value.forward(graph, x);
         let (queries, mut keys_and_values) = projected.split_at(projected.width() / 3);
         if let Some(past) = past {
             keys_and_values = graph.remember(&keys_and_values, context.tokens, past);
         }
         let Context { mask, relative_bias, .. } = context;
-        let heads = graph.attention(&queries, &keys_and_values, self.heads, mask, relative_bias.as_ref());
+        let heads =
+            graph.attention(&queries, &keys_and_values, self.heads, mask, relative_bias.as_ref());
         self.output.forward(graph, &heads)
     }
 }
@@ -61,7 +71,12 @@ impl CrossAttention {
         let (width, inner) = (config.width, config.attention_width());
         Self {
             query: Linear::part_of(scope.within("query"), config, [inner, width], 3 * inner),
-            key_value: Linear::part_of(scope.within("key_value"), config, [2 * inner, width], 3 * inner),
+            key_value: Linear::part_of(
+                scope.within("key_value"),
+                config,
+                [2 * inner, width],
+                3 * inner,
+            ),
             heads: heads(config),
             output: Linear::new(scope.within("output"), config, inner, width),
         }
@@ -71,7 +86,13 @@ impl CrossAttention {
         self.key_value.forward(graph, memory)
     }
 
-    pub fn forward(&self, graph: &mut Graph, x: &Tensor, keys_and_values: &Tensor, mask: &Mask) -> Tensor {
+    pub fn forward(
+        &self,
+        graph: &mut Graph,
+        x: &Tensor,
+        keys_and_values: &Tensor,
+        mask: &Mask,
+    ) -> Tensor {
         let queries = self.query.forward(graph, x);
         let heads = graph.attention(&queries, keys_and_values, self.heads, mask, None);
         self.output.forward(graph, &heads)

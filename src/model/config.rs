@@ -60,13 +60,24 @@ impl ModelConfig {
     fn validate_stack(&self) -> Result<()> {
         let design = &self.design;
         let (positions, buckets, reach) = match design.positions {
-            Positions::Learned { offset } => (design.max_positions.unwrap_or(0).saturating_add(offset), 4, 4),
+            Positions::Learned { offset } => {
+                (design.max_positions.unwrap_or(0).saturating_add(offset), 4, 4)
+            }
             Positions::Relative { buckets, max_distance } => (1, buckets, max_distance),
             _ => (1, 4, 4),
         };
-        require!(buckets >= 4 && reach > buckets / 2, "{buckets} position buckets do not suit a distance of {reach}");
-        require!(!design.gated || self.feed_forward.is_multiple_of(4), "a gated feed-forward's width must be a multiple of 4");
-        require!(design.start_token.is_none_or(|id| (id as usize) < self.vocab_size), "the decoder's start token is outside the vocabulary");
+        require!(
+            buckets >= 4 && reach > buckets / 2,
+            "{buckets} position buckets do not suit a distance of {reach}"
+        );
+        require!(
+            !design.gated || self.feed_forward.is_multiple_of(4),
+            "a gated feed-forward's width must be a multiple of 4"
+        );
+        require!(
+            design.start_token.is_none_or(|id| (id as usize) < self.vocab_size),
+            "the decoder's start token is outside the vocabulary"
+        );
         let sizes = [
             ("vocab-size", self.vocab_size, Self::MAX_VOCAB_SIZE),
             ("the number of layers", self.encoder_layers.max(self.decoder_layers), 256),

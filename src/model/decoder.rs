@@ -4,8 +4,8 @@
 use super::ModelConfig;
 use super::attention::{Context, CrossAttention, SelfAttention};
 use super::embedding::Embedding;
-use super::relative_bias::RelativeBias;
 use super::feed_forward::FeedForward;
+use super::relative_bias::RelativeBias;
 use super::residual::{AddAndNorm, FinalNorm, Stream};
 use crate::graph::{Batch, Cache, Graph, Mask, Parameter, Scope, Tensor};
 
@@ -23,17 +23,28 @@ impl DecoderLayer {
         Self {
             self_attention: SelfAttention::new(scope.within("self_attention"), config),
             self_attention_norm: AddAndNorm::new(scope.within("self_attention_norm"), config),
-cross_attention: (config.encoder_layers > 0).then(|| {
- let attention = CrossAttention::new(scope.within("cross_attention"), config);
- (attention, AddAndNorm::new(scope.within("cross_attention_norm"), config)) }),
+            cross_attention: (config.encoder_layers > 0).then(|| {
+                let attention = CrossAttention::new(scope.within("cross_attention"), config);
+                (attention, AddAndNorm::new(scope.within("cross_attention_norm"), config))
+            }),
             feed_forward: FeedForward::new(scope.within("feed_forward"), config),
             feed_forward_norm: AddAndNorm::new(scope.within("feed_forward_norm"), config),
         }
     }
 
-    fn forward(&self, graph: &mut Graph, x: Stream, context: &Context, past: Option<&Cache>, memory: Option<(&Tensor, &Mask)>) -> Stream {
-        let mut x = self.self_attention_norm.around(graph, x, |graph, x| self.self_attention.forward(graph, x, context, past));
-        if let Some(((attention, norm), (memory, mask))) = self.cross_attention.as_ref().zip(memory) {
+    fn forward(
+        &self,
+        graph: &mut Graph,
+        x: Stream,
+        context: &Context,
+        past: Option<&Cache>,
+        memory: Option<(&Tensor, &Mask)>,
+    ) -> Stream {
+        let mut x = self
+            .self_attention_norm
+            .around(graph, x, |graph, x| self.self_attention.forward(graph, x, context, past));
+        if let Some(((attention, norm), (memory, mask))) = self.cross_attention.as_ref().zip(memory)
+        {
             x = norm.around(graph, x, |graph, x| attention.forward(graph, x, memory, mask));
         }
         self.feed_forward_norm.around(graph, x, |graph, x| self.feed_forward.forward(graph, x))
@@ -52,7 +63,9 @@ impl Decoder {
         Self {
             embedding: Embedding::new(&mut scope, config, table),
             relative_bias: RelativeBias::new(&mut scope, config, true),
-            layers: (0..config.decoder_layers).map(|index| DecoderLayer::new(scope.within(format!("layers.{index}")), config)).collect(),
+            layers: (0..config.decoder_layers)
+                .map(|index| DecoderLayer::new(scope.within(format!("layers.{index}")), config))
+                .collect(),
             final_norm: FinalNorm::new(scope.within("final_norm"), config),
         }
     }
@@ -63,13 +76,25 @@ impl Decoder {
         attentions.map(|(attention, _)| attention.keys_and_values(graph, memory)).collect()
     }
 
-    pub fn forward(&self, graph: &mut Graph, batch: &Batch, memory: &[Tensor], past: &[Cache]) -> Tensor {
+    pub fn forward(
+        &self,
+        graph: &mut Graph,
+        batch: &Batch,
+        memory: &[Tensor],
+        past: &[Cache],
+    ) -> Tensor {
         let (tokens, to_source) = (&batch.target, batch.target.paired_sentence(&batch.source));
         let relative_bias = self.relative_bias.as_ref().map(|bias| bias.forward(graph));
         let context = Context { tokens, mask: tokens.up_to_itself(), relative_bias };
         let mut x = Stream::from(self.embedding.forward(graph, tokens));
         for (index, layer) in self.layers.iter().enumerate() {
-            x = layer.forward(graph, x, &context, past.get(index), memory.get(index).zip(Some(&to_source)));
+            x = layer.forward(
+                graph,
+                x,
+                &context,
+                past.get(index),
+                memory.get(index).zip(Some(&to_source)),
+            );
         }
         self.final_norm.forward(graph, x)
     }

@@ -3,7 +3,9 @@
 use super::linear::Linear;
 use super::residual::layer_norm;
 use super::{ModelConfig, Positions};
-use crate::graph::{Graph, Init, NormWeights, Parameter, Scope, Sinusoids, Tensor, TokenEmbedding, Tokens};
+use crate::graph::{
+    Graph, Init, NormWeights, Parameter, Scope, Sinusoids, Tensor, TokenEmbedding, Tokens,
+};
 
 pub(super) struct Embedding {
     tokens: TokenEmbedding,
@@ -25,22 +27,33 @@ impl Embedding {
             Positions::Interleaved => sinusoids = Some(Sinusoids::of_the_paper(width)),
             Positions::SinesThenCosines => sinusoids = Some(in_halves),
             Positions::ShiftedSinusoids { offset } => {
-                sinusoids = Some(Sinusoids { first_position: offset, frequencies: in_halves.frequencies - 1.0, ..in_halves });
+                sinusoids = Some(Sinusoids {
+                    first_position: offset,
+                    frequencies: in_halves.frequencies - 1.0,
+                    ..in_halves
+                });
             }
             Positions::Learned { offset } => {
                 let shape = [offset + design.max_positions.unwrap_or(0), width];
-                learned_positions = Some((scope.declare("positions.weight", &shape, Init::Normal), offset));
+                learned_positions =
+                    Some((scope.declare("positions.weight", &shape, Init::Normal), offset));
             }
             Positions::Relative { .. } => {}
         }
         let scale = if design.scales_embeddings { (width as f32).sqrt() } else { 1.0 };
-        let is_all = learned_positions.is_none() && design.segments == 0 && !design.normalises_embeddings;
+        let is_all =
+            learned_positions.is_none() && design.segments == 0 && !design.normalises_embeddings;
         Self {
             tokens: TokenEmbedding { table, scale, sinusoids, dropout: is_all },
             learned_positions,
-            segments: (design.segments > 0).then(|| scope.declare("segments.weight", &[design.segments, width], Init::Normal)),
-            norm: design.normalises_embeddings.then(|| layer_norm(scope.within("embedding_norm"), config, width)),
-            projection: design.embedding_width.map(|_| Linear::new(scope.within("embedding_projection"), config, width, config.width)),
+            segments: (design.segments > 0)
+                .then(|| scope.declare("segments.weight", &[design.segments, width], Init::Normal)),
+            norm: design
+                .normalises_embeddings
+                .then(|| layer_norm(scope.within("embedding_norm"), config, width)),
+            projection: design.embedding_width.map(|_| {
+                Linear::new(scope.within("embedding_projection"), config, width, config.width)
+            }),
         }
     }
 

@@ -3,8 +3,8 @@
 use super::ModelConfig;
 use super::attention::{Context, SelfAttention};
 use super::embedding::Embedding;
-use super::relative_bias::RelativeBias;
 use super::feed_forward::FeedForward;
+use super::relative_bias::RelativeBias;
 use super::residual::{AddAndNorm, FinalNorm, Stream};
 use crate::graph::{Graph, Parameter, Scope, Tensor, Tokens};
 
@@ -26,9 +26,9 @@ impl EncoderLayer {
     }
 
     fn forward(&self, graph: &mut Graph, x: Stream, context: &Context) -> Stream {
-        let x = self.self_attention_norm.around(graph, x, |graph, x| {
-            self.self_attention.forward(graph, x, context, None)
-        });
+        let x = self
+            .self_attention_norm
+            .around(graph, x, |graph, x| self.self_attention.forward(graph, x, context, None));
         self.feed_forward_norm.around(graph, x, |graph, x| self.feed_forward.forward(graph, x))
     }
 }
@@ -48,7 +48,9 @@ impl Encoder {
         Self {
             embedding: Embedding::new(&mut scope, config, table),
             relative_bias: RelativeBias::new(&mut scope, config, false),
-            layers: (0..distinct).map(|index| EncoderLayer::new(scope.within(format!("layers.{index}")), config)).collect(),
+            layers: (0..distinct)
+                .map(|index| EncoderLayer::new(scope.within(format!("layers.{index}")), config))
+                .collect(),
             depth: config.encoder_layers,
             final_norm: FinalNorm::new(scope.within("final_norm"), config),
         }

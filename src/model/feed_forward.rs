@@ -16,7 +16,12 @@ impl FeedForward {
     pub fn new(mut scope: Scope, config: &ModelConfig) -> Self {
         let (width, hidden, gated) = (config.width, config.feed_forward, config.design.gated);
         Self {
-            inner: Linear::new(scope.within("inner"), config, width, if gated { 2 * hidden } else { hidden }),
+            inner: Linear::new(
+                scope.within("inner"),
+                config,
+                width,
+                if gated { 2 * hidden } else { hidden },
+            ),
             activation: config.design.activation,
             gated,
             output: Linear::new(scope.within("output"), config, hidden, width),

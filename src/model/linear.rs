@@ -14,9 +14,18 @@ impl Linear {
     }
 
     /// Some of the outputs of a larger projection, which start as small as they would in it.
-    pub fn part_of(mut scope: Scope, config: &ModelConfig, [outputs, inputs]: [usize; 2], all_outputs: usize) -> Self {
+    pub fn part_of(
+        mut scope: Scope,
+        config: &ModelConfig,
+        [outputs, inputs]: [usize; 2],
+        all_outputs: usize,
+    ) -> Self {
         Self {
-            weight: scope.declare("weight", &[outputs, inputs], Init::Xavier { fans: inputs + all_outputs }),
+            weight: scope.declare(
+                "weight",
+                &[outputs, inputs],
+                Init::Xavier { fans: inputs + all_outputs },
+            ),
             bias: config.design.biases.then(|| scope.declare("bias", &[outputs], Init::Zeros)),
         }
     }

@@ -19,7 +19,9 @@ use decoder::Decoder;
 pub(crate) use design::{Design, Positions};
 use encoder::Encoder;
 
-use crate::graph::{Activation, Batch, Cache, Graph, Init, Packed, Parameter, Parameters, START, Tensor};
+use crate::graph::{
+    Activation, Batch, Cache, Graph, Init, Packed, Parameter, Parameters, START, Tensor,
+};
 
 pub(crate) struct Transformer {
     pub config: ModelConfig,
@@ -37,10 +39,16 @@ impl Transformer {
         let (mut scope, design) = (parameters.root(), &config.design);
         let shape = [config.vocab_size, design.embedding_width.unwrap_or(config.width)];
         let embedding = scope.declare("embedding.weight", &shape, Init::Normal);
-        let encoder = (config.encoder_layers > 0).then(|| Encoder::new(scope.within("encoder"), &config, embedding));
-        let decoder = (config.decoder_layers > 0).then(|| Decoder::new(scope.within("decoder"), &config.of_decoder(), embedding));
+        let encoder = (config.encoder_layers > 0)
+            .then(|| Encoder::new(scope.within("encoder"), &config, embedding));
+        let decoder = (config.decoder_layers > 0)
+            .then(|| Decoder::new(scope.within("decoder"), &config.of_decoder(), embedding));
         let output = (
-            if design.ties_output { embedding } else { scope.declare("output.weight", &shape, Init::Normal) },
+            if design.ties_output {
+                embedding
+            } else {
+                scope.declare("output.weight", &shape, Init::Normal)
+            },
             design.output_bias.then(|| scope.declare("output.bias", &shape[..1], Init::Zeros)),
         );
         Self { config, parameters, encoder, decoder, output }
@@ -54,14 +62,25 @@ impl Transformer {
     /// What each decoder layer attends to: the keys and values that it makes of the encoder's
     /// output, which are the same for every target position.
     pub fn memory(&self, graph: &mut Graph, batch: &Batch) -> Vec<Tensor> {
-        self.encode(graph, batch).map_or(Vec::new(), |encoded| self.decoder().keys_and_values(graph, &encoded))
+        self.encode(graph, batch)
+            .map_or(Vec::new(), |encoded| self.decoder().keys_and_values(graph, &encoded))
     }
 
     /// Reads the target so far. With `past`, a cache for each layer, the batch holds only the
     /// newest tokens of each sentence.
-    pub fn decode(&self, graph: &mut Graph, batch: &Batch, memory: &[Tensor], past: &[Cache]) -> Tensor {
+    pub fn decode(
+        &self,
+        graph: &mut Graph,
+        batch: &Batch,
+        memory: &[Tensor],
+        past: &[Cache],
+    ) -> Tensor {
         let decoded = self.decoder().forward(graph, batch, memory, past);
-        if self.config.design.scales_output { graph.scale(&decoded, (self.config.width as f32).sqrt().recip()) } else { decoded }
+        if self.config.design.scales_output {
+            graph.scale(&decoded, (self.config.width as f32).sqrt().recip())
+        } else {
+            decoded
+        }
     }
 
     /// `[tokens, vocabulary]`: the scores of each next token, before the softmax (3.4).
@@ -83,7 +102,10 @@ impl Transformer {
 
     /// Packs pairs for [`losses`](Self::losses). With no encoder, a source is one token to start from.
     pub fn pack<'a>(&self, pairs: impl IntoIterator<Item = (&'a [u32], &'a [u32])>) -> Packed {
-        Packed::pairs(pairs, |source| if self.encoder.is_some() { self.start_token() } else { source[0] })
+        Packed::pairs(
+            pairs,
+            |source| if self.encoder.is_some() { self.start_token() } else { source[0] },
+        )
     }
 
     fn decoder(&self) -> &Decoder {

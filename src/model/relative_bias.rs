@@ -12,7 +12,9 @@ pub(super) struct RelativeBias {
 
 impl RelativeBias {
     pub fn new(scope: &mut Scope, config: &ModelConfig, causal: bool) -> Option<Self> {
-        let Positions::Relative { buckets, max_distance } = config.design.positions else { return None };
+        let Positions::Relative { buckets, max_distance } = config.design.positions else {
+            return None;
+        };
         let bucket_of = |distance: isize| match distance {
             // A decoder never looks ahead, so it spends all its buckets on looking back.
             _ if causal => bucket(distance.min(0).unsigned_abs(), buckets, max_distance),
@@ -38,14 +40,17 @@ fn bucket(distance: usize, buckets: usize, max_distance: usize) -> usize {
     if distance < exact {
         return distance;
     }
-    let share = (distance as f32 / exact as f32).ln() / (max_distance as f64 / exact as f64).ln() as f32;
+    let share =
+        (distance as f32 / exact as f32).ln() / (max_distance as f64 / exact as f64).ln() as f32;
     (exact + (share * (buckets - exact) as f32) as usize).min(buckets - 1)
 }
 
 #[test]
 fn buckets_start_where_those_of_transformers_do() {
     let starts = |buckets| -> Vec<_> {
-        (0..buckets).filter_map(|wanted| (0..128).find(|&n| bucket(n, buckets, 128) == wanted)).collect()
+        (0..buckets)
+            .filter_map(|wanted| (0..128).find(|&n| bucket(n, buckets, 128) == wanted))
+            .collect()
     };
     assert_eq!(starts(16)[8..], [8, 12, 16, 23, 32, 46, 64, 91]);
     assert_eq!(starts(32)[16..], [16, 19, 21, 24, 27, 31, 35, 40, 46, 52, 59, 67, 77, 87, 99, 113]);

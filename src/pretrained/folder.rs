@@ -5,8 +5,8 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::weights_file::WeightsFile;
 use super::settings::{Settings, damaged, read_text};
+use super::weights_file::WeightsFile;
 use super::{Generation, Model, Network, Purpose};
 use crate::atomic::StagedFile;
 use crate::error::{Error, Result};
@@ -33,12 +33,19 @@ pub(crate) fn holds_model(folder: &Path) -> bool {
     [CONFIG, WEIGHTS, TOKENIZER, TARGET_TOKENIZER].iter().any(|name| folder.join(name).exists())
 }
 
-pub(super) fn load(device: &Device, folder: &Path, settings: &Settings, format: WeightFormat, purpose: Purpose) -> Result<Model> {
+pub(super) fn load(
+    device: &Device,
+    folder: &Path,
+    settings: &Settings,
+    format: WeightFormat,
+    purpose: Purpose,
+) -> Result<Model> {
     let version = &settings.json["format_version"];
     if *version != FORMAT_VERSION {
         return Err(settings.refuse(format!("its format_version is {version}, and this wgformer reads {FORMAT_VERSION}; upgrade wgformer")));
     }
-    let ConfigFile { mut architecture, has_target_tokenizer, length_ratio, .. } = settings.whole()?;
+    let ConfigFile { mut architecture, has_target_tokenizer, length_ratio, .. } =
+        settings.whole()?;
     architecture.validate().map_err(|error| settings.refuse(error))?;
     let tokenizer = |name| read_tokenizer(&folder.join(name), architecture.vocab_size);
     let tokenizers = Tokenizers {
@@ -50,7 +57,11 @@ pub(super) fn load(device: &Device, folder: &Path, settings: &Settings, format: 
     purpose.adapt(&mut architecture, &settings.path)?;
     let network = Network::new(device, Transformer::new(architecture), format)?;
     file.upload(device.gpu(), &network.transformer.parameters, &network.weights)?;
-    Ok(Model { network, tokenizers, generation: Generation { length_ratio, ..Generation::default() } })
+    Ok(Model {
+        network,
+        tokenizers,
+        generation: Generation { length_ratio, ..Generation::default() },
+    })
 }
 
 impl Model {

@@ -11,7 +11,13 @@ use crate::kernels::{Device, WeightFormat};
 use crate::model::{ModelConfig, Transformer};
 use crate::text::Tokenizers;
 
-pub(super) fn load(device: &Device, folder: &Path, settings: &Settings, format: WeightFormat, purpose: Purpose) -> Result<Model> {
+pub(super) fn load(
+    device: &Device,
+    folder: &Path,
+    settings: &Settings,
+    format: WeightFormat,
+    purpose: Purpose,
+) -> Result<Model> {
     let family = Family::of(settings)?;
     let mut config: ModelConfig = (family.config)(settings)?;
     purpose.adapt(&mut config, &settings.path)?;
@@ -33,7 +39,9 @@ pub(super) fn load(device: &Device, folder: &Path, settings: &Settings, format: 
     let sources = sources.collect::<Result<Vec<_>>>()?;
     let network = Network::new(device, transformer, format)?;
     for ((parameter, _), source) in network.transformer.parameters.iter().zip(&sources) {
-        network.weights.write_parts(device.gpu(), parameter, |elements| file.read(source, elements))?;
+        network
+            .weights
+            .write_parts(device.gpu(), parameter, |elements| file.read(source, elements))?;
     }
     Ok(Model { network, tokenizers, generation })
 }

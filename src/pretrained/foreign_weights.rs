@@ -41,7 +41,10 @@ impl ForeignWeights {
             let (parts, after) = rest.split_once('}').unwrap_or_default();
             for prefix in ["", self.family.prefix] {
                 candidates.extend(endings.iter().map(|ending| {
-                    parts.split(',').map(|part| format!("{prefix}{before}{part}{after}{ending}")).collect()
+                    parts
+                        .split(',')
+                        .map(|part| format!("{prefix}{before}{part}{after}{ending}"))
+                        .collect()
                 }));
             }
         }
@@ -49,7 +52,9 @@ impl ForeignWeights {
     }
 
     fn present(&self, name: &str) -> Option<Vec<String>> {
-        self.candidates(name).into_iter().find(|parts| parts.iter().any(|part| self.checkpoint.shape(part).is_some()))
+        self.candidates(name)
+            .into_iter()
+            .find(|parts| parts.iter().any(|part| self.checkpoint.shape(part).is_some()))
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -58,7 +63,11 @@ impl ForeignWeights {
 
     /// Whether the output projection is a tensor of its own, and not a copy of the embedding.
     pub fn has_own_output(&self) -> Result<bool> {
-        let Some((output, embedding)) = self.present("output.weight").zip(self.present("embedding.weight")) else { return Ok(false) };
+        let Some((output, embedding)) =
+            self.present("output.weight").zip(self.present("embedding.weight"))
+        else {
+            return Ok(false);
+        };
         let [output, embedding] = [&output[0], &embedding[0]];
         let shape = self.checkpoint.shape(output);
         if shape != self.checkpoint.shape(embedding) {
@@ -77,8 +86,10 @@ impl ForeignWeights {
     /// Refuses a parameter whose tensors are missing or of the wrong shape.
     pub fn source(&self, wanted: &Description) -> Result<Source> {
         let likeliest = || self.candidates(&wanted.name).into_iter().next();
-        let parts = self.present(&wanted.name).or_else(likeliest).unwrap_or(vec![wanted.name.clone()]);
-        let transposed = self.family.transposed && wanted.shape.len() == 2 && wanted.name.contains(".layers.");
+        let parts =
+            self.present(&wanted.name).or_else(likeliest).unwrap_or(vec![wanted.name.clone()]);
+        let transposed =
+            self.family.transposed && wanted.shape.len() == 2 && wanted.name.contains(".layers.");
         let mut shape = wanted.shape.clone();
         shape[0] = shape[0].div_ceil(parts.len());
         let (part_rows, columns) = (shape[0], shape[1..].iter().product());
@@ -89,10 +100,13 @@ impl ForeignWeights {
             let problem = match self.checkpoint.shape(part) {
                 None => format!("it has no tensor {part}"),
                 // A vector may be stored as one row.
-                Some(found) if found == shape || found.strip_prefix(&[1]) == Some(&shape) => continue,
+                Some(found) if found == shape || found.strip_prefix(&[1]) == Some(&shape) => {
+                    continue;
+                }
                 Some(found) => format!("{part} has the shape {found:?} and not {shape:?}"),
             };
-            let problem = format!("{problem}; the weights and config.json are not of the same model");
+            let problem =
+                format!("{problem}; the weights and config.json are not of the same model");
             return Err(Error::in_file(self.checkpoint.path_of(part), problem));
         }
         Ok(Source { parts, part_rows, columns, transposed })
@@ -103,10 +117,12 @@ impl ForeignWeights {
         let Source { part_rows, columns, .. } = *source;
         let (size, mut values) = (part_rows * columns, Vec::with_capacity(elements.len()));
         for (index, part) in source.parts.iter().enumerate() {
-            let [start, end] = [elements.start, elements.end].map(|at| at.saturating_sub(index * size).min(size));
+            let [start, end] =
+                [elements.start, elements.end].map(|at| at.saturating_sub(index * size).min(size));
             if source.transposed {
                 let whole = self.checkpoint.read(part, 0..size)?;
-                values.extend((start..end).map(|at| whole[at % columns * part_rows + at / columns]));
+                values
+                    .extend((start..end).map(|at| whole[at % columns * part_rows + at / columns]));
             } else if start < end {
                 values.append(&mut self.checkpoint.read(part, start..end)?);
             }

@@ -107,11 +107,15 @@ impl Generation {
     const FREE_TOKENS: usize = 16;
 
     /// Reads `generation_config.json` or, where there is none, the same keys of `config.json`.
-    pub(super) fn read(folder: &Path, config_file: &Settings, config: &mut ModelConfig) -> Result<Self> {
+    pub(super) fn read(
+        folder: &Path,
+        config_file: &Settings,
+        config: &mut ModelConfig,
+    ) -> Result<Self> {
         let own_file = Settings::read_if_present(folder.join("generation_config.json"))?;
         let (file, default) = (own_file.as_ref().unwrap_or(config_file), Self::default());
         warn_of_unsupported(file);
-        let ids = |file: &Settings, key| {
+        let ids = |file: &Settings, key| -> Result<Vec<u32>> {
             Ok(match file.optional(key)? {
                 None => Vec::new(),
                 Some(Ids::One(id)) => vec![id],
@@ -119,16 +123,22 @@ impl Generation {
             })
         };
         let length = |generated, whole| -> Result<_> {
-            Ok(file.optional(generated)?.map(Length::Generated).or(file.optional(whole)?.map(Length::Whole)))
+            Ok(file
+                .optional(generated)?
+                .map(Length::Generated)
+                .or(file.optional(whole)?.map(Length::Whole)))
         };
         let mut ends: Vec<u32> = ids(file, "eos_token_id")?;
         if ends.is_empty() {
             ends = ids(config_file, "eos_token_id")?;
         }
         let mut banned: Vec<Vec<u32>> = file.or("bad_words_ids", Vec::new())?;
-        banned.retain(|words| !matches!(words[..], [only] if ends.contains(&only)) && !words.is_empty());
+        banned.retain(|words| {
+            !matches!(words[..], [only] if ends.contains(&only)) && !words.is_empty()
+        });
         banned.extend(ids(file, "suppress_tokens")?.into_iter().map(|id| vec![id]));
-        config.design.start_token = file.optional("decoder_start_token_id")?.or(config.design.start_token);
+        config.design.start_token =
+            file.optional("decoder_start_token_id")?.or(config.design.start_token);
 
         let generation = Self {
             ends,
@@ -155,22 +165,28 @@ impl Generation {
         };
         let forced = [generation.forced_first, generation.forced_last].into_iter().flatten();
         match forced.max().filter(|&id| id as usize >= config.vocab_size) {
-            Some(id) => Err(file.refuse(format!("the forced token {id} is outside the vocabulary"))),
+            Some(id) => {
+                Err(file.refuse(format!("the forced token {id} is outside the vocabulary")))
+            }
             None => Ok(generation),
         }
     }
 
     /// With a length ratio that lets all but the oddest thousandth of these targets through.
     pub fn for_examples(examples: &[Example]) -> Self {
-        let ratio = |[source, target]: [usize; 2]| target.saturating_sub(Self::FREE_TOKENS / 2) as f32 / source as f32;
+        let ratio = |[source, target]: [usize; 2]| {
+            target.saturating_sub(Self::FREE_TOKENS / 2) as f32 / source as f32
+        };
         let mut ratios: Vec<_> = examples.iter().map(Example::lengths).map(ratio).collect();
-        let (_, high, _) = ratios.select_nth_unstable_by(examples.len() * 999 / 1000, f32::total_cmp);
+        let (_, high, _) =
+            ratios.select_nth_unstable_by(examples.len() * 999 / 1000, f32::total_cmp);
         Self { length_ratio: high.ceil().max(2.0), ..Self::default() }
     }
 
     /// The most tokens to generate for a source of this length, after `given` tokens.
     pub fn limit(&self, source_tokens: usize, given: usize) -> usize {
-        let by_source = Self::FREE_TOKENS.saturating_add((self.length_ratio * source_tokens as f32) as usize);
+        let by_source =
+            Self::FREE_TOKENS.saturating_add((self.length_ratio * source_tokens as f32) as usize);
         self.longest.map_or(by_source, |longest| longest.generated(given))
     }
 }
@@ -179,7 +195,10 @@ fn warn_of_unsupported(file: &Settings) {
     let unsupported: serde_json::Map<_, _> = serde_json::from_str(UNSUPPORTED).expect("it is JSON");
     for (key, idle) in unsupported {
         let value = &file.json[&key];
-        if !(value.is_null() || *value == idle || (idle.is_number() && value.as_f64() == idle.as_f64())) {
+        if !(value.is_null()
+            || *value == idle
+            || (idle.is_number() && value.as_f64() == idle.as_f64()))
+        {
             log::warn!("{}: wgformer does not honour {key} = {value}", file.path.display());
         }
     }

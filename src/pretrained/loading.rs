@@ -35,7 +35,10 @@ pub struct Download {
 
 impl std::fmt::Debug for LoadOptions {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        formatter.debug_struct("LoadOptions").field("weights", &self.weights).finish_non_exhaustive()
+        formatter
+            .debug_struct("LoadOptions")
+            .field("weights", &self.weights)
+            .finish_non_exhaustive()
     }
 }
 
@@ -43,7 +46,9 @@ impl LoadOptions {
     /// The folder of a model that is named by a folder or by a Hugging Face id.
     pub(crate) fn locate(&self, model: &Path) -> Result<PathBuf> {
         hub::locate(model, &|file, done, total| {
-            self.on_download.iter().for_each(|hear| hear(&Download { file: file.into(), done, total }));
+            self.on_download
+                .iter()
+                .for_each(|hear| hear(&Download { file: file.into(), done, total }));
         })
     }
 }
@@ -58,8 +63,12 @@ impl Purpose {
     /// Refuses a model that lacks the stack for this, and leaves out a decoder that is not needed.
     pub(super) fn adapt(self, config: &mut ModelConfig, file: &Path) -> Result<()> {
         match self {
-            Self::Generating if config.decoder_layers == 0 => Err(Error::in_file(file, "this model has no decoder, so it can only embed")),
-            Self::Embedding if config.encoder_layers == 0 => Err(Error::in_file(file, "this model has no encoder, so it cannot embed")),
+            Self::Generating if config.decoder_layers == 0 => {
+                Err(Error::in_file(file, "this model has no decoder, so it can only embed"))
+            }
+            Self::Embedding if config.encoder_layers == 0 => {
+                Err(Error::in_file(file, "this model has no encoder, so it cannot embed"))
+            }
             Self::Generating => Ok(()),
             Self::Embedding => {
                 (config.decoder_layers, config.design.ties_output) = (0, true);
@@ -71,9 +80,15 @@ impl Purpose {
 
 impl Model {
     /// Checks every file against the others before it takes any memory on the device.
-    pub fn load(device: &Device, folder: &Path, format: WeightFormat, purpose: Purpose) -> Result<Self> {
+    pub fn load(
+        device: &Device,
+        folder: &Path,
+        format: WeightFormat,
+        purpose: Purpose,
+    ) -> Result<Self> {
         let config = Settings::read(folder.join(folder::CONFIG))?;
-        let load = if config.json["format_version"].is_null() { foreign::load } else { folder::load };
+        let load =
+            if config.json["format_version"].is_null() { foreign::load } else { folder::load };
         load(device, folder, &config, format, purpose)
     }
 }

@@ -45,7 +45,11 @@ pub(crate) struct Model {
 
 impl Network {
     /// Allocates the weights, all zero.
-    pub fn new(device: &Device, transformer: Transformer, format: WeightFormat) -> crate::Result<Self> {
+    pub fn new(
+        device: &Device,
+        transformer: Transformer,
+        format: WeightFormat,
+    ) -> crate::Result<Self> {
         let weights = Store::lay_out(device.gpu(), &transformer.parameters, format)?;
         device.gpu().require_room("the model", weights.bytes())?;
         weights.allocate(device.gpu())?;

@@ -38,10 +38,12 @@ const POOLINGS: [(Pooling, &str, &str); 6] = [
 
 impl SentenceSettings {
     pub fn read(folder: &Path) -> Result<Self> {
-        let (mut settings, file) = (Self::default(), |name: &str| Settings::read_if_present(folder.join(name)));
+        let (mut settings, file) =
+            (Self::default(), |name: &str| Settings::read_if_present(folder.join(name)));
         if let Some(tokenizer) = file("tokenizer_config.json")? {
             // "No limit" is written as 1e30.
-            settings.max_tokens = tokenizer.optional::<f64>("model_max_length")?.map(|limit| limit as usize);
+            settings.max_tokens =
+                tokenizer.optional::<f64>("model_max_length")?.map(|limit| limit as usize);
         }
         if let Some(own) = file("sentence_bert_config.json")? {
             settings.max_tokens = own.optional("max_seq_length")?.or(settings.max_tokens);
@@ -53,9 +55,12 @@ impl SentenceSettings {
         }
         let Some(modules) = file("modules.json")? else { return Ok(settings) };
         for Module { path, class } in modules.whole::<Vec<_>>()? {
-            let is_inside = Path::new(&path).components().all(|part| matches!(part, Component::Normal(_)));
+            let is_inside =
+                Path::new(&path).components().all(|part| matches!(part, Component::Normal(_)));
             match class.rsplit('.').next() {
-                _ if !is_inside => return Err(modules.refuse(format!("`{path}` is outside the model's folder"))),
+                _ if !is_inside => {
+                    return Err(modules.refuse(format!("`{path}` is outside the model's folder")));
+                }
                 Some("Transformer") => {}
                 Some("Normalize") => settings.normalises = true,
                 Some("Pooling") => {
@@ -65,7 +70,9 @@ impl SentenceSettings {
                     }
                     settings.pooling = read_pooling(&file)?;
                 }
-                _ => return Err(modules.refuse(format!("wgformer does not run the module {class}"))),
+                _ => {
+                    return Err(modules.refuse(format!("wgformer does not run the module {class}")));
+                }
             }
         }
         Ok(settings)
@@ -81,6 +88,7 @@ fn read_pooling(file: &Settings) -> Result<Pooling> {
     match POOLINGS.iter().filter(is_chosen).collect::<Vec<_>>()[..] {
         [(pooling, ..)] => Ok(*pooling),
         [] if mode.is_null() => Ok(Pooling::Mean),
-        _ => Err(file.refuse("wgformer pools in exactly one of the standard ways, and this asks for more")),
+        _ => Err(file
+            .refuse("wgformer pools in exactly one of the standard ways, and this asks for more")),
     }
 }

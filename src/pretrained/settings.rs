@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -14,16 +15,21 @@ pub(super) struct Settings {
 }
 
 pub(super) fn read_text(path: &Path) -> Result<String> {
-    crate::text::read_text(path).map_err(|error| Error::in_file(path, format!("{error}; copy the whole model folder")))
+    crate::text::read_text(path)
+        .map_err(|error| Error::in_file(path, format!("{error}; copy the whole model folder")))
 }
 
 pub(super) fn damaged(path: &Path, error: impl Display) -> Error {
-    Error::in_file(path, format!("it is cut short or wrong ({error}); copy or train the model again"))
+    Error::in_file(
+        path,
+        format!("it is cut short or wrong ({error}); copy or train the model again"),
+    )
 }
 
 impl Settings {
     pub fn read(path: PathBuf) -> Result<Self> {
-        let json = serde_json::from_str(&read_text(&path)?).map_err(|error| damaged(&path, error))?;
+        let json =
+            serde_json::from_str(&read_text(&path)?).map_err(|error| damaged(&path, error))?;
         Ok(Self { path, json })
     }
 
@@ -37,7 +43,8 @@ impl Settings {
 
     /// `None` where the key is absent or null.
     pub fn optional<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
-        Option::<T>::deserialize(&self.json[key]).map_err(|error| self.refuse(format!("{key} is wrong: {error}")))
+        Option::<T>::deserialize(&self.json[key])
+            .map_err(|error| self.refuse(format!("{key} is wrong: {error}")))
     }
 
     pub fn or<T: DeserializeOwned>(&self, key: &str, default: T) -> Result<T> {
@@ -48,7 +55,9 @@ impl Settings {
     pub fn only(&self, key: &str, supported: impl Into<Value>) -> Result<()> {
         match (&self.json[key], supported.into()) {
             (found, supported) if found.is_null() || *found == supported => Ok(()),
-            (found, supported) => Err(self.refuse(format!("{key} is {found}, and wgformer runs only {supported}"))),
+            (found, supported) => {
+                Err(self.refuse(format!("{key} is {found}, and wgformer runs only {supported}")))
+            }
         }
     }
 

@@ -101,7 +101,9 @@ impl Tokenizer {
     pub fn single_token(&self, text: &str) -> Result<u32> {
         match (self.library.token_to_id(text), &self.encode_plain(text)?[..]) {
             (Some(id), _) | (None, &[id]) => Ok(id),
-            (None, ids) => Err(Error::Setting(format!("`{text}` is {} tokens, and must be one", ids.len()))),
+            (None, ids) => {
+                Err(Error::Setting(format!("`{text}` is {} tokens, and must be one", ids.len())))
+            }
         }
     }
 

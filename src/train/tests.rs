@@ -38,7 +38,9 @@ impl Fixture {
         let settings: Settings =
             serde_json::from_slice(&std::fs::read(path.with_extension("json")).unwrap()).unwrap();
         let expected = WeightsFile::open(&path.with_extension("safetensors")).unwrap();
-        let network = Network::new(device, Transformer::new(settings.architecture), WeightFormat::F32).unwrap();
+        let network =
+            Network::new(device, Transformer::new(settings.architecture), WeightFormat::F32)
+                .unwrap();
         expected.upload(device.gpu(), &network.transformer.parameters, &network.weights).unwrap();
         let recipe = Recipe {
             label_smoothing: settings.label_smoothing,
@@ -241,29 +243,44 @@ fn a_steady_step_creates_nothing_and_reads_nothing_back() {
 #[test]
 fn every_encoder_decoder_family_has_the_gradients_of_its_loss() {
     for family in ["marian", "bart", "t5", "flan_t5", "m2m100"] {
-        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/transformers").join(family);
-        let network = Model::load(&Device::for_tests(), &folder, WeightFormat::F32, Purpose::Generating).unwrap().network;
+        let folder =
+            Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/transformers").join(family);
+        let network =
+            Model::load(&Device::for_tests(), &folder, WeightFormat::F32, Purpose::Generating)
+                .unwrap()
+                .network;
         let ids = |count: u32, step: u32| (0..count).map(|index| 5 + index * step % 40).collect();
-        let examples = [(19, 14), (3, 1), (6, 9)].map(|(source, target)| Example { source: ids(source, 7), target: ids(target, 3) });
+        let examples = [(19, 14), (3, 1), (6, 9)]
+            .map(|(source, target)| Example { source: ids(source, 7), target: ids(target, 3) });
         let (gpu, batch) = (network.device.gpu(), examples.each_ref());
         let recipe = Recipe { dropout: 0.1, ..Recipe::of(Preset::Nano) };
         let mut updater = Updater::new(&network, &recipe, Lengths::of(batch)).unwrap();
         updater.add_gradients(&batch, 1).unwrap();
         updater.report().unwrap();
         let parameters = || network.transformer.parameters.iter();
-        let gradients: Vec<_> = parameters().map(|(parameter, _)| updater.gradients.read(gpu, parameter).unwrap()).collect();
+        let gradients: Vec<_> = parameters()
+            .map(|(parameter, _)| updater.gradients.read(gpu, parameter).unwrap())
+            .collect();
 
         for ((parameter, description), gradient) in parameters().zip(gradients) {
             const NUDGE: f32 = 2e-3;
-            let (weights, length) = (network.weights.read(gpu, parameter).unwrap(), gradient.iter().map(|g| g * g).sum::<f32>().sqrt());
+            let (weights, length) = (
+                network.weights.read(gpu, parameter).unwrap(),
+                gradient.iter().map(|g| g * g).sum::<f32>().sqrt(),
+            );
             let [ahead, behind, _] = [NUDGE, -NUDGE, 0.0].map(|by| {
-                let moved: Vec<_> = weights.iter().zip(&gradient).map(|(w, g)| w + by * g / length).collect();
+                let moved: Vec<_> =
+                    weights.iter().zip(&gradient).map(|(w, g)| w + by * g / length).collect();
                 network.weights.write(gpu, parameter, &moved).unwrap();
                 updater.add_gradients(&batch, 1).unwrap();
                 updater.report().unwrap().loss as f32
             });
             let slope = (ahead - behind) / (2.0 * NUDGE);
-            assert!((slope - length).abs() < 0.02 * length + 1e-3, "{family} {}: {slope} against {length}", description.name);
+            assert!(
+                (slope - length).abs() < 0.02 * length + 1e-3,
+                "{family} {}: {slope} against {length}",
+                description.name
+            );
         }
     }
 }

@@ -74,7 +74,7 @@ impl Updater {
         Ok(Self {
             device: device.clone(),
             batch,
-start_token: transformer.start_token(),
+            start_token: transformer.start_token(),
             add_gradients,
             apply_gradients,
             #[cfg(test)]
@@ -97,7 +97,8 @@ start_token: transformer.start_token(),
         let tokens = Lengths::of(examples.iter().copied()).total[1];
         let mut step = Step { seed, token_weight: 1.0 / tokens as f32, ..Step::default() };
         for pass in batching::passes(examples, self.batch.capacity()) {
-            let packed = Packed::pairs(pass.iter().map(|example| example.sides()), |_| self.start_token);
+            let packed =
+                Packed::pairs(pass.iter().map(|example| example.sides()), |_| self.start_token);
             self.batch.run(&mut self.add_gradients, &packed, step)?;
             step.first_row = [0, 1].map(|side| step.first_row[side] + packed.rows()[side]);
         }

@@ -1,7 +1,7 @@
 //! A temporary folder in which to run the command, and a small model for the tests to share.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
@@ -49,6 +49,25 @@ impl Workspace {
         let workspace = Self::new();
         fs::create_dir(workspace.path("model")).unwrap();
         FILES.iter().for_each(|(name, bytes)| workspace.write(name, bytes));
+        workspace
+    }
+
+    /// Also holds a copy of one of the small models that `transformers` saved, in `model`.
+    pub fn with_fixture(name: &str) -> Self {
+        fn copy(from: &Path, to: &Path) {
+            fs::create_dir(to).unwrap();
+            for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+                let (from, to) = (entry.path(), to.join(entry.file_name()));
+                if from.is_dir() {
+                    copy(&from, &to)
+                } else {
+                    fs::write(to, fs::read(from).unwrap()).unwrap()
+                }
+            }
+        }
+        let (workspace, fixtures) =
+            (Self::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures"));
+        copy(&fixtures.join("transformers").join(name), &workspace.path("model"));
         workspace
     }
 

@@ -1,9 +1,9 @@
 //! The arguments that several commands share.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
-use wgformer::{Corpus, Device, DeviceOptions, TranslateOptions, Translator};
+use wgformer::{Corpus, Device, DeviceOptions};
 
 use crate::{Outcome, terminal};
 
@@ -30,33 +30,6 @@ impl DeviceArguments {
         let device = Device::open(&options)?;
         terminal::note(format!("device: {}", device.adapter()));
         Ok(device)
-    }
-}
-
-#[derive(clap::Args)]
-pub struct ModelArguments {
-    /// The folder that `train` wrote
-    #[arg(long)]
-    model: PathBuf,
-    /// The width of the search. Decoding is greedy, so it must be 1
-    #[arg(long, value_name = "N", default_value = "1", value_parser = ["1"])]
-    beam: String,
-    /// The most tokens to generate for a line [default: follows the line's length]
-    #[arg(long, value_name = "TOKENS")]
-    max_length: Option<usize>,
-    /// The most source tokens to work on at once
-    #[arg(long, value_name = "TOKENS", default_value_t = TranslateOptions::default().batch_tokens)]
-    batch_tokens: usize,
-    #[command(flatten)]
-    device: DeviceArguments,
-}
-
-impl ModelArguments {
-    pub fn load(&self) -> Outcome<(Translator, TranslateOptions)> {
-        let mut options = TranslateOptions::default();
-        options.max_length = self.max_length;
-        options.batch_tokens = self.batch_tokens;
-        Ok((Translator::load_on(&self.device.open()?, &self.model)?, options))
     }
 }
 

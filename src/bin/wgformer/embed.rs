@@ -13,7 +13,9 @@ use crate::terminal::{JsonList, print};
 use crate::{Failure, Outcome};
 
 #[derive(clap::Args)]
-#[command(after_help = "Example: wgformer embed --model sentence-transformers/all-MiniLM-L6-v2 texts.txt --out texts.npy")]
+#[command(
+    after_help = "Example: wgformer embed --model sentence-transformers/all-MiniLM-L6-v2 texts.txt --out texts.npy"
+)]
 pub struct Arguments {
     /// One text a line [default: standard input]
     file: Option<PathBuf>,
@@ -46,10 +48,18 @@ pub fn run(arguments: &Arguments, json: bool) -> Outcome {
     let (mut list, mut rows) = (JsonList::default(), 0);
     array.iter_mut().try_for_each(|array| write_header(array, rows, embedder.dimensions()))?;
     while let Some(texts) = input.next_window()? {
-        let embeddings = if arguments.pairs { embedder.embed_pairs(&split_pairs(&texts, &input)?, &options) } else { embedder.embed(&texts, &options) };
+        let embeddings = if arguments.pairs {
+            embedder.embed_pairs(&split_pairs(&texts, &input)?, &options)
+        } else {
+            embedder.embed(&texts, &options)
+        };
         for (index, Embedding { vector, cut_off, .. }) in embeddings?.into_iter().enumerate() {
             if cut_off {
-                log::warn!("{}: the text was cut to the model's limit of {} tokens", input.place(index), embedder.max_tokens());
+                log::warn!(
+                    "{}: the text was cut to the model's limit of {} tokens",
+                    input.place(index),
+                    embedder.max_tokens()
+                );
             }
             rows += 1;
             if let Some(array) = &mut array {
@@ -73,14 +83,18 @@ fn split_pairs<'a>(texts: &'a [String], input: &Input) -> Outcome<Vec<(&'a str, 
     let split = |(index, text): (usize, &'a String)| match text.split_once('\t') {
         None if text.trim().is_empty() => Ok(("", "")),
         Some((first, second)) if !second.trim_end().contains('\t') => Ok((first, second)),
-        _ => Err(Failure::BadInput(format!("{}: --pairs needs exactly one tab between two segments", input.place(index)))),
+        _ => Err(Failure::BadInput(format!(
+            "{}: --pairs needs exactly one tab between two segments",
+            input.place(index)
+        ))),
     };
     texts.iter().enumerate().map(split).collect()
 }
 
 /// The `.npy` header, version 1.0. It is always 128 bytes, so it can be rewritten once the rows are counted.
 fn write_header(array: &mut OutputFile, rows: usize, columns: usize) -> io::Result<()> {
-    let description = format!("{{'descr': '<f4', 'fortran_order': False, 'shape': ({rows}, {columns}), }}");
+    let description =
+        format!("{{'descr': '<f4', 'fortran_order': False, 'shape': ({rows}, {columns}), }}");
     array.rewind()?;
     array.write_all(b"\x93NUMPY\x01\x00\x76\x00")?;
     writeln!(array, "{description:117}")

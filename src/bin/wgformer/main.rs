@@ -1,9 +1,15 @@
 //! The `wgformer` command: arguments, progress and printing, on the library's public API.
 
 mod arguments;
+mod attention_page;
 mod bench;
 mod devices;
+mod embed;
 mod evaluate;
+mod input;
+mod model_arguments;
+mod output_file;
+mod score;
 mod terminal;
 mod train;
 mod train_settings;
@@ -39,6 +45,10 @@ enum Command {
     Translate(translate::Arguments),
     /// Translate a test set, and score the result
     Evaluate(evaluate::Arguments),
+    /// Print the log-probability of each target, given its source
+    Score(score::Arguments),
+    /// Turn each line into a vector
+    Embed(embed::Arguments),
     /// Time the shader variants on this GPU
     Bench(bench::Arguments),
 }
@@ -66,6 +76,8 @@ fn main() -> ExitCode {
         Command::Train(arguments) => train::run(*arguments, &matches, json),
         Command::Translate(arguments) => translate::run(&arguments, json),
         Command::Evaluate(arguments) => evaluate::run(&arguments, json),
+        Command::Score(arguments) => score::run(&arguments, json),
+        Command::Embed(arguments) => embed::run(&arguments, json),
         Command::Bench(arguments) => bench::run(&arguments, json),
     };
     let failure = match outcome {

@@ -29,7 +29,10 @@ pub struct ModelArguments {
 
 impl ModelArguments {
     /// Calls `load`, with a bar for any download.
-    pub fn load<T>(&self, load: impl FnOnce(&Device, PathBuf, &LoadOptions) -> wgformer::Result<T>) -> Outcome<T> {
+    pub fn load<T>(
+        &self,
+        load: impl FnOnce(&Device, PathBuf, &LoadOptions) -> wgformer::Result<T>,
+    ) -> Outcome<T> {
         let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes}");
         let bar = ProgressBar::no_length().with_style(style.expect("the template is valid"));
         let (shown, mut options) = (bar.clone(), LoadOptions::default());

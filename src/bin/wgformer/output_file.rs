@@ -18,8 +18,12 @@ impl OutputFile {
     pub fn create(path: &Path) -> Outcome<Self> {
         let folder = path.parent().unwrap_or(Path::new(""));
         // Made like any other file, where `tempfile` would keep it private to its owner.
-        let file = tempfile::Builder::new().prefix(".partial-").make_in(folder, |path| File::create_new(path));
-        let file = file.map_err(|error| Failure::BadInput(format!("cannot write {}: {}", path.display(), error.kind())))?;
+        let file = tempfile::Builder::new()
+            .prefix(".partial-")
+            .make_in(folder, |path| File::create_new(path));
+        let file = file.map_err(|error| {
+            Failure::BadInput(format!("cannot write {}: {}", path.display(), error.kind()))
+        })?;
         Ok(Self { writer: BufWriter::new(file), path: path.into() })
     }
 

@@ -23,7 +23,14 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, json: bool) -> Outcome {
     let test = read_corpus(&arguments.test)?;
-    let (translator, options) = (arguments.model.load(Translator::load_with)?, arguments.languages.options(&arguments.model));
+    let (translator, options) = (
+        arguments.model.load(Translator::load_with)?,
+        arguments.languages.options(&arguments.model),
+    );
     let scores = translator.score(&test.pairs().collect::<Vec<_>>(), &options)?;
-    if json { Ok(print_json(&scores)?) } else { Ok(scores.iter().try_for_each(|score| print(format!("{score:.6}")))?) }
+    if json {
+        Ok(print_json(&scores)?)
+    } else {
+        Ok(scores.iter().try_for_each(|score| print(format!("{score:.6}")))?)
+    }
 }

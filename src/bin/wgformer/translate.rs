@@ -10,8 +10,10 @@ use crate::terminal::{JsonList, one_line, print};
 use crate::{Outcome, attention_page};
 
 #[derive(clap::Args)]
-#[command(after_help = "Example: echo 'A dog runs.' | wgformer translate --model google-t5/t5-small \
-    --prefix 'translate English to German: ' --beam 4")]
+#[command(
+    after_help = "Example: echo 'A dog runs.' | wgformer translate --model google-t5/t5-small \
+    --prefix 'translate English to German: ' --beam 4"
+)]
 pub struct Arguments {
     /// One text a line [default: standard input]
     file: Option<PathBuf>,
@@ -30,14 +32,21 @@ pub fn run(arguments: &Arguments, json: bool) -> Outcome {
     let mut options = arguments.decoding.options(&arguments.model);
     let (mut list, mut maps) = (JsonList::default(), Vec::new());
     while let Some(texts) = input.next_window()? {
-        let translations = translator.translate(&texts, &options).map_err(|error| input.explain(error))?;
+        let translations =
+            translator.translate(&texts, &options).map_err(|error| input.explain(error))?;
         // Or every window would draw the same numbers.
         options.seed = options.seed.map(|seed| seed.wrapping_add(1 << 32));
         for (index, (text, translation)) in texts.iter().zip(&translations).enumerate() {
             if translation.cut_off {
-                log::warn!("{}: the output was cut off at its length limit; --max-length sets another", input.place(index));
+                log::warn!(
+                    "{}: the output was cut off at its length limit; --max-length sets another",
+                    input.place(index)
+                );
             }
-            if arguments.attention.is_some() && maps.len() < attention_page::MOST_MAPS && !translation.text.is_empty() {
+            if arguments.attention.is_some()
+                && maps.len() < attention_page::MOST_MAPS
+                && !translation.text.is_empty()
+            {
                 maps.push(translator.attention(text, translation, &options)?);
             }
             if json {
@@ -46,7 +55,9 @@ pub fn run(arguments: &Arguments, json: bool) -> Outcome {
             }
             // Each input gets the same number of lines, however few outputs it has.
             let outputs = std::iter::once(translation).chain(&translation.alternatives);
-            let lines = outputs.map(|output| one_line(&output.text)).chain(std::iter::repeat(String::new()));
+            let lines = outputs
+                .map(|output| one_line(&output.text))
+                .chain(std::iter::repeat(String::new()));
             lines.take(options.n_best.unwrap_or(1)).try_for_each(print)?;
         }
     }

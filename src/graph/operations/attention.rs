@@ -34,18 +34,26 @@ impl Graph<'_> {
         &mut self,
         queries: &Tensor,
         keys_and_values: &Tensor,
-heads: Heads, mask: &Mask, bias: Option<&Tensor>,
+        heads: Heads,
+        mask: &Mask,
+        bias: Option<&Tensor>,
     ) -> Tensor {
         let operation = Attention {
             queries: queries.0.clone(),
             keys_and_values: keys_and_values.0.clone(),
             mask: mask.clone(),
-bias: bias.map(|bias| bias.0.clone()), heads: heads.count, scale: heads.scale,
+            bias: bias.map(|bias| bias.0.clone()),
+            heads: heads.count,
+            scale: heads.scale,
             output: self.tensor(queries.0.rows, queries.width()),
         };
         let (saved, output) =
             (operation.forward(&mut self.recorder), Tensor(operation.output.clone()));
-        if let Some(kept) = self.cross_attention_weights.as_mut().filter(|_| queries.0.rows != keys_and_values.0.rows) {
+        if let Some(kept) = self
+            .cross_attention_weights
+            .as_mut()
+            .filter(|_| queries.0.rows != keys_and_values.0.rows)
+        {
             kept.push(Tensor(saved.matrix.clone()));
         }
         self.on_backward(move |pass| {
@@ -54,8 +62,11 @@ bias: bias.map(|bias| bias.0.clone()), heads: heads.count, scale: heads.scale,
                 output,
                 queries: pass.first_destination(&operation.queries),
                 keys_and_values: pass.destination(&operation.keys_and_values),
-adds_to_bias: operation.bias.as_ref().is_some_and(|bias| pass.received(bias).is_some()),
-bias: operation.bias.as_ref().map(|bias| pass.destination(bias)),
+                adds_to_bias: operation
+                    .bias
+                    .as_ref()
+                    .is_some_and(|bias| pass.received(bias).is_some()),
+                bias: operation.bias.as_ref().map(|bias| pass.destination(bias)),
             };
             operation.backward(&mut pass.recorder, &saved, &gradients);
         });
@@ -75,7 +86,12 @@ bias: operation.bias.as_ref().map(|bias| pass.destination(bias)),
 
     /// Copies each token's row to its place in the cache. Returns all that the cache holds.
     pub fn remember(&mut self, keys_and_values: &Tensor, tokens: &Tokens, cache: &Cache) -> Tensor {
-        cache::store(&mut self.recorder, &keys_and_values.0, &tokens.field(offset_of!(Row, cache_row)), &cache.0);
+        cache::store(
+            &mut self.recorder,
+            &keys_and_values.0,
+            &tokens.field(offset_of!(Row, cache_row)),
+            &cache.0,
+        );
         cache.contents()
     }
 }

@@ -15,12 +15,19 @@ impl Graph<'_> {
 
     pub fn dropout(&mut self, x: &Tensor) -> Tensor {
         match self.next_dropout() {
-            dropout if dropout.rate > 0.0 => self.elementwise(x, x.width(), Elementwise { dropout, ..Activation::None.into() }),
+            dropout if dropout.rate > 0.0 => {
+                self.elementwise(x, x.width(), Elementwise { dropout, ..Activation::None.into() })
+            }
             _ => x.clone(),
         }
     }
 
-    pub(super) fn elementwise(&mut self, x: &Tensor, width: usize, operation: Elementwise) -> Tensor {
+    pub(super) fn elementwise(
+        &mut self,
+        x: &Tensor,
+        width: usize,
+        operation: Elementwise,
+    ) -> Tensor {
         let (x, y) = (x.0.clone(), self.tensor(x.0.rows, width));
         operation.forward(&mut self.recorder, &x, None, &y);
         let output = Tensor(y.clone());

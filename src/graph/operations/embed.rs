@@ -21,7 +21,12 @@ impl Graph<'_> {
         let TokenEmbedding { table, scale, sinusoids, dropout } = embedding;
         let dropout = if dropout { self.next_dropout() } else { Dropout::default() };
         let output = Tensor(self.tensor(tokens.rows(), self.weights.columns(table)));
-        let embed = Embed { scale, sinusoids, dropout, ..plain(tokens.field(offset_of!(Row, token)), false) };
+        let embed = Embed {
+            scale,
+            sinusoids,
+            dropout,
+            ..plain(tokens.field(offset_of!(Row, token)), false)
+        };
         self.look_up(embed, table, 0, &output);
         output
     }
@@ -58,7 +63,12 @@ impl Graph<'_> {
         self.on_backward(move |pass| {
             let Some(d_output) = pass.received(&output) else { return };
             for shard in pass.gradients.shards(table) {
-                embed.backward(&mut pass.recorder, &d_output, &shard.matrix, first_id(shard.first_row));
+                embed.backward(
+                    &mut pass.recorder,
+                    &d_output,
+                    &shard.matrix,
+                    first_id(shard.first_row),
+                );
             }
         });
     }

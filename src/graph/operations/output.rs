@@ -29,8 +29,9 @@ impl Graph<'_> {
         let (hidden, classes) = (&hidden.0, self.weights.rows(projection));
         let weight = self.weights.shards(projection);
         let bias_values = bias.map(|bias| self.weights.vector(bias));
-let d_bias = self.backward.as_ref().zip(bias).map(|(pass, bias)| pass.gradients.vector(bias));
-let losses = self.tensor(hidden.rows, 2);
+        let d_bias =
+            self.backward.as_ref().zip(bias).map(|(pass, bias)| pass.gradients.vector(bias));
+        let losses = self.tensor(hidden.rows, 2);
         let gradients = self
             .backward
             .as_mut()
@@ -58,7 +59,9 @@ let losses = self.tensor(hidden.rows, 2);
                 input_gradient(recorder, &logits, &weight, &chunk(d_hidden), false);
                 add_weight_gradient(recorder, &hidden, &logits, d_weight);
             }
-if let Some(d_bias) = &d_bias { column_sums::add(recorder, &logits, d_bias); }
+            if let Some(d_bias) = &d_bias {
+                column_sums::add(recorder, &logits, d_bias);
+            }
         }
         Tensor(losses)
     }
@@ -69,7 +72,12 @@ if let Some(d_bias) = &d_bias { column_sums::add(recorder, &logits, d_bias); }
     }
 
     /// `[tokens, 2 · choices]`: tokens that may come next, each with its log-probability.
-    pub fn choose_tokens(&mut self, logits: &Tensor, tokens: &Tokens, selection: Selection) -> Tensor {
+    pub fn choose_tokens(
+        &mut self,
+        logits: &Tensor,
+        tokens: &Tokens,
+        selection: Selection,
+    ) -> Tensor {
         let choices = self.tensor(logits.0.rows, 2 * selection.choices());
         let edits = tokens.list.as_ref().expect("the batch is for decoding");
         let requests = tokens.field(offset_of!(Row, request));
@@ -79,7 +87,8 @@ if let Some(d_bias) = &d_bias { column_sums::add(recorder, &logits, d_bias); }
 
     /// A vector for each row of `sentences`, from the rows of `x` that it is paired with.
     pub fn pool(&mut self, x: &Tensor, sentences: &Tokens, pooling: Pooling) -> Tensor {
-        let (pooled, spans) = (self.tensor(sentences.rows(), x.width()), sentences.field(offset_of!(Row, other)));
+        let (pooled, spans) =
+            (self.tensor(sentences.rows(), x.width()), sentences.field(offset_of!(Row, other)));
         pooling::record(&mut self.recorder, pooling, &x.0, &spans, &pooled);
         Tensor(pooled)
     }

@@ -94,7 +94,7 @@ fn case(sentences: &[(u32, u32)], [heads, head_width]: [usize; 2], form: &str) -
         queries: case.output(query_rows, width),
         keys_and_values: case.output(key_rows, 2 * width),
         bias: biased.then(|| d_bias.matrix.clone()),
-adds_to_bias: true,
+        adds_to_bias: true,
     };
     let results = [
         ("d_queries", &d.queries, None),

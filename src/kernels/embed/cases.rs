@@ -11,7 +11,9 @@ pub(super) fn all() -> Vec<Case> {
         case([70, 66, 40], 0.3),
         case([1, 2, 1], 0.0),
         case([23, 5, 7], 0.0),
-        case([300, 18, 3], 0.1), onto_other_waves(WeightFormat::F16), onto_other_waves(WeightFormat::Int8),
+        case([300, 18, 3], 0.1),
+        onto_other_waves(WeightFormat::F16),
+        onto_other_waves(WeightFormat::Int8),
     ]
 }
 
@@ -41,7 +43,13 @@ fn case([length, width, ids]: [usize; 3], rate: f32) -> Case {
         (0..length).map(|row| [drawn[row], row as u32 % 101, order[row] as u32]).collect();
 
     let (scale, dropout, step) = ((width as f32).sqrt(), Dropout { rate, site: 3 }, case.step);
-    let embed = Embed { tokens: case.table(rows, &tokens), scale, sinusoids: Some(Sinusoids::of_the_paper(width)), dropout, accumulate: false };
+    let embed = Embed {
+        tokens: case.table(rows, &tokens),
+        scale,
+        sinusoids: Some(Sinusoids::of_the_paper(width)),
+        dropout,
+        accumulate: false,
+    };
     let (table, d_table, d_output) =
         (case.input(ids, width), case.input(ids, width), case.input(rows, width));
     let output = case.output(rows, width);
@@ -74,9 +82,16 @@ fn onto_other_waves(format: WeightFormat) -> Case {
     let (mut case, width) = (Case::new(format!("9x22 in {format:?}")), 22);
     let rows = case.live_rows(Side::Target, 9);
     let tokens: Vec<_> = (0..9).map(|row| [row * 3 % 5, row * 4, 0]).collect();
-    let (tables, output) = ([(); 2].map(|()| case.weights(5, width, format)), case.output(rows, width));
+    let (tables, output) =
+        ([(); 2].map(|()| case.weights(5, width, format)), case.output(rows, width));
     let sinusoids = Some(Sinusoids { interleaved: false, first_position: 2, frequencies: 10.0 });
-    let first = Embed { tokens: case.table(rows, &tokens), scale: 1.0, sinusoids, dropout: Dropout::default(), accumulate: false };
+    let first = Embed {
+        tokens: case.table(rows, &tokens),
+        scale: 1.0,
+        sinusoids,
+        dropout: Dropout::default(),
+        accumulate: false,
+    };
     let second = Embed { sinusoids: None, accumulate: true, ..first.clone() };
     let sum = tables[0].values.plus(&tables[1].values);
     case.expect_each("output", &output, move |row, column| {

@@ -56,14 +56,18 @@ impl Embed {
         output: &Matrix,
     ) {
         let waves = self.sinusoids.unwrap_or(Sinusoids::of_the_paper(output.columns));
-let launch = Launch::new(recorder.choose_for(&OPERATION, output), 0);
+        let launch = Launch::new(recorder.choose_for(&OPERATION, output), 0);
         let launch = launch
-            .constant("START", START as usize).constant("WEIGHT_FORMAT", table.format as usize).switch("ACCUMULATE", self.accumulate).switch("SINUSOIDS", self.sinusoids.is_some()).switch("INTERLEAVED", waves.interleaved)
+            .constant("START", START as usize)
+            .constant("WEIGHT_FORMAT", table.format as usize)
+            .switch("ACCUMULATE", self.accumulate)
+            .switch("SINUSOIDS", self.sinusoids.is_some())
+            .switch("INTERLEAVED", waves.interleaved)
             .reads(table)
             .reads(&self.tokens)
             .writes(output);
         let launch = self.finish(launch, output, table, first_id);
-recorder.push(launch.word(waves.first_position).word(waves.frequencies));
+        recorder.push(launch.word(waves.first_position).word(waves.frequencies));
     }
 
     /// Adds to `d_table`, the gradient of a shard that starts at `first_id`.

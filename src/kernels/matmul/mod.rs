@@ -159,7 +159,7 @@ impl Product<'_> {
         let multiply = Launch::new(choice, 0)
             .constant("LARGEST_SUBGROUP", largest_subgroup as usize)
             .constant("WEIGHT_FORMAT", self.b.matrix.format as usize)
-.switch("TRANSPOSE_A", self.a.transposed)
+            .switch("TRANSPOSE_A", self.a.transposed)
             .switch("TRANSPOSE_B", self.b.transposed)
             .reads(self.a.matrix)
             .reads(self.b.matrix)

@@ -17,8 +17,15 @@ pub(super) fn best() -> Vec<Case> {
 }
 
 pub(super) fn samples() -> Vec<Case> {
-    let sample = |shape, temperature, top_k, top_p| case(shape, Pick::Sample { temperature, top_k, top_p }, 1e5, false);
-    vec![sample([40, 261], 3.0, 9, 0.6), sample([40, 5], 8.0, 0, 1.0), sample([40, 99], 4.0, 0, 0.3), sample([9, 7], 9.0, 50, 1.0)]
+    let sample = |shape, temperature, top_k, top_p| {
+        case(shape, Pick::Sample { temperature, top_k, top_p }, 1e5, false)
+    };
+    vec![
+        sample([40, 261], 3.0, 9, 0.6),
+        sample([40, 5], 8.0, 0, 1.0),
+        sample([40, 99], 4.0, 0, 0.3),
+        sample([9, 7], 9.0, 50, 1.0),
+    ]
 }
 
 pub(super) fn timed_best(shape: &Shape) -> Case {
@@ -27,15 +34,24 @@ pub(super) fn timed_best(shape: &Shape) -> Case {
 }
 
 pub(super) fn timed_sample(shape: &Shape) -> Case {
-    case([shape.sizes[0], shape.sizes[1].max(4)], Pick::Sample { temperature: 1.0, top_k: 50, top_p: 0.9 }, 1e5, false)
+    case(
+        [shape.sizes[0], shape.sizes[1].max(4)],
+        Pick::Sample { temperature: 1.0, top_k: 50, top_p: 0.9 },
+        1e5,
+        false,
+    )
 }
 
 /// Few `levels` make ties.
 fn case([length, classes]: [usize; 2], pick: Pick, levels: f32, renormalise: bool) -> Case {
     let mut case = Case::new(format!("{length}x{classes} {pick:?}"));
-    let (rows, selection) = (case.live_rows(Side::Target, length), Selection { pick, repetition_penalty: PENALTY, renormalise });
+    let (rows, selection) = (
+        case.live_rows(Side::Target, length),
+        Selection { pick, repetition_penalty: PENALTY, renormalise },
+    );
     let logits = case.input_with(rows, classes, |x| (x * levels).round() / levels * 8.0 - 1.0);
-    let (mut edited, mut edits, mut requests) = (Array::clone(&logits.values), Vec::new(), Vec::new());
+    let (mut edited, mut edits, mut requests) =
+        (Array::clone(&logits.values), Vec::new(), Vec::new());
     let mut chosen = Array::zeros(length, 2 * selection.choices());
     for row in 0..length {
         // The best class is banned, and the second best and the worst are penalised.
@@ -56,14 +72,21 @@ fn case([length, classes]: [usize; 2], pick: Pick, levels: f32, renormalise: boo
             choice.copy_from_slice(&[class as f64, scores[class] - log_total]);
         }
     }
-    let (requests, edits, choices) = (case.table(rows, &requests), case.list(edits), case.output(rows, chosen.columns));
+    let (requests, edits, choices) =
+        (case.table(rows, &requests), case.list(edits), case.output(rows, chosen.columns));
     case.expect("logits", &logits.matrix, edited);
     // A column at a time, or the classes' size would hide the log-probabilities' errors.
     for column in 0..chosen.columns {
         let expected = Array::from_fn(length, 1, |row, _| chosen[row][column]);
-        case.expect(["class", "log-probability"][column % 2], &choices.slice_columns(column, 1), expected);
+        case.expect(
+            ["class", "log-probability"][column % 2],
+            &choices.slice_columns(column, 1),
+            expected,
+        );
     }
-    case.program(move |recorder| selection.record(recorder, &logits.matrix, [&requests, &edits], &choices));
+    case.program(move |recorder| {
+        selection.record(recorder, &logits.matrix, [&requests, &edits], &choices)
+    });
     case
 }
 
@@ -79,7 +102,8 @@ fn choose(scores: &[f64], pick: Pick, seed: u32) -> Vec<usize> {
     if top_k > 0 {
         order.truncate(top_k);
     }
-    let tempered: Vec<_> = order.iter().map(|&class| scores[class] / f64::from(temperature)).collect();
+    let tempered: Vec<_> =
+        order.iter().map(|&class| scores[class] / f64::from(temperature)).collect();
     let (log_total, mut mass) = (log_sum_exp(&tempered), 0.0);
     let kept = order.into_iter().zip(tempered).take_while(|(_, score)| {
         let before = mass;
@@ -87,7 +111,8 @@ fn choose(scores: &[f64], pick: Pick, seed: u32) -> Vec<usize> {
         before < f64::from(top_p)
     });
     let noisy = kept.map(|(class, score)| {
-        let uniform = (f64::from(scramble(scramble(seed).wrapping_add(class as u32)) >> 9) + 0.5) / f64::from(1 << 23);
+        let uniform = (f64::from(scramble(scramble(seed).wrapping_add(class as u32)) >> 9) + 0.5)
+            / f64::from(1 << 23);
         (class, score - (-uniform.ln()).ln())
     });
     noisy.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(class, _)| class).into_iter().collect()

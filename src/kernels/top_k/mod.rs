@@ -67,13 +67,24 @@ impl Selection {
 
     /// Edits the logits, and fills `choices[rows, 2 · choices]` with classes and log-probabilities.
     /// `requests` and `edits` are described in `shaders/top_k/logits.wgsl`.
-    pub fn record(&self, recorder: &mut Recorder, logits: &Matrix, [requests, edits]: [&Matrix; 2], choices: &Matrix) {
+    pub fn record(
+        &self,
+        recorder: &mut Recorder,
+        logits: &Matrix,
+        [requests, edits]: [&Matrix; 2],
+        choices: &Matrix,
+    ) {
         let (choice, count, temperature, top_p) = match self.pick {
             Pick::Best(count) => {
                 let shape = Shape::new(&[logits.rows.capacity(), logits.columns, count], "");
                 (recorder.choose(&OPERATION, shape), count, 1.0, 1.0)
             }
-            Pick::Sample { temperature, top_k, top_p } => (recorder.choose_for(&SAMPLE, logits), top_k.min(logits.columns), temperature, top_p),
+            Pick::Sample { temperature, top_k, top_p } => (
+                recorder.choose_for(&SAMPLE, logits),
+                top_k.min(logits.columns),
+                temperature,
+                top_p,
+            ),
         };
         let launch = Launch::new(choice, 0)
             .switch("BEAMS", self.choices() > 1)

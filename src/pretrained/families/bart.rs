@@ -9,7 +9,10 @@ use crate::text::TokenizerFamily;
 pub(super) const BART: Family = Family {
     model_type: "bart",
     config: |config| {
-        let mut model = shared(config, Defaults { vocab_size: 50_265, start: 2, activation: "gelu", scale: false })?;
+        let mut model = shared(
+            config,
+            Defaults { vocab_size: 50_265, start: 2, activation: "gelu", scale: false },
+        )?;
         model.design.positions = Positions::Learned { offset: 2 };
         model.design.normalises_embeddings = true;
         Ok(model)
@@ -41,7 +44,10 @@ pub(super) const MARIAN: Family = Family {
     model_type: "marian",
     config: |config| {
         config.only("share_encoder_decoder_embeddings", true)?;
-        let mut model = shared(config, Defaults { vocab_size: 58_101, start: 58_100, activation: "gelu", scale: false })?;
+        let mut model = shared(
+            config,
+            Defaults { vocab_size: 58_101, start: 58_100, activation: "gelu", scale: false },
+        )?;
         model.design.positions = Positions::SinesThenCosines;
         Ok(model)
     },
@@ -52,9 +58,14 @@ pub(super) const MARIAN: Family = Family {
 pub(super) const M2M100: Family = Family {
     model_type: "m2m_100",
     config: |config| {
-        let mut model = shared(config, Defaults { vocab_size: 128_112, start: 2, activation: "relu", scale: true })?;
+        let mut model = shared(
+            config,
+            Defaults { vocab_size: 128_112, start: 2, activation: "relu", scale: true },
+        )?;
         model.norm = NormPlace::Pre;
-        model.design.positions = Positions::ShiftedSinusoids { offset: config.or::<u16>("pad_token_id", 1)? as usize + 1 };
+        model.design.positions = Positions::ShiftedSinusoids {
+            offset: config.or::<u16>("pad_token_id", 1)? as usize + 1,
+        };
         Ok(model)
     },
     tokenizer: TokenizerFamily::M2M100,

@@ -42,17 +42,33 @@ pub(super) const ALBERT: Family = Family {
         BERT.names[2],
         BERT.names[3],
         ("@.embedding_projection", "@.embedding_hidden_mapping_in"),
-        ("@.layers.#.self_attention.query_key_value", "@.albert_layer_groups.#.albert_layers.0.attention.{query,key,value}"),
-        ("@.layers.#.self_attention.output", "@.albert_layer_groups.#.albert_layers.0.attention.dense"),
-        ("@.layers.#.self_attention_norm", "@.albert_layer_groups.#.albert_layers.0.attention.LayerNorm"),
+        (
+            "@.layers.#.self_attention.query_key_value",
+            "@.albert_layer_groups.#.albert_layers.0.attention.{query,key,value}",
+        ),
+        (
+            "@.layers.#.self_attention.output",
+            "@.albert_layer_groups.#.albert_layers.0.attention.dense",
+        ),
+        (
+            "@.layers.#.self_attention_norm",
+            "@.albert_layer_groups.#.albert_layers.0.attention.LayerNorm",
+        ),
         ("@.layers.#.feed_forward.inner", "@.albert_layer_groups.#.albert_layers.0.ffn"),
         ("@.layers.#.feed_forward.output", "@.albert_layer_groups.#.albert_layers.0.ffn_output"),
-        ("@.layers.#.feed_forward_norm", "@.albert_layer_groups.#.albert_layers.0.full_layer_layer_norm"),
+        (
+            "@.layers.#.feed_forward_norm",
+            "@.albert_layer_groups.#.albert_layers.0.full_layer_layer_norm",
+        ),
     ],
     transposed: false,
 };
 
-fn shared(config: &Settings, [vocab_size, width, feed_forward, heads]: [usize; 4], activation: &str) -> Result<ModelConfig> {
+fn shared(
+    config: &Settings,
+    [vocab_size, width, feed_forward, heads]: [usize; 4],
+    activation: &str,
+) -> Result<ModelConfig> {
     config.only("position_embedding_type", "absolute")?;
     config.only("is_decoder", false)?;
     Ok(ModelConfig {

@@ -25,7 +25,8 @@ pub(super) struct Family {
     pub transposed: bool,
 }
 
-const ALL: &[Family] = &[bart::MARIAN, bart::BART, bart::M2M100, t5::T5, bert::BERT, bert::ALBERT, gpt2::GPT2];
+const ALL: &[Family] =
+    &[bart::MARIAN, bart::BART, bart::M2M100, t5::T5, bert::BERT, bert::ALBERT, gpt2::GPT2];
 
 impl Family {
     pub fn of(config: &Settings) -> Result<&'static Self> {
@@ -34,7 +35,9 @@ impl Family {
         };
         ALL.iter().find(|family| family.model_type == model_type).ok_or_else(|| {
             let known = ALL.iter().map(|family| family.model_type).collect::<Vec<_>>().join(", ");
-            config.refuse(format!("the architecture `{model_type}` is unknown; wgformer runs {known}"))
+            config.refuse(format!(
+                "the architecture `{model_type}` is unknown; wgformer runs {known}"
+            ))
         })
     }
 }
@@ -43,9 +46,15 @@ fn activation(config: &Settings, name: &str) -> Result<Activation> {
     Ok(match name {
         "relu" => Activation::Relu,
         "gelu" | "gelu_python" => Activation::Gelu,
-        "gelu_new" | "gelu_fast" | "gelu_accurate" | "gelu_pytorch_tanh" | "gelu_python_tanh" => Activation::GeluTanh,
+        "gelu_new" | "gelu_fast" | "gelu_accurate" | "gelu_pytorch_tanh" | "gelu_python_tanh" => {
+            Activation::GeluTanh
+        }
         "swish" | "silu" => Activation::Silu,
-        _ => return Err(config.refuse(format!("the activation `{name}` is not one that wgformer runs"))),
+        _ => {
+            return Err(
+                config.refuse(format!("the activation `{name}` is not one that wgformer runs"))
+            );
+        }
     })
 }
 

@@ -21,10 +21,16 @@ pub(super) const T5: Family = Family {
         ("@.layers.#.cross_attention.key_value", "@.block.#.layer.1.EncDecAttention.{k,v}"),
         ("@.layers.#.cross_attention.output", "@.block.#.layer.1.EncDecAttention.o"),
         ("@.layers.#.cross_attention_norm", "@.block.#.layer.1.layer_norm"),
-        ("encoder.layers.#.feed_forward.inner", "@.block.#.layer.1.DenseReluDense.wi|@.block.#.layer.1.DenseReluDense.wi_{0,1}"),
+        (
+            "encoder.layers.#.feed_forward.inner",
+            "@.block.#.layer.1.DenseReluDense.wi|@.block.#.layer.1.DenseReluDense.wi_{0,1}",
+        ),
         ("encoder.layers.#.feed_forward.output", "@.block.#.layer.1.DenseReluDense.wo"),
         ("encoder.layers.#.feed_forward_norm", "@.block.#.layer.1.layer_norm"),
-        ("decoder.layers.#.feed_forward.inner", "@.block.#.layer.2.DenseReluDense.wi|@.block.#.layer.2.DenseReluDense.wi_{0,1}"),
+        (
+            "decoder.layers.#.feed_forward.inner",
+            "@.block.#.layer.2.DenseReluDense.wi|@.block.#.layer.2.DenseReluDense.wi_{0,1}",
+        ),
         ("decoder.layers.#.feed_forward.output", "@.block.#.layer.2.DenseReluDense.wo"),
         ("decoder.layers.#.feed_forward_norm", "@.block.#.layer.2.layer_norm"),
         ("@.final_norm", "@.final_layer_norm"),

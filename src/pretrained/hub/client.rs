@@ -9,8 +9,8 @@ use hf_hub::progress::{DownloadEvent, Progress, ProgressEvent, ProgressHandler};
 use hf_hub::{HFClient, HFClientBuilder, HFClientSync, HFError};
 
 use super::OnProgress;
+use crate::atomic::StagedFile;
 use crate::error::{Error, Result};
-use crate::pretrained::StagedFile;
 use crate::pretrained::checkpoint::{WEIGHT_FILES, shard_names};
 use crate::text::TOKENIZER_FILES;
 

@@ -39,6 +39,11 @@ impl<'a> Folder<'a> {
         self.settings["tokenizer_class"].as_str()
     }
 
+    /// Whether `tokenizer.json` is all there is to it, whatever the model's family.
+    pub fn is_generic(&self) -> bool {
+        matches!(self.class(), Some("TokenizersBackend" | "PreTrainedTokenizerFast"))
+    }
+
     /// NLLB shares its architecture with M2M100, but not its tokenizer.
     pub fn is_nllb(&self) -> bool {
         self.class().map_or(!self.has("vocab.json"), |class| class.starts_with("Nllb"))

@@ -52,6 +52,7 @@ impl Tokenizers {
     pub fn from_pretrained(folder: &Path, family: TokenizerFamily) -> Result<Self> {
         let folder = Folder::open(folder, family)?;
         let source = match family {
+            _ if folder.is_generic() => pipeline::tokenizer(&folder)?,
             TokenizerFamily::Marian => return sentencepiece::marian(&folder),
             TokenizerFamily::M2M100 if !folder.is_nllb() => sentencepiece::m2m100(&folder)?,
             _ => pipeline::tokenizer(&folder)?,

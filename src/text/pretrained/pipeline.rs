@@ -49,7 +49,8 @@ pub(super) fn tokenizer(folder: &Folder) -> Result<Tokenizer> {
         }
         T5 | M2M100 | Marian => Frame::around(&[], &[id(Role::End)?], &[id(Role::End)?], 0),
     };
-    let languages = (folder.family == M2M100).then(|| Languages::of_nllb(folder, &library));
+    let languages = (folder.family == M2M100 && !folder.is_generic())
+        .then(|| Languages::of_nllb(folder, &library));
     let is_bpe = matches!(library.get_model(), ModelWrapper::BPE(_));
     let joins_punctuation = folder.flag("clean_up_tokenization_spaces", false) && !is_bpe;
     Ok(Tokenizer {
