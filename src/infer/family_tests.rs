@@ -137,6 +137,7 @@ fn generated_tokens_scores_and_streams_match() {
             let token = |key: &str| count(key).map(|id| tokenizer.token_text(id as u32));
             let banned: Option<Vec<Vec<u32>>> =
                 Deserialize::deserialize(&theirs["bad_words_ids"]).unwrap();
+            let spelled = |ids: &Vec<u32>| ids.iter().map(|&id| tokenizer.token_text(id) + " ").collect();
             let options = TranslateOptions {
                 beam: count("num_beams"),
                 n_best: count("num_return_sequences"),
@@ -145,7 +146,7 @@ fn generated_tokens_scores_and_streams_match() {
                 min_length: count("min_new_tokens"),
                 repetition_penalty: number("repetition_penalty"),
                 no_repeat_ngram: count("no_repeat_ngram_size"),
-                banned: banned.iter().flatten().map(|ids| text(ids)).collect(),
+                banned: banned.iter().flatten().map(spelled).collect(),
                 forced_first: token("forced_bos_token_id"),
                 forced_last: token("forced_eos_token_id"),
                 target_prefix: Some(text(&prefix)),
