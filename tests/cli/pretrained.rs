@@ -103,19 +103,19 @@ fn pairs_are_two_segments() {
 #[test]
 fn score_gives_what_the_search_found_with_or_without_an_encoder() {
     for (family, flags) in [
-        ("t5", "--beam 4 --min-length 2 --max-length 30"),
+        ("t5", "--beam 4 --min-length 2 --ban <pad> --ban <unk>"),
         ("gpt2", "--min-length 4 --max-length 4"),
     ] {
         let workspace = Workspace::with_fixture(family);
-        workspace.write("in.txt", "w31 w42 w7\n");
-        let best = &workspace
-            .json(&format!("translate --model model in.txt --length-penalty 0 {flags}"))[0];
-        workspace.write("pair.tsv", format!("w31 w42 w7\t{}\n", best["text"].as_str().unwrap()));
-        let (score, found) = (
-            workspace.json("score --model model --test pair.tsv")[0].as_f64().unwrap(),
-            best["score"].as_f64().unwrap(),
-        );
-        assert!((score - found).abs() < 1e-4, "{family}: {score} against {found}");
+        let sources = Vec::from_iter((10..30).map(|id| format!("w31 w{id} w7")));
+        workspace.write("in.txt", sources.join("\n"));
+        let outputs = workspace.json(&format!("translate --model model in.txt --length-penalty 0 {flags}"));
+        // T5's tokenizer ends a target with the end token, and GPT-2's does not.
+        let outputs = sources.iter().zip(outputs.as_array().unwrap());
+        let (source, output) = outputs.rev().find(|(_, output)| output["cut_off"] == (family == "gpt2")).unwrap();
+        workspace.write("pair.tsv", format!("{source}\t{}\n", output["text"].as_str().unwrap()));
+        let (score, found) = (&workspace.json("score --model model --test pair.tsv")[0], &output["score"]);
+        assert!((score.as_f64().unwrap() - found.as_f64().unwrap()).abs() < 1e-4, "{family}: {score} against {found}");
     }
 }
 
