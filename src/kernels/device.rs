@@ -46,7 +46,7 @@ pub struct Device {
     gpu: Arc<Gpu>,
     pub(crate) cache: Arc<DriverCache>,
     pub(crate) target: Target,
-    pub(super) forced: BTreeMap<&'static str, &'static Variant>,
+    pub(crate) forced: BTreeMap<&'static str, &'static Variant>,
     /// Whether shaders keep wgpu's bounds checks.
     pub(crate) guarded: bool,
     /// Whether a variant must pass its self-check before a model uses it.

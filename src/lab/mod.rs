@@ -1,11 +1,51 @@
-//! Measures shader variants on the adapter at hand.
+//! Checks, ranks and tunes shader variants on the adapter at hand.
 //!
 //! This module needs the `unstable-lab` feature, and is free to change between releases.
 
-mod matmul;
-mod step;
+mod baseline;
+mod check;
+mod html;
+mod measurement;
+mod model_bench;
+mod profile;
+mod ranking;
+mod roofline;
+mod small_file;
+mod subject;
+mod timer;
 mod timing;
+mod tune;
+mod user_shader;
+mod workload;
 
-pub use matmul::bench_matmul;
-pub use step::bench_step;
-pub use timing::Measurement;
+pub use baseline::Baseline;
+pub use check::{CheckReport, CheckedVariant, UnusableVariant, check};
+pub use html::HtmlReport;
+pub use measurement::{Architecture, KernelTime, Measurement, ModelFigures};
+pub use model_bench::ModelBench;
+pub use ranking::{Ranking, RankingOptions};
+pub use subject::{ModelOptions, ModelSource};
+pub use timer::Timer;
+pub use tune::{TuneReport, Tuned, tune};
+
+use crate::error::Result;
+use crate::kernels::{Device, OPERATIONS, Operation, Variant};
+
+/// Is told, in a few words, of each piece of work as it starts.
+pub type Status<'a> = &'a dyn Fn(&str);
+
+/// The names of the operations.
+pub fn operations() -> Vec<&'static str> {
+    OPERATIONS.iter().map(|operation| operation.name).collect()
+}
+
+fn named_or_all(name: Option<&str>) -> Result<Vec<&'static Operation>> {
+    name.map_or(Ok(OPERATIONS.to_vec()), |name| Ok(vec![Operation::named(name)?]))
+}
+
+/// All of an operation's variants or, where one is forced, that one and the baseline.
+fn contenders(device: &Device, operation: &Operation) -> Vec<&'static Variant> {
+    let forced = device.forced.get(operation.name);
+    let wanted = |name| forced.is_none_or(|forced| [forced.name, "naive"].contains(&name));
+    operation.variants.iter().filter(|variant| wanted(variant.name)).collect()
+}

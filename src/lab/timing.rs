@@ -1,46 +1,100 @@
-//! Times work on the device.
+//! Turns noisy samples into a median and a spread.
 
-use std::time::{Duration, Instant};
-
-use serde::Serialize;
+use std::time::Instant;
 
 use crate::error::Result;
 use crate::kernels::Device;
 
-const SAMPLES: usize = 7;
-/// Short work is repeated for this long in each sample, so that waiting for the device is lost in it.
-const LEAST_SAMPLE: Duration = Duration::from_millis(50);
+/// Short work is repeated for this long in each sample, so that starting it is lost in it.
+const SAMPLE_SECONDS: f64 = 0.05;
+const MOST_REPEATS: f64 = 2_000.0;
 
-/// One variant's speed at one shape.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Measurement {
-    /// What was timed.
-    pub operation: String,
-    /// The shader variant.
-    pub variant: String,
-    /// The sizes.
-    pub shape: String,
-    /// The median time.
-    pub milliseconds: f64,
-    /// Useful arithmetic, in 10⁹ operations a second.
-    pub gflops: f64,
-    /// The relative distance from the f64 reference, where there is one.
-    pub error: Option<f64>,
-    /// Whether training would use this variant on this device.
-    pub chosen: bool,
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Timing {
+    /// The median.
+    pub seconds: f64,
+    /// The slowest sample less the fastest, over the median. A lone sample has none.
+    pub spread: Option<f64>,
 }
 
-/// The median seconds that the work queued by `run` takes, after a warm-up.
-pub(super) fn median_seconds(device: &Device, mut run: impl FnMut() -> Result<()>) -> Result<f64> {
-    let mut time = |repeats: u32| {
-        let started = Instant::now();
-        (0..repeats).try_for_each(|_| run())?;
-        device.gpu().finish().map(|()| started.elapsed() / repeats)
-    };
-    time(1)?;
-    let repeats = LEAST_SAMPLE.div_duration_f64(time(1)?).clamp(1.0, 10_000.0) as u32;
-    let mut samples = (0..SAMPLES).map(|_| time(repeats)).collect::<Result<Vec<_>>>()?;
-    samples.sort_unstable();
-    Ok(samples[SAMPLES / 2].as_secs_f64())
+impl Timing {
+    /// Times work that has run once already. `sample` repeats it, and gives the mean seconds.
+    pub fn of(sample: impl FnMut(usize) -> Result<f64>) -> Result<Self> {
+        Self::unless_slower_than(f64::INFINITY, sample)
+    }
+
+    /// The same, but a first sample of over `limit` seconds is the only one.
+    pub fn unless_slower_than(
+        limit: f64,
+        mut sample: impl FnMut(usize) -> Result<f64>,
+    ) -> Result<Self> {
+        let repeats_for =
+            |seconds: f64| (SAMPLE_SECONDS / seconds).clamp(1.0, MOST_REPEATS) as usize;
+        let (mut first, mut samples) = (sample(1)?, Vec::new());
+        match repeats_for(first) {
+            1 => samples.push(first),
+            // This one only brings the device's clock up to speed.
+            repeats => first = sample(repeats)?,
+        }
+        let count = match first {
+            _ if first > limit => return Ok(Self { seconds: first, spread: None }),
+            ..0.5 => 7,
+            0.5..2.0 => 5,
+            2.0..10.0 => 3,
+            _ => 1,
+        };
+        while samples.len() < count {
+            samples.push(sample(repeats_for(first))?);
+        }
+        samples.sort_by(f64::total_cmp);
+        let seconds = samples[count / 2];
+        Ok(Self {
+            seconds,
+            spread: (count > 1).then(|| (samples[count - 1] - samples[0]) / seconds),
+        })
+    }
+}
+
+/// The mean seconds by the host's clock, from queueing the work until the device has done it.
+pub(super) fn wall_seconds(
+    device: &Device,
+    repeats: usize,
+    mut queue: impl FnMut() -> Result<()>,
+) -> Result<f64> {
+    device.gpu().finish()?;
+    let started = Instant::now();
+    (0..repeats).try_for_each(|_| queue())?;
+    device.gpu().finish()?;
+    Ok(started.elapsed().as_secs_f64() / repeats as f64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The timing of these samples, and the repeats that each was asked for.
+    fn timing(limit: f64, samples: &[f64]) -> (Timing, Vec<usize>) {
+        let mut asked = Vec::new();
+        let timing = Timing::unless_slower_than(limit, |repeats| {
+            asked.push(repeats);
+            Ok(samples[asked.len() - 1])
+        });
+        (timing.unwrap(), asked)
+    }
+
+    #[test]
+    fn short_work_is_repeated_after_a_warm_up() {
+        let (found, asked) =
+            timing(1.0, &[0.02, 0.004, 0.004, 0.006, 0.005, 0.005, 0.005, 0.004, 0.009]);
+        assert_eq!(asked, [1, 2, 12, 12, 12, 12, 12, 12, 12]);
+        assert_eq!(found.seconds, 0.005);
+        assert!((found.spread.unwrap() - 1.0).abs() < 1e-9);
+    }
+
+    #[test]
+    fn slow_work_gets_fewer_samples_and_hopeless_work_one() {
+        let median = Timing { seconds: 4.0, spread: Some(0.5) };
+        assert_eq!(timing(9.0, &[5.0, 3.0, 4.0]), (median, vec![1; 3]));
+        assert_eq!(timing(1.0, &[5.0]), (Timing { seconds: 5.0, spread: None }, vec![1]));
+    }
 }

@@ -32,6 +32,11 @@ pub(crate) fn holds_model(folder: &Path) -> bool {
     [CONFIG, WEIGHTS, TOKENIZER, TARGET_TOKENIZER].iter().any(|name| folder.join(name).exists())
 }
 
+/// A saved model's sizes, without its weights.
+pub(crate) fn read_architecture(folder: &Path) -> Result<ModelConfig> {
+    Ok(read_config(&folder.join(CONFIG))?.architecture)
+}
+
 impl Model {
     /// Checks every file against the others before it takes any memory on the device.
     pub fn load(device: &Device, folder: &Path) -> Result<Self> {

@@ -3,7 +3,7 @@
 mod folder;
 mod weights_file;
 
-pub(crate) use folder::holds_model;
+pub(crate) use folder::{holds_model, read_architecture};
 #[cfg(test)]
 pub(crate) use weights_file::WeightsFile;
 

@@ -1,5 +1,6 @@
 //! One training step on the device: gradients in one or more passes, and then the update.
 
+use std::hint::black_box;
 use std::ops::RangeInclusive;
 
 use super::Recipe;
@@ -101,6 +102,22 @@ impl Updater {
         }
         self.tokens_since_report += tokens;
         Ok(())
+    }
+
+    /// The source and target rows that one pass holds.
+    pub fn capacity(&self) -> [usize; 2] {
+        self.batch.capacity()
+    }
+
+    /// Does the host's work for a step and submits nothing. Returns the count of dispatches.
+    pub fn rehearse(&mut self, examples: &[&Example]) -> usize {
+        let mut dispatches = 0;
+        for pass in batching::passes(examples, self.capacity()) {
+            let packed = black_box(Packed::pairs(pass.iter().map(|example| example.sides())));
+            dispatches +=
+                self.add_gradients.rehearse(&Step { rows: packed.rows(), ..Step::default() });
+        }
+        dispatches + self.apply_gradients.rehearse(&Step::default())
     }
 
     /// Waits for the steps that are queued, and says how they went.

@@ -13,6 +13,8 @@ pub const TRAIN: &str = "train --train pairs.tsv --preset nano --tokenizer chars
 
 pub struct Workspace {
     folder: tempfile::TempDir,
+    /// By default one for all tests, so that each variant's self-check runs once.
+    pub cache: PathBuf,
     pub environment: Vec<(&'static str, &'static str)>,
 }
 
@@ -32,7 +34,11 @@ fn reversals(numbers: impl Iterator<Item = u32>) -> String {
 impl Workspace {
     /// Holds `pairs.tsv` and `test.tsv`, which share no pair.
     pub fn new() -> Self {
-        let workspace = Self { folder: tempfile::tempdir().unwrap(), environment: Vec::new() };
+        let workspace = Self {
+            folder: tempfile::tempdir().unwrap(),
+            cache: PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("driver-cache"),
+            environment: Vec::new(),
+        };
         workspace.write("pairs.tsv", reversals((100..1000).filter(|number| number % 17 != 0)));
         workspace.write("test.tsv", reversals((100..1000).filter(|number| number % 17 == 0)));
         workspace
@@ -50,6 +56,11 @@ impl Workspace {
         fs::create_dir(workspace.path("model")).unwrap();
         FILES.iter().for_each(|(name, bytes)| workspace.write(name, bytes));
         workspace
+    }
+
+    /// For a test that changes the cache, or needs it empty.
+    pub fn with_own_cache(self) -> Self {
+        Self { cache: self.path("cache"), ..self }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -71,7 +82,7 @@ impl Workspace {
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_wgformer"));
         command.args(line.split_whitespace()).current_dir(&self.folder).env_remove("RUST_LOG");
-        command.env("WGFORMER_CACHE", self.path("cache")).envs(self.environment.iter().copied());
+        command.env("WGFORMER_CACHE", &self.cache).envs(self.environment.iter().copied());
         command
     }
 

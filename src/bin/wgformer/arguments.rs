@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use clap::builder::PossibleValuesParser;
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
+use wgformer::lab::{self, ModelSource};
 use wgformer::{Corpus, Device, DeviceOptions, TranslateOptions, Translator};
 
 use crate::{Outcome, terminal};
@@ -76,6 +78,19 @@ pub fn read_corpus(paths: &[impl AsRef<Path>]) -> Outcome<Corpus> {
 /// Parses one of the library's choices, by the name that it has in files.
 pub fn choice<T: DeserializeOwned>(name: &str) -> Result<T, value::Error> {
     T::deserialize(name.to_lowercase().into_deserializer())
+}
+
+pub fn operation() -> PossibleValuesParser {
+    lab::operations().into()
+}
+
+/// A preset's name, or else a folder.
+pub fn model_source(text: &str) -> Result<ModelSource, String> {
+    match choice(text) {
+        Ok(preset) => Ok(ModelSource::Preset(preset)),
+        Err(_) if Path::new(text).is_dir() => Ok(ModelSource::Folder(text.into())),
+        Err(error) => Err(format!("it is not a folder, nor a preset: {error}")),
+    }
 }
 
 fn variant(text: &str) -> Result<(String, String), &'static str> {

@@ -1,56 +1,141 @@
 //! `wgformer bench`
 
-use wgformer::Preset;
-use wgformer::lab::{Measurement, bench_matmul, bench_step};
+use std::path::PathBuf;
+
+use wgformer::lab::{
+    Baseline, HtmlReport, Measurement, ModelBench, ModelOptions, ModelSource, Ranking,
+    RankingOptions,
+};
+use wgformer::{Device, Precision};
 
 use crate::Outcome;
-use crate::arguments::{DeviceArguments, choice};
-use crate::terminal::{print, print_json};
+use crate::arguments::{DeviceArguments, choice, model_source, operation};
+use crate::bench_tables::describe;
+use crate::status::Status;
+use crate::terminal::{note, one_line, print, print_json};
+
+const BATCH_TOKENS: usize = 1024;
 
 #[derive(clap::Args)]
-#[command(after_help = "Example: wgformer bench matmul --shape 512 --model micro")]
+#[command(after_help = "Examples:
+  wgformer bench matmul --shape 512 --shape 1024x256x128:nt
+  wgformer bench --shader my.wgsl
+  wgformer bench --model tiny --precision mixed --html report.html
+  wgformer bench attention --json > old.json
+  wgformer bench attention --compare old.json
+
+--variant narrows an operation's table to that variant and naive.")]
 pub struct Arguments {
-    /// The operation whose variants to rank [default: matmul, unless --model is given]
-    #[arg(value_parser = ["matmul"])]
+    /// The operation whose variants to rank [default: all, unless --model or --shader is given]
+    #[arg(value_parser = operation())]
     operation: Option<String>,
-    /// MxNxK, or N for a cube; :nt or :tn after it transposes an operand. May be repeated
-    #[arg(long, default_value = "512")]
+    /// Sizes such as 512x256x128:nt, or one number for all of them; may be repeated [default:
+    /// shapes that suit the adapter]
+    #[arg(long)]
     shape: Vec<String>,
-    /// Time a whole training step of this preset
-    #[arg(long, value_name = "PRESET", value_parser = choice::<Preset>)]
-    model: Option<Preset>,
+    /// Check this WGSL file, and rank it beside our variants; may be repeated
+    #[arg(long, value_name = "FILE")]
+    shader: Vec<PathBuf>,
+    /// The variant whose constants and launch --shader takes [default: the one it is most like]
+    #[arg(long, value_name = "VARIANT", requires = "shader")]
+    like: Option<String>,
+    /// The precision that variants are chosen for, and that --model runs in
+    #[arg(long, value_name = "f32|mixed", default_value = "f32", value_parser = choice::<Precision>)]
+    precision: Precision,
+
+    /// Time a training step and decoding, on sentences of 16 tokens
+    #[arg(long, help_heading = "Model", value_name = "PRESET|FOLDER", value_parser = model_source)]
+    model: Option<ModelSource>,
+    /// The target tokens in a training step
+    #[arg(long, help_heading = "Model", value_name = "TOKENS", default_value_t = BATCH_TOKENS, requires = "model")]
+    batch_tokens: usize,
+    /// In place of the model's
+    #[arg(long, help_heading = "Model", value_name = "N", requires = "model")]
+    vocab_size: Option<usize>,
+    /// Only build the training step, and report its memory, dispatches and host time
+    #[arg(long, help_heading = "Model", requires = "model")]
+    dry_run: bool,
+
+    /// Also write a page with bar charts and a roofline
+    #[arg(long, help_heading = "Reports", value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Show each time's change since these results of `bench --json`
+    #[arg(long, help_heading = "Reports", value_name = "OLD.json")]
+    compare: Option<PathBuf>,
     #[command(flatten)]
     device: DeviceArguments,
 }
 
+impl Arguments {
+    fn ranking(&self, device: &Device) -> Outcome<Option<Ranking>> {
+        let is_asked =
+            self.operation.is_some() || !self.shape.is_empty() || !self.shader.is_empty();
+        let mut options = RankingOptions::default();
+        options.operation.clone_from(&self.operation);
+        options.shapes.clone_from(&self.shape);
+        options.shaders.clone_from(&self.shader);
+        options.like.clone_from(&self.like);
+        options.precision = self.precision;
+        Ok((is_asked || self.model.is_none())
+            .then(|| Ranking::new(device, &options))
+            .transpose()?)
+    }
+
+    fn model(&self, device: &Device) -> Outcome<Option<ModelBench>> {
+        let Some(source) = &self.model else { return Ok(None) };
+        let mut options = ModelOptions::new(source.clone());
+        options.batch_tokens = Some(self.batch_tokens);
+        options.vocab_size = self.vocab_size;
+        options.precision = self.precision;
+        Ok(Some(ModelBench::new(device, &options)?))
+    }
+}
+
 pub fn run(arguments: &Arguments, json: bool) -> Outcome {
+    // Every input is read before anything is timed.
+    let baseline = arguments.compare.as_deref().map(Baseline::read).transpose()?;
+    let page = arguments.html.as_deref().map(HtmlReport::new).transpose()?;
     let device = arguments.device.open()?;
-    let mut measurements = Vec::new();
-    if arguments.operation.is_some() || arguments.model.is_none() {
-        for shape in &arguments.shape {
-            measurements.extend(bench_matmul(&device, shape)?);
+    let (ranking, model) = (arguments.ranking(&device)?, arguments.model(&device)?);
+    ranking.iter().flat_map(Ranking::notes).map(one_line).for_each(note);
+
+    let (status, mut tables) = (Status::new(), Vec::new());
+    let show = |work: &str| status.show_on_terminal(work);
+    let mut report = |mut rows: Vec<Measurement>| -> Outcome {
+        if let Some(baseline) = &baseline {
+            rows.iter_mut().for_each(|row| baseline.compare(row));
+        }
+        if !json {
+            status.aside(|| print(describe(&rows)))?;
+        }
+        tables.push(rows);
+        Ok(())
+    };
+    if let Some(ranking) = &ranking {
+        ranking.tables(&show)?.try_for_each(|rows| report(rows?))?;
+    }
+    match &model {
+        None => {}
+        Some(model) if arguments.dry_run => {
+            show("building a training step");
+            report(vec![model.dry_run()?])?;
+        }
+        Some(model) => {
+            show("timing a training step");
+            report(vec![model.training_step()?])?;
+            show("timing decoding");
+            report(vec![model.decoding()?])?;
         }
     }
-    if let Some(preset) = arguments.model {
-        measurements.push(bench_step(&device, preset)?);
+
+    let rows = tables.concat();
+    if baseline.is_some() && rows.iter().all(|row| row.change.is_none()) {
+        status.aside(|| {
+            log::warn!("--compare found no earlier time with the same operation, variant and shape")
+        });
     }
     if json {
-        return Ok(print_json(&measurements)?);
+        status.aside(|| print_json(&rows))?;
     }
-    print(format!(
-        "{:14} {:22} {:16} {:>10} {:>9} {:>8}",
-        "operation", "shape", "variant", "ms", "GFLOP/s", "error"
-    ))?;
-    for Measurement { operation, shape, variant, milliseconds, gflops, error, chosen, .. } in
-        measurements
-    {
-        let (error, mark) = (
-            error.map_or("-".into(), |error| format!("{error:.1e}")),
-            if chosen { "  chosen" } else { "" },
-        );
-        print(format!(
-            "{operation:14} {shape:22} {variant:16} {milliseconds:10.3} {gflops:9.2} {error:>8}{mark}"
-        ))?;
-    }
-    Ok(())
+    Ok(page.map_or(Ok(()), |page| page.write(&device, &tables, &show))?)
 }

@@ -23,18 +23,25 @@ pub fn run(json: bool) -> Outcome {
         return Ok(print_json(&entries)?);
     }
     for Entry { index, default, adapter } in entries {
-        let [least, most] = adapter.subgroup_sizes;
         print(format!("{index}: {adapter}{}", if default { "  [default]" } else { "" }))?;
-        print(format!(
-            "   features: {}",
+        abilities(&adapter).iter().try_for_each(|line| print(format!("   {line}")))?;
+    }
+    Ok(())
+}
+
+/// A line of features, and a line of limits.
+pub fn abilities(adapter: &Adapter) -> [String; 2] {
+    let [least, most] = adapter.subgroup_sizes;
+    [
+        format!(
+            "features: {}",
             if adapter.features.is_empty() { "none".into() } else { adapter.features.join(", ") }
-        ))?;
-        print(format!(
-            "   limits:   {} a binding, {} shared, {} threads a workgroup, subgroups of {least} to {most}",
+        ),
+        format!(
+            "limits:   {} a binding, {} shared, {} threads a workgroup, subgroups of {least} to {most}",
             HumanBytes(adapter.max_binding_bytes),
             HumanBytes(adapter.max_shared_bytes.into()),
             adapter.max_workgroup_threads,
-        ))?;
-    }
-    Ok(())
+        ),
+    ]
 }

@@ -2,12 +2,17 @@
 
 mod arguments;
 mod bench;
+mod bench_tables;
+mod check;
 mod devices;
 mod evaluate;
+mod status;
+mod table;
 mod terminal;
 mod train;
 mod train_settings;
 mod translate;
+mod tune;
 
 use std::io;
 use std::process::ExitCode;
@@ -39,8 +44,12 @@ enum Command {
     Translate(translate::Arguments),
     /// Translate a test set, and score the result
     Evaluate(evaluate::Arguments),
-    /// Time the shader variants on this GPU
+    /// Hold every shader variant that this GPU runs to the CPU reference
+    Check(check::Arguments),
+    /// Rank the shader variants on this GPU, or time a whole model
     Bench(bench::Arguments),
+    /// Find the fastest variants for a model on this GPU, and use them from now on
+    Tune(tune::Arguments),
 }
 
 /// Why a command ended early.
@@ -50,6 +59,8 @@ enum Failure {
     Library(#[from] wgformer::Error),
     #[error("{0}")]
     BadInput(String),
+    #[error("{0}")]
+    Check(String),
     #[error("cannot write the output: {0}")]
     Output(#[from] io::Error),
 }
@@ -66,7 +77,9 @@ fn main() -> ExitCode {
         Command::Train(arguments) => train::run(*arguments, &matches, json),
         Command::Translate(arguments) => translate::run(&arguments, json),
         Command::Evaluate(arguments) => evaluate::run(&arguments, json),
+        Command::Check(arguments) => check::run(&arguments, json),
         Command::Bench(arguments) => bench::run(&arguments, json),
+        Command::Tune(arguments) => tune::run(&arguments, json),
     };
     let failure = match outcome {
         Ok(()) => return ExitCode::SUCCESS,

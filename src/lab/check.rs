@@ -1,0 +1,129 @@
+//! Holds every variant that the adapter runs to all of its operation's cases.
+
+use serde::Serialize;
+
+use super::{Status, contenders, named_or_all};
+use crate::error::{Error, Result};
+use crate::gpu::Adapter;
+use crate::kernels::{Case, Device, Operation, Variant};
+
+/// What [`check`] found, with all that a bug report needs.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct CheckReport {
+    /// The version of wgformer.
+    pub version: &'static str,
+    /// The operating system.
+    pub os: &'static str,
+    /// The processor's architecture.
+    pub arch: &'static str,
+    /// The adapter, with its driver, features and limits.
+    pub adapter: Adapter,
+    /// How many variants got every case right.
+    pub passed: usize,
+    /// How many did not.
+    pub failed: usize,
+    /// False if the last variant took the device down, so that later ones were not tried.
+    pub complete: bool,
+    /// Those that ran.
+    pub variants: Vec<CheckedVariant>,
+    /// Those that the adapter cannot run.
+    pub left_out: Vec<UnusableVariant>,
+}
+
+/// One variant's result.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct CheckedVariant {
+    /// The operation.
+    pub operation: &'static str,
+    /// The variant.
+    pub variant: &'static str,
+    /// The cases that it got right. Checking stops at the first wrong one.
+    pub cases: usize,
+    /// The largest relative distance from the f64 reference in those cases.
+    pub error: f64,
+    /// Why it failed, if it did.
+    pub failure: Option<String>,
+}
+
+/// A variant that needs something that the adapter lacks.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct UnusableVariant {
+    /// The operation.
+    pub operation: &'static str,
+    /// The variant.
+    pub variant: &'static str,
+    /// What is lacking.
+    pub needs: String,
+}
+
+/// Checks one operation's variants, or all, and caches the verdicts: models avoid a variant that
+/// fails, until it passes a later check.
+pub fn check(device: &Device, operation: Option<&str>, status: Status) -> Result<CheckReport> {
+    let (mut variants, mut left_out, mut complete) = (Vec::new(), Vec::new(), true);
+    'operations: for operation in named_or_all(operation)? {
+        let cases = (operation.cases)();
+        for variant in contenders(device, operation) {
+            if let Some(need) = variant.unmet_need(device.adapter()) {
+                let (operation, variant) = (operation.name, variant.name);
+                left_out.push(UnusableVariant { operation, variant, needs: need.to_string() });
+                continue;
+            }
+            status(&format!("checking {}={}", operation.name, variant.name));
+            let checked = check_variant(device, operation, variant, &cases)?;
+            let passed = checked.failure.is_none();
+            variants.push(checked);
+            // A dead device would fail every variant, and may not be this one's doing.
+            if device.gpu().finish().is_err() {
+                complete = false;
+                break 'operations;
+            }
+            device.cache.set_verdict(operation, variant, passed);
+        }
+    }
+    let failed = variants.iter().filter(|each| each.failure.is_some()).count();
+    Ok(CheckReport {
+        version: env!("CARGO_PKG_VERSION"),
+        os: std::env::consts::OS,
+        arch: std::env::consts::ARCH,
+        adapter: device.adapter().clone(),
+        passed: variants.len() - failed,
+        failed,
+        complete,
+        variants,
+        left_out,
+    })
+}
+
+pub(super) fn check_variant(
+    device: &Device,
+    operation: &Operation,
+    variant: &'static Variant,
+    cases: &[Case],
+) -> Result<CheckedVariant> {
+    let mut checked = CheckedVariant {
+        operation: operation.name,
+        variant: variant.name,
+        cases: 0,
+        error: 0.0,
+        failure: None,
+    };
+    for outcome in
+        cases.iter().filter_map(|case| case.verify(device, operation, variant).transpose())
+    {
+        let problem = match outcome {
+            Ok(verified) => {
+                checked.cases += 1;
+                checked.error = checked.error.max(verified.error);
+                continue;
+            }
+            Err(Error::Device(problem)) => problem,
+            Err(lost @ Error::DeviceLost(_)) => lost.to_string(),
+            Err(other) => return Err(other),
+        };
+        return Ok(CheckedVariant { failure: Some(problem), ..checked });
+    }
+    Ok(checked)
+}

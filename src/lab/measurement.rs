@@ -1,0 +1,101 @@
+//! What `bench` reports.
+
+use serde::Serialize;
+
+use super::timing::Timing;
+use crate::model::ModelConfig;
+
+/// One variant's speed at one shape, or a whole model's. Figures that do not apply are `None`.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Measurement {
+    /// An operation, or `training_step` or `decoding`.
+    pub operation: &'static str,
+    /// The shader variant, or a model's precision.
+    pub variant: &'static str,
+    /// The sizes.
+    pub shape: String,
+    /// The median time. A dry run has none.
+    pub milliseconds: Option<f64>,
+    /// The slowest sample less the fastest, over the median.
+    pub spread: Option<f64>,
+    /// Useful arithmetic, in 10⁹ operations a second.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gflops: Option<f64>,
+    /// For an operation that memory alone limits, its least traffic in 10⁹ bytes a second.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gbps: Option<f64>,
+    /// Useful arithmetic over the least traffic.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flops_per_byte: Option<f64>,
+    /// How many times as fast as `naive` it is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub speedup: Option<f64>,
+    /// The change in time since a [`Baseline`](super::Baseline): −0.1 is a tenth less.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub change: Option<f64>,
+    /// The relative distance from the f64 reference.
+    pub error: Option<f64>,
+    /// Whether a model would use this variant at this shape.
+    pub chosen: bool,
+    /// Whether operands are rounded to f16.
+    pub half: bool,
+    /// The device memory that it takes.
+    pub device_bytes: u64,
+    /// What only a whole model has.
+    #[serde(flatten)]
+    pub model: Option<ModelFigures>,
+}
+
+/// The part of a [`Measurement`] that only a training step or decoding has.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ModelFigures {
+    /// The model's sizes.
+    pub architecture: Architecture,
+    /// The target tokens that were trained on or generated.
+    pub tokens: usize,
+    /// Those, over the time.
+    pub tokens_per_second: Option<f64>,
+    /// The dispatches in the whole of the timed work.
+    pub dispatches: usize,
+    /// The median time to pack and encode a training step, without submitting it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host_milliseconds: Option<f64>,
+    /// A training step's dropout.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dropout: Option<f32>,
+    /// A training step's label smoothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label_smoothing: Option<f32>,
+    /// Where the device's time goes, the slowest first.
+    pub kernels: Vec<KernelTime>,
+}
+
+/// A model's sizes. It serialises as in `config.json`.
+#[derive(Clone, Debug, Serialize)]
+pub struct Architecture(pub(super) ModelConfig);
+
+/// The dispatches of one shader in one variant and form, each timed alone.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct KernelTime {
+    /// The file, under `shaders/`.
+    pub shader: &'static str,
+    /// The variant.
+    pub variant: &'static str,
+    /// `nt` or `tn` for a matmul with a transposed operand, and otherwise empty.
+    pub form: &'static str,
+    /// Their time in all.
+    pub milliseconds: f64,
+    /// That, over the time of all kernels.
+    pub share: f64,
+    /// How many there are.
+    pub dispatches: usize,
+}
+
+impl Measurement {
+    pub(super) fn timed(self, timing: Timing) -> Self {
+        Self { milliseconds: Some(1e3 * timing.seconds), spread: timing.spread, ..self }
+    }
+}

@@ -1,0 +1,153 @@
+//! Times a whole training step, and decoding.
+
+use super::profile::Profile;
+use super::subject::{LENGTH, Subject};
+use super::timing::{Timing, wall_seconds};
+use super::{Architecture, Measurement, ModelFigures, ModelOptions};
+use crate::error::Result;
+use crate::infer::{Greedy, Request};
+use crate::kernels::Device;
+use crate::model::Transformer;
+use crate::pretrained::Network;
+use crate::text::batching::{self, Example, Lengths};
+use crate::train::Updater;
+
+const DECODED_SENTENCES: usize = 64;
+
+/// A model with random weights, timed on random sentences of 16 tokens a side.
+///
+/// Times are the host's, from queueing the work until it is done. Only matmuls and attention count
+/// as useful arithmetic, and not what the backward pass recomputes.
+pub struct ModelBench {
+    device: Device,
+    subject: Subject,
+}
+
+impl ModelBench {
+    /// Checks the options, and runs nothing.
+    pub fn new(device: &Device, options: &ModelOptions) -> Result<Self> {
+        Ok(Self {
+            subject: Subject::new(options)?,
+            device: device.with_precision(options.precision),
+        })
+    }
+
+    /// Plans and builds a training step, and reports its memory, dispatches and host time.
+    pub fn dry_run(&self) -> Result<Measurement> {
+        let zeros =
+            || Network::new(&self.device, Transformer::new(self.subject.recipe.model.clone()));
+        let (_, row, figures) = self.build_step(zeros, &self.subject.batch())?;
+        Ok(Measurement { model: Some(figures), ..row })
+    }
+
+    /// Times the forward pass, the backward pass and the update.
+    pub fn training_step(&self) -> Result<Measurement> {
+        let (device, examples) = (&self.device, self.subject.batch());
+        let (mut updater, row, figures) = self.build_step(|| self.network(), &examples)?;
+        let (batch, rate) = (Vec::from_iter(&examples), self.subject.recipe.learning_rate_at(1));
+        updater.step(&batch, 1, rate)?;
+        let timing =
+            Timing::of(|repeats| wall_seconds(device, repeats, || updater.step(&batch, 1, rate)))?;
+
+        let mut profile = Profile::new(device)?;
+        for pass in batching::passes(&batch, updater.capacity()) {
+            updater.add_gradients(pass, 1)?;
+            profile.add(&updater.add_gradients, 1)?;
+        }
+        profile.add(&updater.apply_gradients, 1)?;
+        // The backward pass is twice the forward one.
+        let flops = 3.0 * examples.len() as f64 * self.subject.forward_flops(LENGTH);
+        Ok(timed(row, ModelFigures { kernels: profile.kernels(), ..figures }, timing, flops))
+    }
+
+    /// Times greedy decoding of 64 sentences, to at most 16 tokens each.
+    pub fn decoding(&self) -> Result<Measurement> {
+        let (device, pairs) = (&self.device, self.subject.pairs(DECODED_SENTENCES));
+        let requests: Vec<_> =
+            pairs.iter().map(|pair| Request { source: &pair.source, limit: LENGTH }).collect();
+        let (before, rows) = (device.gpu().allocated_bytes(), DECODED_SENTENCES * LENGTH);
+        let network = self.network()?;
+        let mut greedy = Greedy::new(&network, rows..=rows)?;
+        let row = self.row("decoding", DECODED_SENTENCES, before);
+        let lengths: Vec<_> =
+            greedy.decode(&requests)?.iter().map(|each| each.tokens.len()).collect();
+        let timing = Timing::of(|repeats| {
+            wall_seconds(device, repeats, || greedy.decode(&requests).map(drop))
+        })?;
+
+        // The last step stands for them all.
+        let (mut profile, [encode, advance]) = (Profile::new(device)?, greedy.programs());
+        profile.add(encode, 1)?;
+        profile.add(advance, lengths.iter().copied().max().unwrap_or(0))?;
+        let kernels = profile.kernels();
+        let dispatches = kernels.iter().map(|kernel| kernel.dispatches).sum();
+        let figures = ModelFigures { kernels, ..self.figures(lengths.iter().sum(), dispatches) };
+        let flops = lengths.iter().map(|&length| self.subject.forward_flops(length)).sum();
+        Ok(timed(row, figures, timing, flops))
+    }
+
+    fn network(&self) -> Result<Network> {
+        Network::untrained(&self.device, self.subject.recipe.model.clone(), 1)
+    }
+
+    fn build_step(
+        &self,
+        network: impl FnOnce() -> Result<Network>,
+        examples: &[Example],
+    ) -> Result<(Updater, Measurement, ModelFigures)> {
+        let (recipe, before) = (&self.subject.recipe, self.device.gpu().allocated_bytes());
+        let network = network()?;
+        let mut updater = Updater::new(&network, recipe, Lengths::of(examples))?;
+        let row = self.row("training_step", examples.len(), before);
+        let batch = Vec::from_iter(examples);
+        let dispatches = updater.rehearse(&batch);
+        let host = Timing::of(|repeats| {
+            let started = std::time::Instant::now();
+            (0..repeats).for_each(|_| _ = updater.rehearse(&batch));
+            Ok(started.elapsed().as_secs_f64() / repeats as f64)
+        })?;
+        let figures = ModelFigures {
+            host_milliseconds: Some(1e3 * host.seconds),
+            dropout: Some(recipe.dropout),
+            label_smoothing: Some(recipe.label_smoothing),
+            ..self.figures(recipe.batch_tokens, dispatches)
+        };
+        Ok((updater, row, figures))
+    }
+
+    /// Its memory is all that has been allocated since there were `bytes_before`.
+    fn row(&self, operation: &'static str, sentences: usize, bytes_before: u64) -> Measurement {
+        let (Subject { name, recipe }, half) = (&self.subject, self.device.target.half);
+        Measurement {
+            operation,
+            variant: if half { "mixed" } else { "f32" },
+            shape: format!(
+                "{name}, {} pieces, {sentences}x{LENGTH} tokens",
+                recipe.model.vocab_size
+            ),
+            chosen: true,
+            half,
+            device_bytes: self.device.gpu().allocated_bytes().saturating_sub(bytes_before),
+            ..Measurement::default()
+        }
+    }
+
+    fn figures(&self, tokens: usize, dispatches: usize) -> ModelFigures {
+        ModelFigures {
+            architecture: Architecture(self.subject.recipe.model.clone()),
+            tokens,
+            tokens_per_second: None,
+            dispatches,
+            host_milliseconds: None,
+            dropout: None,
+            label_smoothing: None,
+            kernels: Vec::new(),
+        }
+    }
+}
+
+fn timed(row: Measurement, figures: ModelFigures, timing: Timing, flops: f64) -> Measurement {
+    let tokens_per_second = Some(figures.tokens as f64 / timing.seconds);
+    let model = Some(ModelFigures { tokens_per_second, ..figures });
+    Measurement { gflops: Some(1e-9 * flops / timing.seconds), model, ..row }.timed(timing)
+}

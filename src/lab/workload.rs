@@ -1,0 +1,89 @@
+//! One operation at one shape, on which variants are checked and then timed.
+
+use crate::error::{Error, Result, require};
+use crate::kernels::{Case, Choice, Cost, Device, Operation, Shape, Variant, Verified};
+
+/// The host keeps several copies of each operand, for the reference.
+const MOST_BYTES: f64 = (2u64 << 30) as f64;
+/// A baseline would take minutes over each run of more.
+const MOST_GFLOP: f64 = 4_000.0;
+const MOST_GFLOP_IN_SOFTWARE: f64 = 200.0;
+
+#[derive(Clone, Copy)]
+pub(super) struct Workload {
+    pub operation: &'static Operation,
+    pub shape: Shape,
+    pub cost: Cost,
+}
+
+impl Workload {
+    /// Refuses a shape that is too large to time, before anything is allocated.
+    pub fn new(device: &Device, operation: &'static Operation, shape: &str) -> Result<Self> {
+        let shape = operation.shape(shape)?;
+        let workload = Self { operation, shape, cost: (operation.benchmark.cost)(&shape) };
+        let (gflop, bytes) = (1e-9 * workload.cost.flops, workload.bytes());
+        let most_gflop = if device.target.software { MOST_GFLOP_IN_SOFTWARE } else { MOST_GFLOP };
+        require!(
+            gflop <= most_gflop,
+            "{workload} is {gflop:.0} GFLOP, and the limit on this adapter is {most_gflop}; choose a smaller shape"
+        );
+        require!(
+            bytes <= MOST_BYTES,
+            "{workload} moves {:.1} GiB, and the limit is {} GiB; choose a smaller shape",
+            bytes / f64::from(1 << 30),
+            MOST_BYTES / f64::from(1 << 30)
+        );
+        require!(
+            device.gpu().require_room("it", bytes as u64).is_ok(),
+            "{workload} needs about {:.1} MiB of device memory; raise --max-memory, or choose a smaller shape",
+            bytes / f64::from(1 << 20)
+        );
+        Ok(workload)
+    }
+
+    pub fn default_shapes(device: &Device, operation: &Operation) -> &'static [&'static str] {
+        let benchmark = &operation.benchmark;
+        if device.target.software { benchmark.software_shapes } else { benchmark.hardware_shapes }
+    }
+
+    /// The least traffic.
+    pub fn bytes(&self) -> f64 {
+        4.0 * self.cost.floats_moved
+    }
+
+    /// Random inputs, and the results that they must give.
+    pub fn case(&self) -> Case {
+        (self.operation.benchmark.case)(&self.shape).without_slopes()
+    }
+
+    /// Readies one of our variants to be timed on `case`. Gives `None` if it does not take the
+    /// shape, and also, with a warning, if it is wrong or does not fit.
+    pub fn admit(
+        &self,
+        device: &Device,
+        case: &Case,
+        variant: &'static Variant,
+    ) -> Result<Option<Verified>> {
+        let choice = Choice { operation: self.operation, variant, shape: self.shape };
+        if !(variant.takes)(&self.shape) {
+            return Ok(None);
+        }
+        let verified = device.vet(&[choice]).and_then(|passed| {
+            if passed { case.verify(device, self.operation, variant) } else { Ok(None) }
+        });
+        match verified {
+            Err(Error::Device(problem) | Error::OutOfMemory(problem)) => {
+                log::warn!("leaving out {}: {problem}", choice.name());
+                // A fault that outlasts the variant ends the run.
+                device.gpu().finish().map(|()| None)
+            }
+            other => other,
+        }
+    }
+}
+
+impl std::fmt::Display for Workload {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "{} {}", self.operation.name, self.shape)
+    }
+}
