@@ -58,8 +58,8 @@ impl Decoder {
     }
 
     /// The program that reads sources, if there is an encoder, and the one that takes a step.
-    pub fn programs(&self) -> (Option<&Executable>, &Executable) {
-        (self.programs.encode.as_ref(), &self.programs.advance)
+    pub fn programs(&self) -> impl Iterator<Item = &Executable> {
+        self.programs.encode.iter().chain([&self.programs.advance])
     }
 
     /// Each request's outputs, the best first. If `listen` breaks, those under way are returned as

@@ -137,7 +137,8 @@ fn generated_tokens_scores_and_streams_match() {
             let token = |key: &str| count(key).map(|id| tokenizer.token_text(id as u32));
             let banned: Option<Vec<Vec<u32>>> =
                 Deserialize::deserialize(&theirs["bad_words_ids"]).unwrap();
-            let spelled = |ids: &Vec<u32>| ids.iter().map(|&id| tokenizer.token_text(id) + " ").collect();
+            let spelled =
+                |ids: &Vec<u32>| ids.iter().map(|&id| tokenizer.token_text(id) + " ").collect();
             let options = TranslateOptions {
                 beam: count("num_beams"),
                 n_best: count("num_return_sequences"),

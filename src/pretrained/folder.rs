@@ -21,9 +21,9 @@ const TOKENIZER: &str = "tokenizer.json";
 const TARGET_TOKENIZER: &str = "target_tokenizer.json";
 
 #[derive(Serialize, Deserialize)]
-struct ConfigFile {
+pub(super) struct ConfigFile {
     format_version: u64,
-    architecture: ModelConfig,
+    pub architecture: ModelConfig,
     has_target_tokenizer: bool,
     length_ratio: f32,
 }
@@ -33,6 +33,18 @@ pub(crate) fn holds_model(folder: &Path) -> bool {
     [CONFIG, WEIGHTS, TOKENIZER, TARGET_TOKENIZER].iter().any(|name| folder.join(name).exists())
 }
 
+pub(super) fn read_config(settings: &Settings) -> Result<ConfigFile> {
+    let version = &settings.json["format_version"];
+    if *version != FORMAT_VERSION {
+        let problem =
+            format!("its format_version is {version}, and this wgformer reads {FORMAT_VERSION}");
+        return Err(settings.refuse(problem + "; upgrade wgformer"));
+    }
+    let config: ConfigFile = settings.whole()?;
+    config.architecture.validate().map_err(|error| settings.refuse(error))?;
+    Ok(config)
+}
+
 pub(super) fn load(
     device: &Device,
     folder: &Path,
@@ -40,13 +52,8 @@ pub(super) fn load(
     format: WeightFormat,
     purpose: Purpose,
 ) -> Result<Model> {
-    let version = &settings.json["format_version"];
-    if *version != FORMAT_VERSION {
-        return Err(settings.refuse(format!("its format_version is {version}, and this wgformer reads {FORMAT_VERSION}; upgrade wgformer")));
-    }
     let ConfigFile { mut architecture, has_target_tokenizer, length_ratio, .. } =
-        settings.whole()?;
-    architecture.validate().map_err(|error| settings.refuse(error))?;
+        read_config(settings)?;
     let tokenizer = |name| read_tokenizer(&folder.join(name), architecture.vocab_size);
     let tokenizers = Tokenizers {
         source: tokenizer(TOKENIZER)?,

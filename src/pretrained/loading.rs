@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::families::Family;
 use super::settings::Settings;
 use super::{Model, folder, foreign, hub};
 use crate::error::{Error, Result};
@@ -87,8 +88,24 @@ impl Model {
         purpose: Purpose,
     ) -> Result<Self> {
         let config = Settings::read(folder.join(folder::CONFIG))?;
-        let load =
-            if config.json["format_version"].is_null() { foreign::load } else { folder::load };
+        let load = if is_ours(&config) { folder::load } else { foreign::load };
         load(device, folder, &config, format, purpose)
     }
+}
+
+/// A saved encoder-decoder's sizes, without its weights.
+pub(crate) fn read_architecture(folder: &Path) -> Result<ModelConfig> {
+    let settings = Settings::read(folder.join(folder::CONFIG))?;
+    let config = match is_ours(&settings) {
+        true => folder::read_config(&settings)?.architecture,
+        false => (Family::of(&settings)?.config)(&settings)?,
+    };
+    if config.encoder_layers == 0 || config.decoder_layers == 0 {
+        return Err(settings.refuse("this takes a model with both an encoder and a decoder"));
+    }
+    Ok(config)
+}
+
+fn is_ours(config: &Settings) -> bool {
+    !config.json["format_version"].is_null()
 }

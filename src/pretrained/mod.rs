@@ -15,8 +15,8 @@ mod weights_file;
 use checkpoint::Checkpoint;
 pub(crate) use folder::holds_model;
 pub(crate) use generation::{Generation, Length, Stopping};
-pub(crate) use loading::Purpose;
 pub use loading::{Download, LoadOptions};
+pub(crate) use loading::{Purpose, read_architecture};
 pub(crate) use sentence_settings::SentenceSettings;
 #[cfg(test)]
 pub(crate) use weights_file::WeightsFile;

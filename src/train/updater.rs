@@ -1,5 +1,6 @@
 //! One training step on the device: gradients in one or more passes, and then the update.
 
+use std::hint::black_box;
 use std::ops::RangeInclusive;
 
 use super::Recipe;
@@ -97,13 +98,32 @@ impl Updater {
         let tokens = Lengths::of(examples.iter().copied()).total[1];
         let mut step = Step { seed, token_weight: 1.0 / tokens as f32, ..Step::default() };
         for pass in batching::passes(examples, self.batch.capacity()) {
-            let packed =
-                Packed::pairs(pass.iter().map(|example| example.sides()), |_| self.start_token);
+            let packed = self.pack(pass);
             self.batch.run(&mut self.add_gradients, &packed, step)?;
             step.first_row = [0, 1].map(|side| step.first_row[side] + packed.rows()[side]);
         }
         self.tokens_since_report += tokens;
         Ok(())
+    }
+
+    fn pack(&self, pass: &[&Example]) -> Packed {
+        Packed::pairs(pass.iter().map(|example| example.sides()), |_| self.start_token)
+    }
+
+    /// The source and target rows that one pass holds.
+    pub fn capacity(&self) -> [usize; 2] {
+        self.batch.capacity()
+    }
+
+    /// Does the host's work for a step and submits nothing. Returns the count of dispatches.
+    pub fn rehearse(&mut self, examples: &[&Example]) -> usize {
+        let mut dispatches = 0;
+        for pass in batching::passes(examples, self.capacity()) {
+            let packed = black_box(self.pack(pass));
+            dispatches +=
+                self.add_gradients.rehearse(&Step { rows: packed.rows(), ..Step::default() });
+        }
+        dispatches + self.apply_gradients.rehearse(&Step::default())
     }
 
     /// Waits for the steps that are queued, and says how they went.

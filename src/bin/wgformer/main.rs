@@ -3,6 +3,8 @@
 mod arguments;
 mod attention_page;
 mod bench;
+mod bench_tables;
+mod check;
 mod devices;
 mod embed;
 mod evaluate;
@@ -10,10 +12,13 @@ mod input;
 mod model_arguments;
 mod output_file;
 mod score;
+mod status;
+mod table;
 mod terminal;
 mod train;
 mod train_settings;
 mod translate;
+mod tune;
 
 use std::io;
 use std::process::ExitCode;
@@ -49,8 +54,12 @@ enum Command {
     Score(score::Arguments),
     /// Turn each line into a vector
     Embed(embed::Arguments),
-    /// Time the shader variants on this GPU
+    /// Hold every shader variant that this GPU runs to the CPU reference
+    Check(check::Arguments),
+    /// Rank the shader variants on this GPU, or time a whole model
     Bench(bench::Arguments),
+    /// Find the fastest variants for a model on this GPU, and use them from now on
+    Tune(tune::Arguments),
 }
 
 /// Why a command ended early.
@@ -60,6 +69,8 @@ enum Failure {
     Library(#[from] wgformer::Error),
     #[error("{0}")]
     BadInput(String),
+    #[error("{0}")]
+    Check(String),
     #[error("cannot write the output: {0}")]
     Output(#[from] io::Error),
 }
@@ -78,7 +89,9 @@ fn main() -> ExitCode {
         Command::Evaluate(arguments) => evaluate::run(&arguments, json),
         Command::Score(arguments) => score::run(&arguments, json),
         Command::Embed(arguments) => embed::run(&arguments, json),
+        Command::Check(arguments) => check::run(&arguments, json),
         Command::Bench(arguments) => bench::run(&arguments, json),
+        Command::Tune(arguments) => tune::run(&arguments, json),
     };
     let failure = match outcome {
         Ok(()) => return ExitCode::SUCCESS,
