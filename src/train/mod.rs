@@ -2,6 +2,7 @@
 
 mod data;
 mod events;
+mod meter;
 mod metrics;
 mod options;
 mod recipe;
@@ -10,6 +11,7 @@ mod schedule;
 #[cfg(test)]
 mod tests;
 mod updater;
+mod validation;
 
 pub use events::{Progress, Sample, TrainEvent, TrainPlan, TrainSummary, Validation};
 pub use options::TrainOptions;

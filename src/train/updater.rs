@@ -4,7 +4,7 @@ use std::hint::black_box;
 use std::ops::RangeInclusive;
 
 use super::Recipe;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::gpu::Reader;
 use crate::graph::{Batch, Graph, Packed, Plan, SentenceLengths};
 use crate::kernels::optimizer::{Slab, State};
@@ -34,11 +34,18 @@ pub(crate) struct Report {
 }
 
 impl Report {
-    /// Whether the gradients have kept overflowing, with no loss scale left to lower.
-    pub fn has_diverged(&self, step: usize) -> bool {
+    /// Fails if the gradients have kept overflowing. Loss scaling finds its level by overflowing
+    /// now and then, so that counts only once there is no scale left to lower.
+    pub fn check(&self, step: usize, is_last: bool) -> Result<()> {
         const MOST_SKIPPED: usize = 5;
-        self.optimizer.loss_scale <= 1.0
-            && self.optimizer.skipped_in_a_row >= MOST_SKIPPED.min(step) as f32
+        let State { loss_scale, skipped_in_a_row, skipped, .. } = self.optimizer;
+        if loss_scale <= 1.0 && skipped_in_a_row >= MOST_SKIPPED.min(step) as f32 {
+            return Err(Error::Diverged { step });
+        }
+        if loss_scale <= 1.0 && skipped > 0.0 && is_last {
+            log::warn!("skipped {skipped} updates whose gradients were not finite");
+        }
+        Ok(())
     }
 }
 
