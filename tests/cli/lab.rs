@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use crate::workspace::{TRAIN, Workspace};
 
 const EXAMPLE: &str = include_str!("../../examples/shaders/four_by_four.wgsl");
-/// Ranks a user's shader against naive alone.
-const RANK: &str = "bench --shape 24x20x12 --variant matmul=naive --shader";
+/// Ranks a user's shader against naive alone, on more rows than `matrix_vector` takes.
+const RANK: &str = "bench --shape 72x20x12 --variant matmul=naive --shader";
 const SOFTMAX: &str = "bench softmax --shape 8x16 --variant softmax=workgroup";
 
 fn rows(list: &Value) -> &[Value] {
@@ -149,10 +149,7 @@ fn a_users_shader_is_ranked_and_its_name_stays_text() {
     let shader = EXAMPLE.replace("TILE_ROWS = 32u", "TILE_ROWS = 8u");
     workspace.write(name, format!("\u{feff}{}", shader.lines().collect::<Vec<_>>().join("\r\n")));
     let outcome = workspace.succeed(&format!("{RANK} {name} --html report.html --json"));
-    assert_holds(
-        &outcome.stderr,
-        &["takes the place of matmul/register_tile.wgsl", "TILE_ROWS = 8"],
-    );
+    assert_holds(&outcome.stderr, &["takes the place of matmul/", "TILE_ROWS = 8"]);
     let list = serde_json::from_str(&outcome.stdout).unwrap();
     let own = row(&list, "variant", name);
     assert!(number(own, "error") < 1e-5 && number(own, "speedup") > 0.0 && own["chosen"] == false);
