@@ -9,7 +9,12 @@
 #set columns = range(THREAD_COLUMNS // 4)
 
 fn rounded(block: Block) -> Block {
-    return Block({% for i in range(4) %}vec4f(operand(block[{{ i }}])), {% endfor %});
+#if HALF
+    // Mesa drops a plain conversion to f16 and back.
+    return Block({% for i in range(4) %}quantizeToF16(vec4f(operand(block[{{ i }}]))), {% endfor %});
+#else
+    return block;
+#endif
 }
 
 @compute @workgroup_size(TILE_COLUMNS / THREAD_COLUMNS)

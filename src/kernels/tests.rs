@@ -21,6 +21,9 @@ fn every_variant_that_this_adapter_runs_passes_its_cases() {
                 .filter_map(|case| case.verify(&device, operation, variant).transpose())
                 .collect();
             assert!(!results.is_empty(), "{}={} takes no case", operation.name, variant.name);
+            // Or runs in mixed precision would show nothing about f16.
+            let rounds = results.iter().flatten().any(|verified| verified.error > 5e-5);
+            assert_eq!(rounds, variant.is_half(), "{}={}", operation.name, variant.name);
             let errors = results.into_iter().filter_map(Result::err);
             failures.extend(
                 errors.map(|error| format!("{}={}: {error}", operation.name, variant.name)),
