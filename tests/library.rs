@@ -3,8 +3,8 @@
 use std::ops::ControlFlow;
 
 use wgformer::{
-    Corpus, Device, Embedder, Preset, TokenizerKind, TrainEvent, TrainOptions, TranslateOptions,
-    Translator, wgpu,
+    Corpus, Device, DeviceOptions, Embedder, Preset, TokenizerKind, TrainEvent, TrainOptions,
+    TranslateOptions, Translator, wgpu,
 };
 
 #[test]
@@ -87,4 +87,22 @@ fn an_applications_device_with_default_limits_gives_the_same_vectors_to_every_th
             });
         }
     });
+}
+
+#[test]
+fn a_longer_text_after_many_short_ones_is_read_whole() {
+    let mut options = DeviceOptions::default();
+    options.variants.push(("attention".into(), "naive".into()));
+    let load = || {
+        Translator::load_with(
+            &Device::open(&options).unwrap(),
+            fixture("bart"),
+            &Default::default(),
+        )
+    };
+    let (used, long) = (load().unwrap(), ["w31 w42 w7 w10 w11 w12 w13 w14 w15 w16"]);
+    used.translate(&["w5"; 64], &Default::default()).unwrap();
+    let [again, fresh] = [used, load().unwrap()]
+        .map(|model| model.translate(&long, &Default::default()).unwrap().remove(0));
+    assert!(again.text == fresh.text && (again.score - fresh.score).abs() < 1e-4);
 }

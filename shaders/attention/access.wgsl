@@ -25,7 +25,7 @@
 // in two matrices under two names. See walk.wgsl.
 #macro for_each_other(span_of, first_name, first, second_name, second)
   #if WALK == 0
-    for (var other = span.first; other < span.end; other++) {
+    for (var other = span.first; other < select(0u, span.end, place.live); other++) {
         let other_row = {{ "key_rows[p.key_rows.x + other]" if KEY_ROWS else "other" }};
         let {{ first_name }} = {{ load(first, "other_row") }};
         let {{ second_name }} = {{ load(second, "other_row") }};

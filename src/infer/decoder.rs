@@ -10,7 +10,7 @@ use std::ops::ControlFlow;
 use super::cache_rows::CacheRows;
 use super::programs::{Demand, Programs};
 use super::search::{Output, Request, Search};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::gpu::Reader;
 use crate::graph::{CachedToken, Packed, Span};
 use crate::kernels::{Device, Executable, Step};
@@ -175,11 +175,7 @@ impl Decoder {
             self.device.gpu(),
             packed.choosing_rows(),
         )?;
-        if choices.iter().any(|number| number.is_nan()) {
-            return Err(Error::Device(
-                "the model's scores are not finite; its weights are too large".into(),
-            ));
-        }
+        let choices = super::finite(choices)?;
         let (mut choices, per_beam) = (choices.as_chunks().0, recording.choices.columns / 2);
         for Active { search, .. } in &mut schedule.active {
             if search.beams[0].cache_rows.len() == search.beams[0].sequence.len() {

@@ -113,6 +113,10 @@ impl Embedder {
         let (network, prefix) =
             (&self.model.network, options.prefix.as_ref().unwrap_or(&self.settings.prompt));
         let (config, tokenizer) = (&network.transformer.config, &self.model.tokenizers.source);
+        require!(
+            prefix.is_empty() || !self.settings.skips_prompt,
+            "this model leaves a prefix out of its pooling, which wgformer does not do"
+        );
         let cased =
             |text: &str| if self.settings.lowercases { text.to_lowercase() } else { text.into() };
         let mut inputs = Vec::new();
@@ -210,6 +214,6 @@ impl Pooler {
                 packed.rows()[1],
             )?);
         }
-        Ok(numbers)
+        super::finite(numbers)
     }
 }

@@ -105,18 +105,32 @@ impl Translator {
             examples.push(Example { source, target });
         }
         let losses = self.token_losses(&examples, options.batch_tokens)?.into_iter().zip(&targets);
-        Ok(losses.map(|(losses, target)| losses[losses.len() - target.len()..].into()).collect())
+        losses
+            .map(|(losses, target)| super::finite(losses[losses.len() - target.len()..].into()))
+            .collect()
+    }
+
+    /// Builds the program that [`loss`](Self::loss) will need, without running it.
+    pub(crate) fn prepare_loss(&self, examples: &[Example], batch_tokens: usize) -> Result<()> {
+        self.with_scorer(examples, batch_tokens, |_| Ok(()))
     }
 
     fn token_losses(&self, examples: &[Example], batch_tokens: usize) -> Result<Vec<Vec<f32>>> {
-        let (Lengths { total, longest, .. }, network) =
-            (Lengths::of(examples), &self.model.network);
+        self.with_scorer(examples, batch_tokens, |scorer| {
+            scorer.losses(&self.model.network, examples)
+        })
+    }
+
+    fn with_scorer<T>(
+        &self,
+        examples: &[Example],
+        batch_tokens: usize,
+        work: impl FnOnce(&mut Scorer) -> Result<T>,
+    ) -> Result<T> {
+        let Lengths { total, longest, .. } = Lengths::of(examples);
         let rows = Rows::new(longest[0].max(longest[1]), total[0].max(total[1]), batch_tokens)?;
-        self.scorer.with(
-            |scorer| scorer.built_for.cover(&rows),
-            || Scorer::new(network, &rows),
-            |scorer| scorer.losses(network, examples),
-        )
+        let build = || Scorer::new(&self.model.network, &rows);
+        self.scorer.with(|scorer| scorer.built_for.cover(&rows), build, work)
     }
 }
 

@@ -52,3 +52,13 @@ fn check_sentence(config: &ModelConfig, index: usize, ids: &[u32]) -> Result<()>
         None => Ok(()),
     }
 }
+
+/// Passes on what a model computed, unless it overflowed.
+fn finite(numbers: Vec<f32>) -> Result<Vec<f32>> {
+    match numbers.iter().all(|number| number.is_finite()) {
+        true => Ok(numbers),
+        false => Err(Error::Device(
+            "the model's results are not finite; its weights are too large".into(),
+        )),
+    }
+}

@@ -74,6 +74,11 @@ impl Demand {
         }
     }
 
+    /// No shorter than the longest source, and than the longest sequence that the decoder reads.
+    fn longest(&self) -> [usize; 2] {
+        [self.least.source_rows, self.least.cache_rows / self.beams].map(usize::next_power_of_two)
+    }
+
     /// Powers of two spare the next job, if it is a little larger, new programs.
     fn room_at(&self, tokens: usize) -> Room {
         let beams = self.beams;
@@ -118,6 +123,7 @@ impl Programs {
     pub fn serve(&self, demand: &Demand) -> bool {
         let wanted = |demand: &Demand| demand.room_at(demand.batch_tokens);
         self.built_for.selection == demand.selection
+            && self.built_for.longest()[0] >= demand.longest()[0]
             && self.recording.room.covers(demand.least)
             && wanted(&self.built_for).covers(wanted(demand))
     }
@@ -127,8 +133,7 @@ fn record(network: &Network, demand: &Demand, room: Room) -> (Vec<Plan>, Recordi
     let Network { device, transformer, weights } = network;
     // The list holds each beam's cache rows, and an edit for each of its tokens at most.
     let entries = 2 * room.cache_rows + room.beams * room.fixed_edits;
-    let lengths = [demand.least.source_rows, demand.least.cache_rows / demand.beams]
-        .map(SentenceLengths::up_to);
+    let lengths = demand.longest().map(SentenceLengths::up_to);
     let batch =
         Batch::of_sentences([room.source_rows.max(1), room.beams + room.prompt_rows], lengths)
             .for_decoding(entries);

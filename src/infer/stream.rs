@@ -30,13 +30,28 @@ impl Stream {
         is_last: bool,
     ) -> Result<String> {
         let text = tokenizer.decode(tokens)?;
-        // The next token may complete a character, or join punctuation across a space.
-        let open = |each: char| {
-            each.is_whitespace() || each == '\'' || each == char::REPLACEMENT_CHARACTER
-        };
-        let settled = if is_last { &text } else { text.trim_end_matches(open) };
+        let settled = if is_last { &text } else { closed_part(&text) };
         let fresh = settled.strip_prefix(&self.sent).unwrap_or_default().to_owned();
         self.sent += &fresh;
         Ok(fresh)
     }
+}
+
+/// The text without any end that the next token may change: part of a character, or a space that
+/// some tokenizers take out before punctuation.
+fn closed_part(text: &str) -> &str {
+    let mut closed = text.trim_end_matches(char::REPLACEMENT_CHARACTER);
+    let openings = [" n'", " n", " 'v", " 'r", " '", " ", "'"];
+    while let Some(shorter) = openings.iter().find_map(|opening| closed.strip_suffix(opening)) {
+        closed = shorter;
+    }
+    closed
+}
+
+#[test]
+fn what_the_next_token_may_change_is_held_back() {
+    for text in ["do", "do ", "do n", "do n'", "do 'v", "do ' ", "do\u{fffd}"] {
+        assert_eq!(closed_part(text), "do");
+    }
+    assert_eq!(closed_part("don't"), "don't");
 }

@@ -109,6 +109,18 @@ impl Translator {
         let job = Job::new(&self.model, options)?;
         let (owners, requests) =
             job.requests(&texts.iter().map(AsRef::as_ref).collect::<Vec<_>>())?;
+        let mut blanks = (0..texts.len()).filter(|index| owners.binary_search(index).is_err());
+        if blanks
+            .try_for_each(|index| on_piece(&Piece { index, text: String::new(), is_last: true }))
+            .is_break()
+        {
+            return gather(
+                &job,
+                texts.len(),
+                owners.into_iter().map(|index| (index, Vec::new())),
+                options,
+            );
+        }
         let (mut streams, mut failure) = (vec![Stream::default(); requests.len()], Ok(()));
         let outputs = self.decode(&job, &requests, options, &mut |request, tokens, is_last| {
             let index = owners[request];

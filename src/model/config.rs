@@ -78,6 +78,10 @@ impl ModelConfig {
             design.start_token.is_none_or(|id| (id as usize) < self.vocab_size),
             "the decoder's start token is outside the vocabulary"
         );
+        require!(
+            (0.0..1.0).contains(&design.norm_epsilon),
+            "a norm's epsilon must be at least 0 and below 1"
+        );
         let sizes = [
             ("vocab-size", self.vocab_size, Self::MAX_VOCAB_SIZE),
             ("the number of layers", self.encoder_layers.max(self.decoder_layers), 256),

@@ -22,7 +22,7 @@ pub(super) fn load(
     let mut config: ModelConfig = (family.config)(settings)?;
     purpose.adapt(&mut config, &settings.path)?;
     let generation = match purpose {
-        Purpose::Generating => Generation::read(folder, settings, &mut config)?,
+        Purpose::Generating => Generation::read(folder, settings, &mut config, family.end)?,
         Purpose::Embedding => Generation::default(),
     };
     config.validate().map_err(|error| settings.refuse(error))?;

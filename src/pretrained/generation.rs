@@ -111,6 +111,7 @@ impl Generation {
         folder: &Path,
         config_file: &Settings,
         config: &mut ModelConfig,
+        usual_end: Option<u32>,
     ) -> Result<Self> {
         let own_file = Settings::read_if_present(folder.join("generation_config.json"))?;
         let (file, default) = (own_file.as_ref().unwrap_or(config_file), Self::default());
@@ -131,6 +132,9 @@ impl Generation {
         let mut ends: Vec<u32> = ids(file, "eos_token_id")?;
         if ends.is_empty() {
             ends = ids(config_file, "eos_token_id")?;
+        }
+        if ends.is_empty() {
+            ends.extend(usual_end);
         }
         let mut banned: Vec<Vec<u32>> = file.or("bad_words_ids", Vec::new())?;
         banned.retain(|words| {

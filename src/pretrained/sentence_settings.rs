@@ -17,6 +17,7 @@ pub(crate) struct SentenceSettings {
     pub lowercases: bool,
     /// Put before every text.
     pub prompt: String,
+    pub skips_prompt: bool,
 }
 
 #[derive(Deserialize)]
@@ -65,9 +66,7 @@ impl SentenceSettings {
                 Some("Normalize") => settings.normalises = true,
                 Some("Pooling") => {
                     let file = Settings::read(folder.join(path).join("config.json"))?;
-                    if !settings.prompt.is_empty() {
-                        file.only("include_prompt", true)?;
-                    }
+                    settings.skips_prompt = !file.or("include_prompt", true)?;
                     settings.pooling = read_pooling(&file)?;
                 }
                 _ => {

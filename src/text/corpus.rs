@@ -14,6 +14,7 @@ use crate::error::{Error, Result};
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Corpus {
     pairs: Vec<(String, String)>,
+    dropped: usize,
 }
 
 impl Corpus {
@@ -44,7 +45,7 @@ impl Corpus {
         pairs.retain(|(source, target)| !source.trim().is_empty() || !target.trim().is_empty());
         let found = pairs.len();
         let corpus: Self = pairs.into_iter().collect();
-        match (corpus.len(), found - corpus.len()) {
+        match (corpus.len(), corpus.dropped) {
             (0, 0) => {
                 return Err(Error::in_file(
                     path,
@@ -71,6 +72,11 @@ impl Corpus {
         self.pairs.len()
     }
 
+    /// The number of pairs that were dropped for an empty side.
+    pub fn dropped(&self) -> usize {
+        self.dropped
+    }
+
     /// Whether there are no pairs.
     pub fn is_empty(&self) -> bool {
         self.pairs.is_empty()
@@ -85,11 +91,12 @@ impl Corpus {
 impl<S: AsRef<str>, T: AsRef<str>> Extend<(S, T)> for Corpus {
     fn extend<I: IntoIterator<Item = (S, T)>>(&mut self, pairs: I) {
         let tidy = |text: &str| text.trim().nfc().collect::<String>();
-        let pairs = pairs
-            .into_iter()
-            .map(|(source, target)| (tidy(source.as_ref()), tidy(target.as_ref())));
-        self.pairs
-            .extend(pairs.filter(|(source, target)| !source.is_empty() && !target.is_empty()));
+        for (source, target) in pairs {
+            match (tidy(source.as_ref()), tidy(target.as_ref())) {
+                (source, target) if source.is_empty() || target.is_empty() => self.dropped += 1,
+                pair => self.pairs.push(pair),
+            }
+        }
     }
 }
 

@@ -10,7 +10,7 @@ use rand_chacha::ChaCha8Rng;
 use super::data::Data;
 use super::meter::Meter;
 use super::metrics::{self, Measurement};
-use super::validation::validate;
+use super::validation::{self, validate};
 use super::{Preset, Recipe, TrainEvent, TrainOptions, TrainPlan, TrainSummary, Updater};
 use crate::error::{Error, Result};
 use crate::infer::Translator;
@@ -101,8 +101,7 @@ impl<'a> Run<'a> {
             tokenizers,
             generation: Generation::for_examples(&data.train),
         });
-        // This builds the programs that validation needs, while there is room for them.
-        validate(&translator, &data, 0)?;
+        validation::reserve(&translator, &data)?;
         let network = &translator.model.network;
         let updater = Updater::new(network, &recipe, Lengths::of(&data.train))?;
         let plan = TrainPlan {

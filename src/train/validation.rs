@@ -21,6 +21,19 @@ pub(super) fn validate(
     if !loss.is_finite() {
         return Err(Error::Diverged { step });
     }
+    Ok(Some(Validation { step, loss, samples: samples(translator, data)? }))
+}
+
+/// Builds the programs that validation needs, before training takes what memory is left.
+pub(super) fn reserve(translator: &Translator, data: &Data) -> Result<()> {
+    if data.valid.is_empty() {
+        return Ok(());
+    }
+    translator.prepare_loss(&data.valid, VALIDATION_TOKENS)?;
+    samples(translator, data).map(drop)
+}
+
+fn samples(translator: &Translator, data: &Data) -> Result<Vec<Sample>> {
     let sources: Vec<_> = data.samples.iter().map(|(source, _)| source).collect();
     let options =
         TranslateOptions { batch_tokens: VALIDATION_TOKENS, ..TranslateOptions::default() };
@@ -30,5 +43,5 @@ pub(super) fn validate(
         target: target.into(),
         output: answer.text,
     });
-    Ok(Some(Validation { step, loss, samples: samples.collect() }))
+    Ok(samples.collect())
 }

@@ -197,6 +197,15 @@ fn what_cannot_be_run_is_named() {
         "translate --model google-t5/t5-small in.txt --max-memory 64MiB",
         &["the model needs", "--max-memory"],
     );
+    workspace.fail(2, &format!("{translate} --attention model"), &["not a regular file"]);
+    workspace.write("half.tsv", "w5\t\nw6\tw7\n");
+    workspace.fail(2, "score --model model --test half.tsv", &["half.tsv", "line up"]);
+    let japanese = Workspace::with_fixture("bert");
+    std::fs::rename(japanese.path("model/tokenizer.json"), japanese.path("model/vocab.txt"))
+        .unwrap();
+    japanese
+        .write("model/tokenizer_config.json", r#"{"tokenizer_class": "BertJapaneseTokenizer"}"#);
+    japanese.fail(2, "embed --model model pairs.tsv", &["BertJapaneseTokenizer"]);
     Workspace::with_fixture("bert").fail(2, "translate --model model pairs.tsv", &["no decoder"]);
     Workspace::with_fixture("gpt2").fail(2, "embed --model model pairs.tsv", &["no encoder"]);
 

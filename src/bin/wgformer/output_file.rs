@@ -16,6 +16,14 @@ pub struct OutputFile {
 
 impl OutputFile {
     pub fn create(path: &Path) -> Outcome<Self> {
+        if path.exists() && !path.is_file() {
+            return Err(Failure::BadInput(format!(
+                "{} is not a regular file; name one",
+                path.display()
+            )));
+        }
+        // A link is followed, and not replaced.
+        let path = &path.canonicalize().unwrap_or(path.into());
         let folder = path.parent().unwrap_or(Path::new(""));
         // Made like any other file, where `tempfile` would keep it private to its owner.
         let file = tempfile::Builder::new()

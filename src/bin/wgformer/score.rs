@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use wgformer::Translator;
 
-use crate::Outcome;
 use crate::arguments::read_corpus;
 use crate::model_arguments::{LanguageArguments, ModelArguments};
 use crate::terminal::{print, print_json};
+use crate::{Failure, Outcome};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example: wgformer score --model my-model --test candidates.tsv")]
@@ -23,6 +23,11 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, json: bool) -> Outcome {
     let test = read_corpus(&arguments.test)?;
+    if test.dropped() > 0 {
+        let problem =
+            "the scores would not line up with the pairs; remove those with an empty side";
+        return Err(Failure::BadInput(format!("{}: {problem}", arguments.test[0].display())));
+    }
     let (translator, options) = (
         arguments.model.load(Translator::load_with)?,
         arguments.languages.options(&arguments.model),

@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use wgformer::Translator;
 
+use crate::Outcome;
+use crate::attention_page::AttentionPage;
 use crate::input::Input;
 use crate::model_arguments::{DecodingArguments, ModelArguments};
 use crate::terminal::{JsonList, one_line, print};
-use crate::{Outcome, attention_page};
 
 #[derive(clap::Args)]
 #[command(
@@ -28,9 +29,10 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, json: bool) -> Outcome {
     let mut input = Input::open(arguments.file.as_deref())?;
+    let mut page = arguments.attention.as_deref().map(AttentionPage::create).transpose()?;
     let translator = arguments.model.load(Translator::load_with)?;
     let mut options = arguments.decoding.options(&arguments.model);
-    let (mut list, mut maps) = (JsonList::default(), Vec::new());
+    let mut list = JsonList::default();
     while let Some(texts) = input.next_window()? {
         let translations =
             translator.translate(&texts, &options).map_err(|error| input.explain(error))?;
@@ -43,11 +45,10 @@ pub fn run(arguments: &Arguments, json: bool) -> Outcome {
                     input.place(index)
                 );
             }
-            if arguments.attention.is_some()
-                && maps.len() < attention_page::MOST_MAPS
-                && !translation.text.is_empty()
+            if let Some(page) =
+                page.as_mut().filter(|page| page.wants_more() && !translation.text.is_empty())
             {
-                maps.push(translator.attention(text, translation, &options)?);
+                page.add(translator.attention(text, translation, &options)?, &input.place(index));
             }
             if json {
                 list.push(translation)?;
@@ -61,8 +62,6 @@ pub fn run(arguments: &Arguments, json: bool) -> Outcome {
             lines.take(options.n_best.unwrap_or(1)).try_for_each(print)?;
         }
     }
-    if let Some(path) = &arguments.attention {
-        attention_page::write(path, &maps)?;
-    }
+    page.map(AttentionPage::finish).transpose()?;
     if json { Ok(list.finish()?) } else { Ok(()) }
 }

@@ -18,6 +18,7 @@ pub(super) const BART: Family = Family {
         Ok(model)
     },
     tokenizer: TokenizerFamily::Bart,
+    end: Some(2),
     prefix: "model.",
     names: &[
         ("embedding", "shared|encoder.embed_tokens|decoder.embed_tokens|lm_head"),
@@ -52,6 +53,7 @@ pub(super) const MARIAN: Family = Family {
         Ok(model)
     },
     tokenizer: TokenizerFamily::Marian,
+    end: Some(0),
     ..BART
 };
 

@@ -9,6 +9,7 @@ pub(super) const BERT: Family = Family {
     model_type: "bert",
     config: |config| shared(config, [30_522, 768, 3_072, 12], "gelu"),
     tokenizer: TokenizerFamily::Bert,
+    end: None,
     prefix: "bert.",
     names: &[
         ("embedding", "embeddings.word_embeddings"),
@@ -35,6 +36,7 @@ pub(super) const ALBERT: Family = Family {
         Ok(model)
     },
     tokenizer: TokenizerFamily::Albert,
+    end: None,
     prefix: "albert.",
     names: &[
         BERT.names[0],

@@ -9,6 +9,7 @@ pub(super) const GPT2: Family = Family {
     model_type: "gpt2",
     config,
     tokenizer: TokenizerFamily::Gpt2,
+    end: Some(50_256),
     prefix: "transformer.",
     names: &[
         ("embedding", "wte|lm_head"),

@@ -16,6 +16,8 @@ pub(super) struct Family {
     pub model_type: &'static str,
     pub config: fn(&Settings) -> Result<ModelConfig>,
     pub tokenizer: TokenizerFamily,
+    /// The token that ends an output, where no file names one.
+    pub end: Option<u32>,
     /// What a checkpoint with a task's head puts before every name, and a bare one leaves out.
     pub prefix: &'static str,
     /// Our name and theirs, both without `.weight` or `.bias`. `@` stands for the stack and `#` for

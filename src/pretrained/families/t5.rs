@@ -9,6 +9,7 @@ pub(super) const T5: Family = Family {
     model_type: "t5",
     config,
     tokenizer: TokenizerFamily::T5,
+    end: Some(1),
     prefix: "",
     names: &[
         ("embedding", "shared|encoder.embed_tokens|decoder.embed_tokens|lm_head"),

@@ -28,6 +28,9 @@ impl<'a> Folder<'a> {
             let names: Option<Map<_, _>> = folder.json_if_present("special_tokens_map.json")?;
             settings.extend(names.unwrap_or_default());
         }
+        // Some name their tokenizer's class only in the model's config.
+        let model: Value = folder.json_if_present("config.json")?.unwrap_or_default();
+        settings.entry("tokenizer_class").or_insert(model["tokenizer_class"].clone());
         Ok(Self { settings: settings.into(), ..folder })
     }
 
@@ -74,6 +77,14 @@ impl<'a> Folder<'a> {
             return self.damaged(name, error);
         }
         Error::in_file(&self.path.join(name), format!("{error}; copy the whole model folder"))
+    }
+
+    pub fn unsupported_class(&self) -> Error {
+        let class = self.class().unwrap_or_default();
+        Error::in_file(
+            self.path,
+            format!("its tokenizer is a {class}, which wgformer reads only from a {TOKENIZER}"),
+        )
     }
 
     pub fn damaged(&self, name: &str, cause: impl Display) -> Error {

@@ -15,6 +15,9 @@ use crate::text::frame::Frame;
 use crate::text::tokenizer::Conventions;
 
 pub(super) fn tokenizer(folder: &Folder) -> Result<Tokenizer> {
+    if !follows_family(folder) && !folder.has(TOKENIZER) {
+        return Err(folder.unsupported_class());
+    }
     let vocabulary = Vocabulary::read(folder)?;
     let damaged = |error| folder.damaged(vocabulary.name, error);
     let stands_alone = vocabulary.name == TOKENIZER && !follows_family(folder);
@@ -68,7 +71,7 @@ fn follows_family(folder: &Folder) -> bool {
     let classes: &[_] = match folder.family {
         Bart => &["BartT", "RobertaT"],
         T5 => &["T5T"],
-        Bert => &["BertT"],
+        Bert => &["BertT", "DistilBertT", "ElectraT", "MobileBertT"],
         Albert => &["AlbertT"],
         Gpt2 => &["GPT2T"],
         M2M100 | Marian => &["NllbT"],
