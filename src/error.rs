@@ -92,7 +92,14 @@ impl Error {
     }
 
     pub(crate) fn writing(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
-        move |source| Self::Write { path: path.into(), source }
+        move |source| {
+            source.downcast().unwrap_or_else(|source| Self::Write { path: path.into(), source })
+        }
+    }
+
+    /// Carries an error out of code that writes a file. [`writing`](Self::writing) unwraps it.
+    pub(crate) fn through_io(self) -> std::io::Error {
+        std::io::Error::other(self)
     }
 }
 

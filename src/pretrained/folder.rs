@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::settings::{Settings, damaged, read_text};
 use super::weights_file::WeightsFile;
-use super::{Generation, Model, Network, Purpose};
+use super::{Generation, LazyTensor, Model, Network, Purpose, stage_tensors};
 use crate::atomic::StagedFile;
 use crate::error::{Error, Result};
 use crate::kernels::{Device, WeightFormat};
@@ -74,7 +74,12 @@ pub(super) fn load(
 impl Model {
     /// Writes every file before it renames any, so that a full disk leaves an earlier model whole.
     pub fn save(&self, folder: &Path) -> Result<()> {
-        let Network { device, transformer, weights } = &self.network;
+        let transformer = &self.network.transformer;
+        let tensors = transformer.parameters.iter().map(|(parameter, description)| LazyTensor {
+            name: description.name.clone(),
+            shape: description.shape.clone(),
+            values: Box::new(move || self.network.read(parameter)),
+        });
         let config = ConfigFile {
             format_version: FORMAT_VERSION,
             architecture: transformer.config.clone(),
@@ -82,7 +87,7 @@ impl Model {
             length_ratio: self.generation.length_ratio,
         };
         let mut files = vec![
-            WeightsFile::stage(folder, WEIGHTS, device.gpu(), &transformer.parameters, weights)?,
+            stage_tensors(folder, WEIGHTS, None, tensors.collect())?,
             StagedFile::with_bytes(folder, TOKENIZER, self.tokenizers.source.to_json()?)?,
         ];
         if let Some(tokenizer) = &self.tokenizers.separate_target {

@@ -10,6 +10,7 @@ mod hub;
 mod loading;
 mod sentence_settings;
 mod settings;
+mod tensor_file;
 mod weights_file;
 
 use checkpoint::Checkpoint;
@@ -18,13 +19,14 @@ pub(crate) use generation::{Generation, Length, Stopping};
 pub use loading::{Download, LoadOptions};
 pub(crate) use loading::{Purpose, read_architecture};
 pub(crate) use sentence_settings::SentenceSettings;
+pub(crate) use tensor_file::{LazyTensor, stage_tensors};
 #[cfg(test)]
 pub(crate) use weights_file::WeightsFile;
 
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
-use crate::graph::Store;
+use crate::graph::{Parameter, Store};
 use crate::kernels::{Device, WeightFormat};
 use crate::model::{ModelConfig, Transformer};
 use crate::text::Tokenizers;
@@ -54,6 +56,11 @@ impl Network {
         device.gpu().require_room("the model", weights.bytes())?;
         weights.allocate(device.gpu())?;
         Ok(Self { device: device.clone(), transformer, weights })
+    }
+
+    /// A parameter as it is saved.
+    pub fn read(&self, parameter: Parameter) -> crate::Result<Vec<f32>> {
+        self.weights.read(self.device.gpu(), parameter)
     }
 
     /// A network with the random weights that training starts from.

@@ -1,13 +1,9 @@
-//! Moves parameters between a safetensors file and the device.
+//! Moves parameters from one of our own safetensors files to the device.
 
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use safetensors::Dtype;
-use safetensors::tensor::TensorView;
-
 use super::Checkpoint;
-use crate::atomic::StagedFile;
 use crate::error::{Error, Result};
 use crate::gpu::Gpu;
 use crate::graph::{Parameters, Store};
@@ -54,34 +50,6 @@ impl WeightsFile {
     pub fn upload(&self, gpu: &Gpu, parameters: &Parameters, store: &Store) -> Result<()> {
         parameters.iter().try_for_each(|(parameter, description)| {
             store.write(gpu, parameter, &self.tensor(&description.name)?)
-        })
-    }
-
-    /// Writes what `store` holds. The same values give the same bytes.
-    pub fn stage(
-        folder: &Path,
-        name: &str,
-        gpu: &Gpu,
-        parameters: &Parameters,
-        store: &Store,
-    ) -> Result<StagedFile> {
-        let values = parameters
-            .iter()
-            .map(|(parameter, _)| store.read(gpu, parameter))
-            .collect::<Result<Vec<_>>>()?;
-        StagedFile::new(folder, name, |file| {
-            let views = parameters.iter().zip(&values).map(|((_, description), values)| {
-                let view = TensorView::new(
-                    Dtype::F32,
-                    description.shape.clone(),
-                    bytemuck::cast_slice(values),
-                );
-                Ok((&description.name, view?))
-            });
-            let bytes = views
-                .collect::<std::result::Result<Vec<_>, _>>()
-                .and_then(|views| safetensors::serialize(views, None));
-            file.write_all(&bytes.map_err(std::io::Error::other)?)
         })
     }
 }
