@@ -7,6 +7,9 @@ use tempfile::NamedTempFile;
 
 use crate::error::{Error, Result};
 
+/// How a temporary name starts. A process that is killed leaves such files behind.
+pub(crate) const PARTIAL: &str = ".partial-";
+
 /// A file that is complete on disk under a temporary name. Dropping it removes it.
 pub(crate) struct StagedFile {
     temporary: NamedTempFile,
@@ -27,7 +30,7 @@ impl StagedFile {
         let stage = || {
             // Made like any other file, where `tempfile` would keep it private to its owner.
             let create = |path: &Path| std::fs::File::create_new(path);
-            let temporary = tempfile::Builder::new().prefix(".partial-").make_in(folder, create)?;
+            let temporary = tempfile::Builder::new().prefix(PARTIAL).make_in(folder, create)?;
             let mut writer = BufWriter::new(temporary.as_file());
             fill(&mut writer)?;
             writer.into_inner()?.sync_all()?;
@@ -40,7 +43,12 @@ impl StagedFile {
     pub fn commit(self) -> Result<()> {
         self.temporary
             .persist(&self.path)
-            .map(drop)
-            .map_err(|error| Error::writing(&self.path)(error.error))
+            .map_err(|error| Error::writing(&self.path)(error.error))?;
+        // On Unix the new name outlasts a power cut only once its folder is synced, which some
+        // network file systems refuse to do. Windows journals the rename.
+        if let Some(folder) = self.path.parent().filter(|_| cfg!(unix)) {
+            let _ = std::fs::File::open(folder.join(".")).and_then(|folder| folder.sync_all());
+        }
+        Ok(())
     }
 }

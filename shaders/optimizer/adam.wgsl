@@ -1,14 +1,15 @@
 // One Adam update (section 5.3 of the paper) of a slab of parameters, [rows, columns]:
 //
-//     m = β₁·m + (1 − β₁)·g      v = β₂·v + (1 − β₂)·g²      w −= rate · m̂ / (√v̂ + ε)
+//     m = β₁·m + (1 − β₁)·g      v = β₂·v + (1 − β₂)·g²      w −= rate · (m̂ / (√v̂ + ε) + λ·w)
 //
+// λ is AdamW's weight decay, and zero in the paper.
 // It also zeroes the gradients, which the next update's passes add to. A thread owns one quad.
 #include "common/cells.wgsl"
 #include "optimizer/state.wgsl"
 
 struct Parameters {
     weights: View, gradients: View, means: View, variances: View, state: View,
-    betas: vec2f, rows: u32, columns: u32, epsilon: f32, learning_rate: f32,
+    betas: vec2f, rows: u32, columns: u32, epsilon: f32, weight_decay: f32, learning_rate: f32,
 }
 
 @group(0) @binding(0) var<uniform> p: Parameters;
@@ -34,5 +35,5 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     means[index] = mean;
     variances[index] = variance;
     let direction = (mean / state.corrections.x) / (sqrt(variance / state.corrections.y) + p.epsilon);
-    weights[index] -= p.learning_rate * direction;
+    weights[index] -= p.learning_rate * (direction + p.weight_decay * weights[index]);
 }

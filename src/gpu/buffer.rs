@@ -102,6 +102,13 @@ impl Gpu {
         self.queue.write_buffer(buffer.raw(), 4 * first as u64, bytemuck::cast_slice(values));
         self.wait_for(self.queue.submit([]))
     }
+
+    /// Queues filling a buffer with zeros.
+    pub fn clear(&self, buffer: &Buffer) {
+        let mut encoder = self.device.create_command_encoder(&Default::default());
+        encoder.clear_buffer(buffer.raw(), 0, Some(buffer.bytes()));
+        self.queue.submit([encoder.finish()]);
+    }
 }
 
 /// Brings words back to the host, through a staging buffer that it keeps.

@@ -122,6 +122,11 @@ impl Gpu {
         self.allocated_bytes.load(Relaxed)
     }
 
+    /// What the budget has left.
+    pub fn free_bytes(&self) -> u64 {
+        self.max_memory.unwrap_or(ASSUMED_MEMORY).saturating_sub(self.allocated_bytes())
+    }
+
     /// Says whether `bytes` more would fit, and if not, what to change.
     pub fn require_room(&self, purpose: &str, bytes: u64) -> Result<()> {
         let needed = self.allocated_bytes() + bytes;
@@ -167,5 +172,18 @@ impl Gpu {
             scopes.into_iter().rev().filter_map(|scope| pollster::block_on(scope.pop())).collect();
         self.healthy()?;
         errors.into_iter().next().map_or(Ok(created), |error| Err((&Fault::from(error)).into()))
+    }
+}
+
+#[cfg(test)]
+impl Gpu {
+    /// Does to the device what a driver's reset would.
+    pub fn lose(&self) {
+        self.device.destroy();
+    }
+
+    /// The bytes that wgpu's allocator has handed out, on the back ends that tell.
+    pub fn allocator_bytes(&self) -> Option<u64> {
+        self.device.generate_allocator_report().map(|report| report.total_allocated_bytes)
     }
 }

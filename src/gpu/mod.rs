@@ -4,6 +4,7 @@
 mod adapter;
 mod buffer;
 mod context;
+mod pace;
 mod pipeline;
 mod replay;
 mod stopwatch;
@@ -11,6 +12,7 @@ mod stopwatch;
 pub use adapter::{Adapter, AdapterKind, adapters};
 pub(crate) use buffer::{Buffer, Reader, mebibytes};
 pub(crate) use context::Gpu;
+pub(crate) use pace::Pace;
 pub(crate) use pipeline::{Access, diagnose};
 pub(crate) use replay::{Arguments, Dispatch, MAX_PARAMETER_WORDS, Replay};
 pub(crate) use stopwatch::Stopwatch;

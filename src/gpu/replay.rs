@@ -1,6 +1,7 @@
 //! A fixed list of dispatches, bound once and encoded afresh for each run.
 
 use std::collections::VecDeque;
+use std::iter::Peekable;
 use std::num::NonZeroU64;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -8,7 +9,7 @@ use wgpu::BufferUsages as Usage;
 
 use super::buffer::{Mapping, Memory, unmappable};
 use super::pipeline::Pipeline;
-use super::{Buffer, Gpu, Stopwatch};
+use super::{Buffer, Gpu, Pace, Stopwatch};
 use crate::error::Result;
 
 /// Each dispatch's parameters fill one slot of this size, the coarsest alignment that an adapter
@@ -18,9 +19,6 @@ pub(crate) const MAX_PARAMETER_WORDS: usize = SLOT_BYTES / 4;
 
 /// The host prepares one run while the device works on the last, and gets no further ahead.
 const RUNS_IN_FLIGHT: usize = 2;
-
-/// About a tenth of a second on a weak integrated GPU. Windows resets a device after two.
-const FLOPS_PER_SUBMISSION: u64 = 20_000_000_000;
 
 /// What never changes about a dispatch.
 pub(crate) struct Dispatch {
@@ -47,6 +45,7 @@ pub(crate) struct Replay {
     parameters: Memory,
     /// Upload buffers, least recently used first. `Queue::write_buffer` would create one a call.
     staging: VecDeque<(Memory, Option<Mapping>)>,
+    pace: Pace,
 }
 
 impl Replay {
@@ -57,7 +56,7 @@ impl Replay {
     }
 
     /// Binds allocated buffers. Each run may upload at most `upload_words`.
-    pub fn new(gpu: &Gpu, dispatches: Vec<Dispatch>, upload_words: usize) -> Result<Self> {
+    pub fn new(gpu: &Gpu, dispatches: Vec<Dispatch>, upload_words: usize, pace: Pace) -> Result<Self> {
         let parameter_bytes = (dispatches.len() * SLOT_BYTES) as u64;
         let parameters = gpu.create_memory(parameter_bytes, Usage::UNIFORM | Usage::COPY_DST)?;
         let staging_bytes = parameter_bytes + 4 * upload_words as u64;
@@ -73,7 +72,7 @@ impl Replay {
             });
             bound.collect()
         })?;
-        Ok(Self { dispatches, parameters, staging })
+        Ok(Self { dispatches, parameters, staging, pace })
     }
 
     /// Fills the start of each buffer in `uploads`, then runs each dispatch with its `arguments`.
@@ -105,49 +104,34 @@ impl Replay {
         }
         staging.raw.unmap();
 
-        self.staging_is_busy_until(self.submit(gpu, encoder, arguments));
+        let mut live = live_dispatches(arguments);
+        let submission = loop {
+            let (commands, flops) = self.encode(encoder, &mut live);
+            let submission = self.pace.submit(gpu, commands, flops)?;
+            if live.peek().is_none() {
+                break submission;
+            }
+            encoder = gpu.device.create_command_encoder(&Default::default());
+        };
+        let (staging, mapping) = self.staging.back_mut().expect("there are staging buffers");
+        *mapping = Some(Mapping::request(&staging.raw, wgpu::MapMode::Write, submission));
         gpu.healthy()
     }
 
-    fn staging_is_busy_until(&mut self, submission: Option<wgpu::SubmissionIndex>) {
-        let (staging, mapping) = self.staging.back_mut().expect("there are staging buffers");
-        *mapping = Some(Mapping::request(&staging.raw, wgpu::MapMode::Write, submission));
-    }
-
-    fn submit(
+    /// Takes one submission's worth of the dispatches, and gives their commands and their cost.
+    fn encode<'a>(
         &self,
-        gpu: &Gpu,
-        first: wgpu::CommandEncoder,
-        arguments: &[Arguments],
-    ) -> Option<wgpu::SubmissionIndex> {
-        self.encode(gpu, first, arguments)
-            .map(|commands| gpu.queue.submit([commands]))
-            .last()
-            .flatten()
-    }
-
-    /// At least one command buffer, each short enough to be a submission, encoded as it is asked for.
-    fn encode(
-        &self,
-        gpu: &Gpu,
-        first: wgpu::CommandEncoder,
-        arguments: &[Arguments],
-    ) -> impl Iterator<Item = wgpu::CommandBuffer> {
-        let live = arguments.iter().enumerate().filter(|(_, each)| each.is_live());
-        let (mut live, mut first) = (live.peekable(), Some(first));
-        std::iter::from_fn(move || {
-            let next =
-                || live.peek().map(|_| gpu.device.create_command_encoder(&Default::default()));
-            let mut encoder = first.take().or_else(next)?;
-            let mut pass = encoder.begin_compute_pass(&Default::default());
-            let mut flops = 0;
-            while let Some((index, each)) = live.next_if(|_| flops < FLOPS_PER_SUBMISSION) {
-                self.dispatch(&mut pass, index, each);
-                flops += each.flops;
-            }
-            drop(pass);
-            Some(encoder.finish())
-        })
+        mut encoder: wgpu::CommandEncoder,
+        live: &mut Peekable<impl Iterator<Item = (usize, &'a Arguments)>>,
+    ) -> (wgpu::CommandBuffer, u64) {
+        let mut pass = encoder.begin_compute_pass(&Default::default());
+        let mut flops = 0;
+        while let Some((index, each)) = live.next_if(|_| flops < self.pace.flops) {
+            self.dispatch(&mut pass, index, each);
+            flops += each.flops;
+        }
+        drop(pass);
+        (encoder.finish(), flops)
     }
 
     fn dispatch(&self, pass: &mut wgpu::ComputePass, index: usize, arguments: &Arguments) {
@@ -159,8 +143,10 @@ impl Replay {
 
     /// Does the host's work for a run, and submits nothing.
     pub fn rehearse(&self, gpu: &Gpu, arguments: &[Arguments]) {
-        let first = gpu.device.create_command_encoder(&Default::default());
-        self.encode(gpu, first, arguments).for_each(drop);
+        let mut live = live_dispatches(arguments);
+        while live.peek().is_some() {
+            self.encode(gpu.device.create_command_encoder(&Default::default()), &mut live);
+        }
     }
 
     /// The seconds that these dispatches of the last run take, when they run again.
@@ -177,6 +163,10 @@ impl Replay {
             }
         })
     }
+}
+
+fn live_dispatches(arguments: &[Arguments]) -> Peekable<impl Iterator<Item = (usize, &Arguments)>> {
+    arguments.iter().enumerate().filter(|(_, each)| each.is_live()).peekable()
 }
 
 fn bind(gpu: &Gpu, dispatch: &Dispatch, parameters: &wgpu::Buffer, slot: usize) -> wgpu::BindGroup {

@@ -1,8 +1,9 @@
 //! The backward pass while it is recorded: which tensors have gradients so far, and where.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use super::Store;
+use super::store::Shard;
+use super::{Parameter, Store};
 use crate::gpu::Buffer;
 use crate::kernels::{Device, Matrix, Recorder};
 
@@ -11,6 +12,8 @@ pub(super) struct Backward<'a> {
     pub weights: &'a Store,
     pub gradients: &'a Store,
     pub loss_scale: Matrix,
+    /// The buffers of tensors that depend on nothing that is trained, and so need no gradient.
+    frozen: HashSet<usize>,
     /// A tensor's gradient lies at the same place in a twin of its buffer.
     twins: HashMap<usize, Buffer>,
 }
@@ -27,8 +30,31 @@ impl<'a> Backward<'a> {
             weights,
             gradients,
             loss_scale,
+            frozen: HashSet::new(),
             twins: HashMap::new(),
         }
+    }
+
+    /// Whether the model's own parameters are trained, and not adapters in their place.
+    pub fn trains_weights(&self) -> bool {
+        self.weights.adapters.is_none()
+    }
+
+    /// Where a parameter's gradient goes: nowhere, if it is frozen.
+    pub fn gradient(&self, parameter: Parameter) -> Vec<Shard> {
+        if self.trains_weights() { self.gradients.shards(parameter) } else { Vec::new() }
+    }
+
+    pub fn vector_gradient(&self, parameter: Parameter) -> Option<Matrix> {
+        self.gradient(parameter).pop().map(|shard| shard.matrix)
+    }
+
+    pub fn freeze(&mut self, tensor: &Matrix) {
+        self.frozen.insert(tensor.buffer.id());
+    }
+
+    pub fn is_frozen(&self, tensor: &Matrix) -> bool {
+        self.frozen.contains(&tensor.buffer.id())
     }
 
     /// The gradient that later operations have left for `tensor`, if any used it.

@@ -3,6 +3,7 @@
 //! Recording computes nothing. It yields a [`Plan`], which knows its size before anything is
 //! allocated and builds into a program that is replayed for every batch.
 
+mod adapters;
 mod backward;
 mod batch;
 mod operations;
@@ -11,6 +12,7 @@ mod parameters;
 mod plan;
 mod store;
 
+pub(crate) use adapters::Adapters;
 use backward::Backward;
 pub(crate) use batch::{Batch, Tokens};
 pub(crate) use operations::{Cache, Heads, NormWeights, TokenEmbedding};
@@ -54,6 +56,7 @@ pub(crate) struct Graph<'a> {
     backward: Option<Backward<'a>>,
     tape: Vec<Derivative>,
     dropout: Dropout,
+    recomputes: bool,
     /// Where wanted, the weights of each attention from one side to the other.
     cross_attention_weights: Option<Vec<Tensor>>,
 }
@@ -68,11 +71,13 @@ impl<'a> Graph<'a> {
             backward: None,
             tape: Vec::new(),
             dropout: Dropout::default(),
+            recomputes: false,
             cross_attention_weights: None,
         }
     }
 
     /// A forward pass, and a backward pass that adds to `gradients`, times `loss_scale[1, 1]`.
+    /// Those are laid out as `weights.trained()` is.
     pub fn training(
         device: &Device,
         weights: &'a Store,
@@ -91,6 +96,29 @@ impl<'a> Graph<'a> {
     pub fn for_few_rows(mut self) -> Self {
         self.recorder.may_have_few_rows = true;
         self
+    }
+
+    /// Whether the backward pass computes each [`layer`](Self::layer) again, where it would
+    /// otherwise keep the layer's activations. That takes a third more time and far less memory.
+    pub fn recomputing(self, recomputes: bool) -> Self {
+        Self { recomputes, ..self }
+    }
+
+    /// Records operations that write only to tensors of their own, and so can be run again.
+    pub fn layer<T>(&mut self, record: impl FnOnce(&mut Self) -> T) -> T {
+        let (first_launch, first_buffer) = (self.recorder.launches.len(), self.recorder.scratch.len());
+        let output = record(self);
+        if self.recomputes {
+            let launches = self.recorder.launches[first_launch..].to_vec();
+            let buffers = self.recorder.scratch[first_buffer..].to_vec();
+            // The tape is read backwards, so this comes before the layer's derivatives.
+            self.on_backward(move |Backward { recorder, .. }| {
+                let now = recorder.launches.len();
+                recorder.recomputed.extend(buffers.into_iter().map(|buffer| (buffer, now)));
+                recorder.launches.extend(launches);
+            });
+        }
+        output
     }
 
     /// Gives a tensor memory of its own, so that it can be read after a run.

@@ -41,6 +41,11 @@ impl Description {
         self.len() / self.columns()
     }
 
+    /// Whether it is a matrix inside a layer, as opposed to a table, a bias or a gain.
+    pub fn is_projection(&self) -> bool {
+        self.shape.len() == 2 && !matches!(self.init, Init::Normal)
+    }
+
     pub fn starting_values(&self, random: &mut ChaCha8Rng) -> Vec<f32> {
         let deviation = (self.columns() as f32).sqrt().recip();
         let draw = |_| match self.init {

@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 
 use crate::error::Result;
 use crate::gpu::{Buffer, Replay, mebibytes};
-use crate::kernels::{Choice, Device, Executable, Launch, Recorder};
+use crate::kernels::{Choice, Device, Executable, Recorder, Step};
 
 pub(crate) struct Plan {
     recorder: Recorder,
@@ -16,21 +16,22 @@ pub(crate) struct Plan {
     upload_words: usize,
 }
 
-/// A buffer, and the launches from its first use to its last.
+/// A buffer, and the launches from its first use to its last. One that is recomputed lives twice.
 struct Life {
     buffer: Buffer,
-    span: RangeInclusive<usize>,
+    spans: Vec<RangeInclusive<usize>>,
 }
 
 impl Plan {
     pub fn new(recorder: Recorder, upload_words: usize) -> Self {
-        let mut lives = lives(&recorder.launches, &recorder.scratch);
+        let mut lives = lives(&recorder);
         // Largest first, so that a later buffer always fits an allocation that is free for it.
         lives.sort_by_key(|life| Reverse(life.buffer.words()));
         let mut allocations: Vec<Vec<Life>> = Vec::new();
         for life in lives {
             let apart = |other: &Life| {
-                other.span.end() < life.span.start() || life.span.end() < other.span.start()
+                let mut pairs = other.spans.iter().flat_map(|a| life.spans.iter().map(move |b| (a, b)));
+                pairs.all(|(a, b)| a.end() < b.start() || b.end() < a.start())
             };
             match allocations.iter_mut().find(|tenants| tenants.iter().all(apart)) {
                 Some(tenants) => tenants.push(life),
@@ -107,6 +108,16 @@ impl Plan {
         }
     }
 
+    /// Builds the program and queues one run. Returns false, having done neither, if a variant fails
+    /// its self-check. The caller must then record it again.
+    pub fn run_once(self, step: &Step) -> Result<bool> {
+        let is_sound = self.recorder.device.vet(&self.recorder.choices)?;
+        if is_sound {
+            self.build()?.run(step, &[])?;
+        }
+        Ok(is_sound)
+    }
+
     pub fn build(self) -> Result<Executable> {
         for sharers in self.allocations.iter().filter(|sharers| !sharers[0].is_allocated()) {
             self.recorder.device.gpu().allocate(sharers)?;
@@ -116,20 +127,24 @@ impl Plan {
 }
 
 /// The lives of the buffers that have no memory yet, in order of first use.
-fn lives(launches: &[Launch], scratch: &[Buffer]) -> Vec<Life> {
-    let scratch: HashSet<_> = scratch.iter().map(Buffer::id).collect();
+fn lives(recorder: &Recorder) -> Vec<Life> {
+    let scratch: HashSet<_> = recorder.scratch.iter().map(Buffer::id).collect();
+    let recomputed: HashMap<_, _> =
+        recorder.recomputed.iter().map(|(buffer, at)| (buffer.id(), *at)).collect();
     let (mut lives, mut index_of) = (Vec::<Life>::new(), HashMap::new());
-    for (now, launch) in launches.iter().enumerate() {
+    for (now, launch) in recorder.launches.iter().enumerate() {
         for buffer in
             launch.bindings.iter().map(|each| &each.buffer).filter(|each| !each.is_allocated())
         {
             let index = *index_of.entry(buffer.id()).or_insert_with(|| {
-                lives.push(Life { buffer: buffer.clone(), span: now..=now });
+                lives.push(Life { buffer: buffer.clone(), spans: Vec::new() });
                 lives.len() - 1
             });
-            let first = *lives[index].span.start();
-            lives[index].span =
-                if scratch.contains(&buffer.id()) { first..=now } else { 0..=usize::MAX };
+            let spans = &mut lives[index].spans;
+            let reborn = recomputed.get(&buffer.id()).filter(|&&at| at <= now);
+            let current = spans.pop_if(|span| reborn.is_none_or(|at| span.start() >= at));
+            let first = current.map_or(now, |span| *span.start());
+            spans.push(if scratch.contains(&buffer.id()) { first..=now } else { 0..=usize::MAX });
         }
     }
     lives

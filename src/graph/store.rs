@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::{Parameter, Parameters};
+use super::{Adapters, Parameter, Parameters};
 use crate::error::{Error, Result, require};
 use crate::gpu::{Buffer, Gpu};
 use crate::kernels::optimizer::SLAB_COLUMNS;
@@ -18,7 +18,11 @@ const WRITTEN_AT_ONCE: usize = 1 << 20;
 /// One number for each element of each parameter: weights, or gradients, or Adam's moments.
 pub(crate) struct Store {
     slabs: Vec<Matrix>,
+    /// For each slab, whether its parameters are projections. Optimisers treat those differently.
+    holds_projections: Vec<bool>,
     places: Vec<Vec<Place>>,
+    /// Where there are some, they are trained and these weights are frozen.
+    pub adapters: Option<Box<Adapters>>,
 }
 
 #[derive(Clone)]
@@ -31,7 +35,7 @@ struct Place {
 }
 
 /// Consecutive rows of a parameter.
-pub(super) struct Shard {
+pub(crate) struct Shard {
     pub first_row: usize,
     pub matrix: Matrix,
 }
@@ -47,11 +51,11 @@ impl Store {
     /// Matrices are stored in `format`. Vectors and small tables stay f32, in slabs of their own.
     pub fn lay_out(gpu: &Gpu, parameters: &Parameters, format: WeightFormat) -> Result<Self> {
         let capacity = gpu.max_buffer_words / SLAB_COLUMNS * SLAB_COLUMNS;
-        let (mut filled, mut places) = (Vec::<(WeightFormat, usize)>::new(), Vec::new());
+        let (mut filled, mut places) = (Vec::<((WeightFormat, bool), usize)>::new(), Vec::new());
         for (_, description) in parameters.iter() {
             let (columns, stride) = (description.columns(), Matrix::padded(description.columns()));
             let is_small = description.rows() == 1 || description.len() < LEAST_PACKED;
-            let format = if is_small { WeightFormat::F32 } else { format };
+            let kind = (if is_small { WeightFormat::F32 } else { format }, description.is_projection());
             // A shard's rows become columns of a product, and those start on a multiple of four.
             let shard_rows = if description.rows() == 1 {
                 (capacity / stride).min(1)
@@ -67,10 +71,10 @@ impl Store {
             let shards = (0..description.rows()).step_by(shard_rows).map(|first_row| {
                 let rows = shard_rows.min(description.rows() - first_row);
                 let size = (rows * stride).next_multiple_of(WeightFormat::BLOCK);
-                let open = filled.iter().rposition(|(held, _)| *held == format);
+                let open = filled.iter().rposition(|(held, _)| *held == kind);
                 let slab =
                     open.filter(|&slab| filled[slab].1 + size <= capacity).unwrap_or_else(|| {
-                        filled.push((format, 0));
+                        filled.push((kind, 0));
                         filled.len() - 1
                     });
                 filled[slab].1 += size;
@@ -78,19 +82,20 @@ impl Store {
             });
             places.push(shards.collect());
         }
-        let slab = |(format, size): (WeightFormat, usize)| {
+        let slab = |&((format, _), size): &((WeightFormat, bool), usize)| {
             let rows = size.div_ceil(SLAB_COLUMNS);
             let buffer = Buffer::declare(format.words(rows * SLAB_COLUMNS));
             Matrix { buffer, format, ..Matrix::declare(rows, SLAB_COLUMNS) }
         };
-        Ok(Self { slabs: filled.into_iter().map(slab).collect(), places })
+        let holds_projections = filled.iter().map(|&((_, projections), _)| projections).collect();
+        Ok(Self { slabs: filled.iter().map(slab).collect(), holds_projections, places, adapters: None })
     }
 
     /// Another store with the same layout.
     pub fn twin(&self) -> Self {
         let slabs =
             self.slabs.iter().map(|slab| slab.in_buffer(&Buffer::declare(slab.buffer.words())));
-        Self { slabs: slabs.collect(), places: self.places.clone() }
+        Self { slabs: slabs.collect(), holds_projections: self.holds_projections.clone(), places: self.places.clone(), adapters: None }
     }
 
     pub fn bytes(&self) -> u64 {
@@ -104,6 +109,50 @@ impl Store {
 
     pub fn slabs(&self) -> &[Matrix] {
         &self.slabs
+    }
+
+    pub fn holds_projections(&self, slab: usize) -> bool {
+        self.holds_projections[slab]
+    }
+
+    /// Whether the parameter has memory here. It has none if no program uses its slab.
+    pub fn holds(&self, parameter: Parameter) -> bool {
+        self.slabs[self.places[parameter.0][0].slab].buffer.is_allocated()
+    }
+
+    pub fn clear(&self, gpu: &Gpu) {
+        let buffers = self.slabs.iter().map(|slab| &slab.buffer);
+        buffers.filter(|buffer| buffer.is_allocated()).for_each(|buffer| gpu.clear(buffer));
+    }
+
+    /// All parameters end to end, in a few large reads. The order is the same on every adapter.
+    pub fn read_all(&self, gpu: &Gpu) -> Result<Vec<f32>> {
+        let slabs = self.slabs.iter().map(|slab| slab.read(gpu, slab.rows.capacity()));
+        let (slabs, mut values) = (slabs.collect::<Result<Vec<_>>>()?, Vec::new());
+        self.row_places().for_each(|(slab, row)| values.extend_from_slice(&slabs[slab][row]));
+        Ok(values)
+    }
+
+    /// Takes what [`read_all`](Self::read_all) gives.
+    pub fn write_all(&self, gpu: &Gpu, mut values: &[f32]) -> Result<()> {
+        let mut slabs: Vec<_> = self.slabs.iter().map(|slab| vec![0.0; slab.buffer.words()]).collect();
+        for (slab, row) in self.row_places() {
+            let (next, rest) = values.split_at(row.len());
+            slabs[slab][row].copy_from_slice(next);
+            values = rest;
+        }
+        self.slabs.iter().zip(&slabs).try_for_each(|(slab, values)| {
+            let mut parts = values.chunks(WRITTEN_AT_ONCE).zip((0..).step_by(WRITTEN_AT_ONCE));
+            parts.try_for_each(|(part, first)| gpu.write(&slab.buffer, first, part))
+        })
+    }
+
+    /// The slab and the elements of each row of each parameter.
+    fn row_places(&self) -> impl Iterator<Item = (usize, Range<usize>)> {
+        self.places.iter().flatten().flat_map(|&Place { slab, offset, rows, columns, .. }| {
+            let starts = (offset..).step_by(Matrix::padded(columns)).take(rows);
+            starts.map(move |start| (slab, start..start + columns))
+        })
     }
 
     pub fn write(&self, gpu: &Gpu, parameter: Parameter, values: &[f32]) -> Result<()> {
@@ -150,7 +199,7 @@ impl Store {
         self.places[parameter.0][0].columns
     }
 
-    pub(super) fn shards(&self, parameter: Parameter) -> Vec<Shard> {
+    pub fn shards(&self, parameter: Parameter) -> Vec<Shard> {
         let shard = |&Place { slab, offset, first_row, rows, columns }: &Place| {
             let stride = Matrix::padded(columns);
             Shard {

@@ -1,5 +1,7 @@
 //! Which variant computes an operation at a shape, and the self-check that it must pass first.
 
+use std::collections::BTreeMap;
+
 use super::{Device, OPERATIONS, Operation, Shape, Variant};
 use crate::error::{Error, Result};
 
@@ -17,6 +19,25 @@ impl Choice {
     }
 }
 
+/// Variants' names by operation and shape, which let a later program choose as an earlier one did.
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Pins(BTreeMap<String, String>);
+
+impl Pins {
+    fn key(operation: &Operation, shape: &Shape) -> String {
+        format!("{} {shape}", operation.name)
+    }
+
+    pub fn of<'a>(choices: impl Iterator<Item = &'a Choice>) -> Self {
+        let pin = |each: &Choice| (Self::key(each.operation, &each.shape), each.variant.name.into());
+        Self(choices.map(pin).collect())
+    }
+
+    fn get(&self, operation: &Operation, shape: &Shape) -> Option<&'static Variant> {
+        operation.variant(self.0.get(&Self::key(operation, shape))?).ok()
+    }
+}
+
 impl Device {
     /// Whether a model may use this variant here: the adapter runs it, the precision allows it,
     /// and it has not failed a check.
@@ -26,14 +47,15 @@ impl Device {
             && self.cache.verdict(operation, variant) != Some(false)
     }
 
-    /// The forced variant, or else the tuned one, or else the default: the first that takes `shape`.
+    /// The first that takes `shape` of the forced variant, the pinned one, the tuned one and the defaults.
     pub(crate) fn choose(&self, operation: &'static Operation, shape: Shape) -> Choice {
         let takes = |variant: &&Variant| (variant.takes)(&shape);
         let tuned = self.cache.tuned(operation, &shape, self.target.half);
         let preferred = (operation.preferred)(&shape, self.target).iter();
         let preferred = preferred.filter_map(|name| operation.variant(name).ok());
         // The baseline comes last, since it is the slowest and may need the most memory.
-        let candidates = tuned.into_iter().chain(preferred).chain(operation.variants.iter().rev());
+        let pinned = self.pins.get(operation, &shape);
+let candidates = pinned.into_iter().chain(tuned).chain(preferred).chain(operation.variants.iter().rev());
         let allowed = candidates.filter(|variant| self.allows(operation, variant));
         let forced = self.forced.get(operation.name).copied();
         // Where all have failed, `vet` refuses whichever this is.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::driver_cache::DriverCache;
 use super::operation::Target;
-use super::{Need, Operation, Variant};
+use super::{Need, Operation, Pins, Variant};
 use crate::error::{Error, Result};
 use crate::gpu::{Adapter, AdapterKind, Gpu};
 
@@ -47,6 +47,9 @@ pub struct Device {
     pub(crate) cache: Arc<DriverCache>,
     pub(crate) target: Target,
     pub(crate) forced: BTreeMap<&'static str, &'static Variant>,
+    pub(crate) pins: Arc<Pins>,
+    /// Whether programs leave the GPU to the desktop between short submissions.
+    pub(crate) gentle: bool,
     /// Whether shaders keep wgpu's bounds checks.
     pub(crate) guarded: bool,
     /// Whether a variant must pass its self-check before a model uses it.
@@ -97,7 +100,7 @@ impl Device {
             half: forced.values().any(|variant| variant.is_half()),
         };
         let cache = Arc::new(DriverCache::open(options.cache.clone(), &gpu.adapter));
-        Ok(Self { gpu: Arc::new(gpu), cache, target, forced, guarded: false, wary: true })
+        Ok(Self { gpu: Arc::new(gpu), cache, target, forced, pins: Arc::default(), gentle: false, guarded: false, wary: true })
     }
 
     /// The adapter that was opened.

@@ -5,7 +5,7 @@ use std::collections::hash_map::Entry;
 
 use super::{Choice, Device, Launch, Recorder, Step};
 use crate::error::Result;
-use crate::gpu::{Arguments, Buffer, Dispatch, Replay, Stopwatch};
+use crate::gpu::{Arguments, Buffer, Dispatch, Pace, Replay, Stopwatch};
 
 pub(crate) struct Executable {
     device: Device,
@@ -40,7 +40,7 @@ impl Executable {
                 bindings: bindings.iter().map(|each| (each.number, each.buffer.clone())).collect(),
             });
         }
-        let replay = Replay::new(gpu, dispatches, upload_words)?;
+        let replay = Replay::new(gpu, dispatches, upload_words, Pace::new(device.gentle))?;
         Ok(Self { device, choices, launches, replay, arguments: Vec::new() })
     }
 

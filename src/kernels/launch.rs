@@ -13,6 +13,7 @@ const GROUPS_PER_FOLD: usize = 32_768;
 const FLOPS_PER_ELEMENT_MOVED: u64 = 40;
 
 /// Built in the order of the shader's `Parameters`: operands first, then the other words.
+#[derive(Clone)]
 pub(crate) struct Launch {
     pub choice: Choice,
     pub shader: ShaderFile,
@@ -27,6 +28,7 @@ pub(crate) struct Launch {
     conditions: Vec<(Count, RangeInclusive<usize>)>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Binding {
     pub number: u32,
     pub buffer: Buffer,
@@ -63,6 +65,7 @@ impl From<Count> for Word {
     }
 }
 
+#[derive(Clone)]
 enum Grid {
     /// `rows` × `per_row` items, `per_group` to a workgroup.
     List {

@@ -4,12 +4,14 @@
 pub(crate) mod activation;
 pub(crate) mod add_norm;
 pub(crate) mod attention;
+pub(crate) mod blend;
 pub(crate) mod cache;
 pub(crate) mod column_sums;
 pub(crate) mod cross_entropy;
 pub(crate) mod embed;
 pub(crate) mod feed_forward;
 pub(crate) mod matmul;
+pub(crate) mod muon;
 pub(crate) mod optimizer;
 pub(crate) mod peak;
 pub(crate) mod pooling;
@@ -37,7 +39,7 @@ mod verify;
 mod weight_format;
 
 pub(crate) use case::Case;
-pub(crate) use choice::Choice;
+pub(crate) use choice::{Choice, Pins};
 pub use device::{Device, DeviceOptions, Precision};
 pub(crate) use dropout::Dropout;
 pub(crate) use executable::Executable;
@@ -65,6 +67,8 @@ pub(crate) const OPERATIONS: &[&Operation] = &[
     &cross_entropy::OPERATION,
     &embed::OPERATION,
     &optimizer::OPERATION,
+    &blend::OPERATION,
+    &muon::OPERATION,
     &top_k::OPERATION,
     &top_k::SAMPLE,
     &pooling::OPERATION,

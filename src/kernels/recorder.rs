@@ -8,6 +8,9 @@ pub(crate) struct Recorder {
     pub launches: Vec<Launch>,
     /// Buffers whose contents matter only from their first use to their last, within one run.
     pub scratch: Vec<Buffer>,
+    /// Scratch buffers that the launch at this index starts to compute afresh, so that their
+    /// memory is free for others before it.
+    pub recomputed: Vec<(Buffer, usize)>,
     /// Buffers whose contents are known now, and written once when the program is built.
     pub constants: Vec<(Buffer, Vec<u32>)>,
     pub choices: Vec<Choice>,
@@ -21,6 +24,7 @@ impl Recorder {
             device: device.clone(),
             launches: Vec::new(),
             scratch: Vec::new(),
+            recomputed: Vec::new(),
             constants: Vec::new(),
             choices: Vec::new(),
             may_have_few_rows: false,
@@ -40,6 +44,8 @@ impl Recorder {
 
     /// Continues with what `later` recorded.
     pub fn append(&mut self, mut later: Self) {
+        let first = self.launches.len();
+        self.recomputed.extend(later.recomputed.into_iter().map(|(buffer, at)| (buffer, first + at)));
         self.launches.append(&mut later.launches);
         self.scratch.append(&mut later.scratch);
         self.constants.append(&mut later.constants);

@@ -88,13 +88,8 @@ impl Decoder {
         let context = Context { tokens, mask: tokens.up_to_itself(), relative_bias };
         let mut x = Stream::from(self.embedding.forward(graph, tokens));
         for (index, layer) in self.layers.iter().enumerate() {
-            x = layer.forward(
-                graph,
-                x,
-                &context,
-                past.get(index),
-                memory.get(index).zip(Some(&to_source)),
-            );
+            let memory = memory.get(index).zip(Some(&to_source));
+            x = graph.layer(|graph| layer.forward(graph, x, &context, past.get(index), memory));
         }
         self.final_norm.forward(graph, x)
     }

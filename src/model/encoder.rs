@@ -61,7 +61,8 @@ impl Encoder {
         let context = Context { tokens, mask: tokens.whole_sentence(), relative_bias };
         let mut x = Stream::from(self.embedding.forward(graph, tokens));
         for index in 0..self.depth {
-            x = self.layers[index * self.layers.len() / self.depth].forward(graph, x, &context);
+            let layer = &self.layers[index * self.layers.len() / self.depth];
+ x = graph.layer(|graph| layer.forward(graph, x, &context));
         }
         self.final_norm.forward(graph, x)
     }

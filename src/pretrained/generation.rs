@@ -9,7 +9,6 @@ use super::settings::Settings;
 use crate::error::Result;
 use crate::model::ModelConfig;
 use crate::text::END;
-use crate::text::batching::Example;
 
 /// When a beam search that has enough finished outputs gives up on its unfinished ones.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -176,15 +175,14 @@ impl Generation {
         }
     }
 
-    /// With a length ratio that lets all but the oddest thousandth of these targets through.
-    pub fn for_examples(examples: &[Example]) -> Self {
+    /// The length ratio that lets all but the oddest thousandth of these pairs' targets through.
+    pub fn length_ratio_for(lengths: impl Iterator<Item = [usize; 2]>) -> f32 {
         let ratio = |[source, target]: [usize; 2]| {
             target.saturating_sub(Self::FREE_TOKENS / 2) as f32 / source as f32
         };
-        let mut ratios: Vec<_> = examples.iter().map(Example::lengths).map(ratio).collect();
-        let (_, high, _) =
-            ratios.select_nth_unstable_by(examples.len() * 999 / 1000, f32::total_cmp);
-        Self { length_ratio: high.ceil().max(2.0), ..Self::default() }
+        let mut ratios: Vec<_> = lengths.map(ratio).collect();
+        let high = ratios.len() * 999 / 1000;
+        ratios.select_nth_unstable_by(high, f32::total_cmp).1.ceil().max(2.0)
     }
 
     /// The most tokens to generate for a source of this length, after `given` tokens.

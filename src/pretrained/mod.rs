@@ -13,7 +13,7 @@ mod settings;
 mod tensor_file;
 mod weights_file;
 
-use checkpoint::Checkpoint;
+pub(crate) use checkpoint::Checkpoint;
 pub(crate) use folder::holds_model;
 pub(crate) use generation::{Generation, Length, Stopping};
 pub use loading::{Download, LoadOptions};
@@ -26,7 +26,7 @@ pub(crate) use weights_file::WeightsFile;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
-use crate::graph::{Parameter, Store};
+use crate::graph::{Adapters, Parameter, Parameters, Store};
 use crate::kernels::{Device, WeightFormat};
 use crate::model::{ModelConfig, Transformer};
 use crate::text::Tokenizers;
@@ -58,22 +58,37 @@ impl Network {
         Ok(Self { device: device.clone(), transformer, weights })
     }
 
-    /// A parameter as it is saved.
-    pub fn read(&self, parameter: Parameter) -> crate::Result<Vec<f32>> {
-        self.weights.read(self.device.gpu(), parameter)
-    }
-
     /// A network with the random weights that training starts from.
     pub fn untrained(device: &Device, config: ModelConfig, seed: u64) -> crate::Result<Self> {
         let network = Self::new(device, Transformer::new(config), WeightFormat::F32)?;
-        let mut random = ChaCha8Rng::seed_from_u64(seed);
-        for (parameter, description) in network.transformer.parameters.iter() {
-            network.weights.write(
-                device.gpu(),
-                parameter,
-                &description.starting_values(&mut random),
-            )?;
+        network.initialise(seed).map(|()| network)
+    }
+
+    /// Freezes the weights, and gives each projection a LoRA adapter of this rank.
+    pub fn add_adapters(&mut self, rank: usize) -> crate::Result<()> {
+        let adapters = Adapters::new(self.device.gpu(), &self.transformer.parameters, rank)?;
+        self.weights.adapters = Some(adapters.into());
+        Ok(())
+    }
+
+    /// The parameters that training changes: the adapters' where there are some, or else all.
+    pub fn trained(&self) -> (&Parameters, &Store) {
+        match &self.weights.adapters {
+            Some(adapters) => (&adapters.parameters, &adapters.store),
+            None => (&self.transformer.parameters, &self.weights),
         }
-        Ok(network)
+    }
+
+    /// Gives the trained parameters their random starting values.
+    pub fn initialise(&self, seed: u64) -> crate::Result<()> {
+        let ((parameters, store), mut random) = (self.trained(), ChaCha8Rng::seed_from_u64(seed));
+        parameters.iter().try_for_each(|(parameter, description)| {
+            store.write(self.device.gpu(), parameter, &description.starting_values(&mut random))
+        })
+    }
+
+    /// A parameter as it is saved.
+    pub fn read(&self, parameter: Parameter) -> crate::Result<Vec<f32>> {
+        self.weights.read_merged(&self.device, parameter)
     }
 }

@@ -31,7 +31,11 @@ pub(crate) struct Lengths {
 
 impl Lengths {
     pub fn of<'a>(examples: impl IntoIterator<Item = &'a Example>) -> Self {
-        examples.into_iter().map(Example::lengths).fold(Self::default(), |so_far, next| Self {
+        Self::summing(examples.into_iter().map(Example::lengths))
+    }
+
+    pub fn summing(lengths: impl Iterator<Item = [usize; 2]>) -> Self {
+        lengths.fold(Self::default(), |so_far, next| Self {
             count: so_far.count + 1,
             total: [0, 1].map(|side| so_far.total[side] + next[side]),
             longest: [0, 1].map(|side| so_far.longest[side].max(next[side])),
@@ -43,34 +47,40 @@ impl Lengths {
 ///
 /// Packed batches waste nothing on padding, so sentences are not grouped by length and every batch
 /// is a fair sample.
-pub(crate) struct Batches<'a> {
-    order: Vec<&'a Example>,
+pub(crate) struct Batches {
+    order: Vec<u32>,
     next: usize,
+    /// The pairs handed out so far, which with the seed says where the order stands.
+    pub drawn: u64,
     target_tokens: usize,
     random: ChaCha8Rng,
 }
 
-impl<'a> Batches<'a> {
-    pub fn new(examples: &'a [Example], target_tokens: usize, seed: u64) -> Self {
-        let order: Vec<_> = examples.iter().collect();
-        Self { next: order.len(), order, target_tokens, random: ChaCha8Rng::seed_from_u64(seed) }
+impl Batches {
+    /// The batches of `pairs` pairs that follow the first `drawn`.
+    pub fn new(pairs: u32, target_tokens: usize, seed: u64, drawn: u64) -> Self {
+        let (mut order, mut random) = (Vec::from_iter(0..pairs), ChaCha8Rng::seed_from_u64(seed));
+        (0..=drawn / u64::from(pairs)).for_each(|_| order.shuffle(&mut random));
+        Self { order, next: (drawn % u64::from(pairs)) as usize, drawn, target_tokens, random }
     }
 
     /// Never empty: a pair that is longer than a batch comes alone.
-    pub fn next_batch(&mut self) -> Vec<&'a Example> {
+    pub fn next_batch(&mut self, example: impl Fn(usize) -> Example) -> Vec<Example> {
         let (mut batch, mut tokens) = (Vec::new(), 0);
         while batch.len() < self.order.len() {
             if self.next == self.order.len() {
                 self.order.shuffle(&mut self.random);
                 self.next = 0;
             }
-            tokens += self.order[self.next].target.len();
+            let example = example(self.order[self.next] as usize);
+            tokens += example.target.len();
             if tokens > self.target_tokens && !batch.is_empty() {
                 break;
             }
-            batch.push(self.order[self.next]);
+            batch.push(example);
             self.next += 1;
         }
+        self.drawn += batch.len() as u64;
         batch
     }
 }
@@ -106,12 +116,12 @@ mod tests {
     #[test]
     fn batches_are_full_and_an_epoch_shows_each_pair_once() {
         let examples = examples();
-        let mut batches = Batches::new(&examples, 20, 1);
-        let drawn: Vec<_> = (0..30).map(|_| batches.next_batch()).collect();
+        let mut batches = Batches::new(50, 20, 1, 0);
+        let drawn: Vec<_> = (0..30).map(|_| batches.next_batch(|index| examples[index].clone())).collect();
         assert!(
             drawn
                 .iter()
-                .all(|batch| (16..=20).contains(&Lengths::of(batch.iter().copied()).total[1]))
+                .all(|batch| (16..=20).contains(&Lengths::of(batch).total[1]))
         );
         let ids: Vec<_> = drawn.concat().iter().map(|example| example.source[0]).collect();
         assert_ne!(ids[..50], ids[50..100]);
@@ -119,6 +129,20 @@ mod tests {
             let mut epoch = epoch.to_vec();
             epoch.sort_unstable();
             assert_eq!(epoch, (0..50).collect::<Vec<_>>());
+        }
+    }
+
+    #[test]
+    fn the_order_goes_on_from_any_batch() {
+        let examples = examples();
+        let example = |index: usize| examples[index].clone();
+        // Whole epochs, too, end exactly on a batch.
+        for target_tokens in [20, 1_000] {
+            let mut unbroken = Batches::new(50, target_tokens, 1, 0);
+            for _ in 0..30 {
+                let mut resumed = Batches::new(50, target_tokens, 1, unbroken.drawn);
+                assert_eq!(resumed.next_batch(example), unbroken.next_batch(example));
+            }
         }
     }
 

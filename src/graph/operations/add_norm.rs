@@ -1,6 +1,6 @@
 //! The residual connection and layer norm.
 
-use crate::graph::{Graph, Parameter, Tensor};
+use crate::graph::{Backward, Graph, Parameter, Tensor};
 use crate::kernels::add_norm::{AddNorm, Gradients};
 use crate::kernels::{Dropout, Matrix};
 
@@ -35,6 +35,11 @@ impl Graph<'_> {
         operation.forward(&mut self.recorder);
 
         let outputs = (Tensor(operation.sum.clone()), Tensor(operation.normed.clone()));
+        let is_frozen = |pass: &&mut Backward| branch.is_none() && pass.is_frozen(&residual.0);
+        if let Some(pass) = self.backward.as_mut().filter(is_frozen) {
+            [&operation.sum, &operation.normed].into_iter().for_each(|output| pass.freeze(output));
+            return outputs;
+        }
         self.on_backward(move |pass| {
             let Some(normed) = pass.received(&operation.normed) else { return };
             let gradients = Gradients {
@@ -42,8 +47,8 @@ impl Graph<'_> {
                 sum: pass.received(&operation.sum),
                 residual: pass.first_destination(&operation.residual),
                 branch: operation.branch.as_ref().map(|branch| pass.first_destination(branch)),
-                gain: pass.gradients.vector(norm.gain),
-                bias: norm.bias.map(|bias| pass.gradients.vector(bias)),
+                gain: pass.vector_gradient(norm.gain),
+                bias: norm.bias.and_then(|bias| pass.vector_gradient(bias)),
             };
             operation.backward(&mut pass.recorder, &gradients);
         });

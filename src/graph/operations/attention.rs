@@ -58,15 +58,13 @@ impl Graph<'_> {
         }
         self.on_backward(move |pass| {
             let Some(output) = pass.received(&operation.output) else { return };
+            let bias = operation.bias.as_ref().filter(|bias| !pass.is_frozen(bias));
             let gradients = Gradients {
                 output,
                 queries: pass.first_destination(&operation.queries),
                 keys_and_values: pass.destination(&operation.keys_and_values),
-                adds_to_bias: operation
-                    .bias
-                    .as_ref()
-                    .is_some_and(|bias| pass.received(bias).is_some()),
-                bias: operation.bias.as_ref().map(|bias| pass.destination(bias)),
+                adds_to_bias: bias.is_some_and(|bias| pass.received(bias).is_some()),
+                bias: bias.map(|bias| pass.destination(bias)),
             };
             operation.backward(&mut pass.recorder, &saved, &gradients);
         });

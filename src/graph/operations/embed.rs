@@ -60,9 +60,12 @@ impl Graph<'_> {
             embed.forward(&mut self.recorder, &shard.matrix, first_id(shard.first_row), &output.0);
         }
         let output = output.0.clone();
+        if let Some(pass) = self.backward.as_mut().filter(|pass| !pass.trains_weights()) {
+            return pass.freeze(&output);
+        }
         self.on_backward(move |pass| {
             let Some(d_output) = pass.received(&output) else { return };
-            for shard in pass.gradients.shards(table) {
+            for shard in pass.gradient(table) {
                 embed.backward(
                     &mut pass.recorder,
                     &d_output,

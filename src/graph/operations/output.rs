@@ -30,12 +30,12 @@ impl Graph<'_> {
         let weight = self.weights.shards(projection);
         let bias_values = bias.map(|bias| self.weights.vector(bias));
         let d_bias =
-            self.backward.as_ref().zip(bias).map(|(pass, bias)| pass.gradients.vector(bias));
+            self.backward.as_ref().zip(bias).and_then(|(pass, bias)| pass.vector_gradient(bias));
         let losses = self.tensor(hidden.rows, 2);
         let gradients = self
             .backward
             .as_mut()
-            .map(|pass| (pass.first_destination(hidden), pass.gradients.shards(projection)));
+            .map(|pass| (pass.first_destination(hidden), pass.gradient(projection)));
 
         let chunk_words = CHUNK_WORDS.min(self.recorder.device.gpu().max_buffer_words);
         let chunk_rows = (chunk_words / Matrix::padded(classes)).max(1);

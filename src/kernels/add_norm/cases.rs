@@ -98,7 +98,7 @@ fn case([rows, width]: [usize; 2], usage: Use, rate: f32, centred: bool) -> Case
         sum: sum_flows_on.then(|| d_sum.matrix.clone()),
         residual: case.output(rows, width),
         branch: has_branch.then(|| case.output(rows, width)),
-        gain: d_gain.matrix.clone(),
+        gain: Some(d_gain.matrix.clone()),
         bias: centred.then(|| d_bias.matrix.clone()),
     };
 
@@ -128,7 +128,7 @@ fn case([rows, width]: [usize; 2], usage: Use, rate: f32, centred: bool) -> Case
     }
     case.expect("d_residual", &gradients.residual, d_residual);
     case.as_gradient(&residual, None, objective(0));
-    case.expect("d_gain", &gradients.gain, gain_terms.column_sums().plus(&d_gain.values));
+    case.expect("d_gain", &d_gain.matrix, gain_terms.column_sums().plus(&d_gain.values));
     case.as_gradient(&gain, Some(&d_gain), objective(2));
     if centred {
         case.expect("d_bias", &d_bias.matrix, d_normed.values.column_sums().plus(&d_bias.values));

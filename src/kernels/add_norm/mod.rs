@@ -35,14 +35,14 @@ pub(crate) struct AddNorm {
     pub moments: Matrix,
 }
 
-/// The first two are read, the next two written, and the last two added to.
+/// The first two are read, the next two written, and the last two added to unless frozen.
 #[derive(Clone)]
 pub(crate) struct Gradients {
     pub normed: Matrix,
     pub sum: Option<Matrix>,
     pub residual: Matrix,
     pub branch: Option<Matrix>,
-    pub gain: Matrix,
+    pub gain: Option<Matrix>,
     pub bias: Option<Matrix>,
 }
 
@@ -81,8 +81,10 @@ impl AddNorm {
             .word(rows)
             .word(columns);
         recorder.push(launch.dropout(self.dropout, rows).lanes_per_row(&self.sum));
+        if let Some(d_gain) = &d.gain {
         let normalised = Normalised { sum: &self.sum, moments: &self.moments };
-        column_sums::record(recorder, &d.normed, Some(normalised), &d.gain, true);
+        column_sums::record(recorder, &d.normed, Some(normalised), d_gain, true);
+        }
         if let Some(d_bias) = &d.bias {
             column_sums::add(recorder, &d.normed, d_bias);
         }

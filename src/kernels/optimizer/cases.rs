@@ -6,6 +6,7 @@ use crate::kernels::{Case, Shape};
 
 /// The updates that came before the one under test.
 const EARLIER: i32 = 3;
+const WEIGHT_DECAY: f32 = 0.5;
 
 pub(super) fn all() -> Vec<Case> {
     vec![
@@ -52,7 +53,7 @@ fn case(
     let slabs = inputs.iter().map(|inputs| {
         let [weights, gradients, means, variances] =
             inputs.each_ref().map(|input| input.matrix.clone());
-        Slab { weights, gradients, means, variances }
+        Slab { weights, gradients, means, variances: Some(variances), weight_decay: WEIGHT_DECAY }
     });
     let (slabs, stored): (Vec<_>, _) = (slabs.collect(), state.matrix.clone());
     case.program(move |recorder| adam.record(recorder, &slabs, &stored, steady_updates.is_some()));
@@ -96,7 +97,7 @@ fn case(
         case.expect(
             "weights",
             &weights.matrix,
-            weights.values.zip(&direction, |w, d| w - rate * d),
+            weights.values.zip(&direction, |w, d| w - rate * (d + f64::from(WEIGHT_DECAY) * w)),
         );
         case.expect("means", &means.matrix, mean);
         case.expect("variances", &variances.matrix, variance);

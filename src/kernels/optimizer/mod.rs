@@ -2,6 +2,8 @@
 
 mod cases;
 
+use serde::{Deserialize, Serialize};
+
 use super::launch::Word;
 use super::operation::by_row;
 use super::shader::shader;
@@ -37,7 +39,7 @@ const THREADS: usize = 256;
 /// The loss scale doubles after this many updates without an overflow.
 const GROWTH_INTERVAL: f32 = 1_000.0;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Adam {
     pub betas: [f32; 2],
     pub epsilon: f32,
@@ -50,7 +52,9 @@ pub(crate) struct Slab {
     pub weights: Matrix,
     pub gradients: Matrix,
     pub means: Matrix,
-    pub variances: Matrix,
+    /// Absent where Muon updates the weights. Their gradients then only count towards the norm.
+    pub variances: Option<Matrix>,
+    pub weight_decay: f32,
 }
 
 /// `State` in `shaders/optimizer/state.wgsl`.
@@ -116,7 +120,7 @@ impl Adam {
                 .switch("LOSS_SCALING", loss_scaling),
         );
 
-        for slab in slabs {
+        for slab in slabs.iter().filter(|slab| slab.variances.is_some()) {
             let launch = Launch::new(choice, 2)
                 .constant("THREADS", THREADS)
                 .writes(&slab.weights)
@@ -129,6 +133,7 @@ impl Adam {
                 .word(slab.weights.rows)
                 .word(slab.weights.columns)
                 .word(self.epsilon)
+.word(slab.weight_decay)
                 .word(Word::LearningRate);
             recorder.push(launch.thread_per_quad(&slab.weights));
         }

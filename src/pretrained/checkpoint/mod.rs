@@ -53,6 +53,11 @@ enum Precision {
 trait Shard: Send + Sync {
     fn descriptions(&self) -> Vec<(String, Description)>;
 
+    /// The text that the file's header holds under `key`.
+    fn note(&self, _key: &str) -> Option<&str> {
+        None
+    }
+
     /// A range of a described tensor's row-major bytes.
     fn bytes(&self, name: &str, range: Range<usize>) -> std::io::Result<Vec<u8>>;
 }
@@ -88,6 +93,11 @@ impl Checkpoint {
             shards.push((file, shard));
         }
         Ok(Self { path: path.into(), shards, tensors })
+    }
+
+    /// The text that a safetensors header holds under `key`.
+    pub fn note(&self, key: &str) -> Option<&str> {
+        self.shards.first()?.1.note(key)
     }
 
     /// In alphabetical order.

@@ -61,6 +61,10 @@ impl Shard for SafetensorsFile {
         tensors.collect()
     }
 
+    fn note(&self, key: &str) -> Option<&str> {
+        self.header.metadata().as_ref()?.get(key).map(String::as_str)
+    }
+
     fn bytes(&self, name: &str, range: Range<usize>) -> io::Result<Vec<u8>> {
         let (start, _) = self.header.info(name).ok_or(io::ErrorKind::NotFound)?.data_offsets;
         let mut bytes = vec![0; range.len()];

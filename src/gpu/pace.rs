@@ -1,0 +1,62 @@
+//! How much work goes into one submission, and whether the device rests between them.
+
+use std::time::{Duration, Instant};
+
+use super::Gpu;
+use crate::error::Result;
+
+/// About a tenth of a second on a weak integrated GPU. Windows resets a device after two.
+const MOST_FLOPS: u64 = 20_000_000_000;
+const LEAST_FLOPS: u64 = MOST_FLOPS / 1_000;
+/// A gentle submission lasts half a frame, and the rest after it is a quarter as long.
+const GENTLE_WORK: Duration = Duration::from_millis(8);
+const WORK_PER_REST: u32 = 4;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Pace {
+    /// A submission ends with the dispatch that reaches this.
+    pub(super) flops: u64,
+    gentle: bool,
+}
+
+impl Pace {
+    pub fn new(gentle: bool) -> Self {
+        Self { flops: if gentle { LEAST_FLOPS } else { MOST_FLOPS }, gentle }
+    }
+
+    /// Submits commands of about this cost. A gentle pace waits for them, and learns from their time.
+    pub(super) fn submit(
+        &mut self,
+        gpu: &Gpu,
+        commands: wgpu::CommandBuffer,
+        flops: u64,
+    ) -> Result<Option<wgpu::SubmissionIndex>> {
+        let (started, submission) = (Instant::now(), gpu.queue.submit([commands]));
+        if self.gentle {
+            gpu.wait_for(submission.clone())?;
+            let worked = started.elapsed();
+            self.learn(flops, worked);
+            // The machine itself may have slept meanwhile.
+            std::thread::sleep((worked / WORK_PER_REST).min(Duration::from_secs(1)));
+        }
+        Ok(submission)
+    }
+
+    fn learn(&mut self, flops: u64, worked: Duration) {
+        let fitting = (flops as f64 * GENTLE_WORK.div_duration_f64(worked)) as u64;
+        // A run's last submission may be too small to say anything, unless it took too long.
+        if flops >= self.flops || worked > GENTLE_WORK {
+            self.flops = fitting.min(2 * self.flops).clamp(LEAST_FLOPS, MOST_FLOPS);
+        }
+    }
+}
+
+#[test]
+fn a_gentle_pace_settles_on_short_submissions_at_any_speed() {
+    for flops_per_second in [2e10, 1e12] {
+        let mut pace = Pace::new(true);
+        let time = |pace: &Pace| Duration::from_secs_f64(pace.flops as f64 / flops_per_second);
+        (0..20).for_each(|_| pace.learn(pace.flops, time(&pace)));
+        assert!(time(&pace).abs_diff(GENTLE_WORK) < Duration::from_micros(100));
+    }
+}
