@@ -4,7 +4,8 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::error::{Error, Result};
+use super::video_memory;
+use crate::error::{Error, Result, require};
 
 /// What an adapter is made of, from the most to the least preferred.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -52,6 +53,10 @@ pub struct Adapter {
     pub max_shared_bytes: u32,
     /// The most threads in a workgroup.
     pub max_workgroup_threads: u32,
+    /// The device memory that plans keep within by default: four fifths of the adapter's, or less
+    /// while other programs hold much of it. `None` where the driver does not tell, and then 4 GiB
+    /// are assumed.
+    pub memory_bytes: Option<u64>,
 }
 
 impl fmt::Display for Adapter {
@@ -60,7 +65,8 @@ impl fmt::Display for Adapter {
     }
 }
 
-/// Lists the adapters, the default one first. `WGPU_BACKEND` narrows the list.
+/// Lists the adapters, the default one first. `WGPU_BACKEND` narrows the list, and
+/// `WGFORMER_LIMITS=webgpu` holds each to WebGPU's default limits, with no optional feature.
 ///
 /// # Errors
 /// [`Error::NoAdapter`], with how to install a driver, where there is none.
@@ -91,21 +97,35 @@ fn ranked() -> Result<Vec<(Adapter, wgpu::Adapter)>> {
     let settings = wgpu::InstanceDescriptor::new_without_display_handle_from_env();
     let backends = settings.backends;
     let found = pollster::block_on(wgpu::Instance::new(settings).enumerate_adapters(backends));
-    let mut found: Vec<_> = found
-        .into_iter()
-        .map(|each| (describe(&each, each.features(), each.limits()), each))
-        .collect();
+    let described = found.into_iter().map(|each| {
+        let (features, limits) = offer(&each)?;
+        Ok((describe(&each, features, limits), each))
+    });
+    let mut found: Vec<_> = described.collect::<Result<_>>()?;
+    // Ties keep wgpu's order, in which Vulkan comes before DX12.
     found.sort_by_key(|(adapter, _)| adapter.kind);
     if found.is_empty() { Err(no_adapter()) } else { Ok(found) }
 }
 
 /// The optional features that some shader variant, or a benchmark, can use.
-pub(super) const FEATURES: [(wgpu::Features, &str); 4] = [
+const FEATURES: [(wgpu::Features, &str); 4] = [
     (wgpu::Features::SHADER_F16, "f16"),
     (wgpu::Features::SUBGROUP, "subgroups"),
     (wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX, "cooperative-matrix"),
     (wgpu::Features::TIMESTAMP_QUERY, "timestamps"),
 ];
+
+/// The features and limits to open an adapter with.
+pub(super) fn offer(adapter: &wgpu::Adapter) -> Result<(wgpu::Features, wgpu::Limits)> {
+    let wanted = std::env::var_os("WGFORMER_LIMITS").unwrap_or_default();
+    if wanted.eq_ignore_ascii_case("webgpu") {
+        let limits = wgpu::Limits::defaults().or_worse_values_from(&adapter.limits());
+        return Ok((wgpu::Features::empty(), limits));
+    }
+    require!(wanted.is_empty(), "WGFORMER_LIMITS must be `webgpu` or unset, and is {wanted:?}");
+    let useful = FEATURES.iter().fold(wgpu::Features::empty(), |all, (flag, _)| all | *flag);
+    Ok((adapter.features() & useful, adapter.limits()))
+}
 
 impl Adapter {
     pub(crate) fn has(&self, feature: &str) -> bool {
@@ -121,9 +141,11 @@ pub(super) fn describe(
 ) -> Adapter {
     use wgpu::CooperativeScalarType::{F16, F32};
     let info = adapter.get_info();
+    let has_matrices = features.contains(wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX);
     let features = FEATURES.into_iter().filter(|(flag, _)| features.contains(*flag));
     let matrices = adapter.cooperative_matrix_properties().into_iter().filter(|matrix| {
-        (matrix.ab_type, matrix.cr_type) == (F16, F32)
+        has_matrices
+            && (matrix.ab_type, matrix.cr_type) == (F16, F32)
             && [matrix.n_size, matrix.k_size] == [matrix.m_size; 2]
             && !matrix.saturating_accumulation
     });
@@ -143,12 +165,27 @@ pub(super) fn describe(
         max_binding_bytes: limits.max_storage_buffer_binding_size.min(limits.max_buffer_size),
         max_shared_bytes: limits.max_compute_workgroup_storage_size,
         max_workgroup_threads: limits.max_compute_invocations_per_workgroup,
+        memory_bytes: video_memory::budget(adapter),
+    }
+}
+
+/// wgpu compiles for DX12 with DXC where it finds that, and otherwise with Windows's own FXC. It
+/// does not say which, but FXC knows no subgroups.
+pub(super) fn warn_of_fxc(adapter: &wgpu::Adapter) {
+    let has_subgroups = adapter.features().contains(wgpu::Features::SUBGROUP);
+    if adapter.get_info().backend == wgpu::Backend::Dx12 && !has_subgroups {
+        log::warn!(
+            "without DXC, DX12 compiles shaders slowly and has no f16 or subgroups; put \
+             dxcompiler.dll (1.8.2502 or later, from \
+             https://github.com/microsoft/DirectXShaderCompiler/releases) beside this program"
+        );
     }
 }
 
 fn no_adapter() -> Error {
     let remedy = if cfg!(target_os = "windows") {
-        "Install your card's driver from AMD, Intel or NVIDIA."
+        "Install your card's driver from AMD, Intel or NVIDIA. If an old dxcompiler.dll is on the \
+         PATH, set WGPU_DX12_COMPILER=fxc."
     } else if cfg!(target_os = "macos") {
         "wgformer needs Metal, which some virtual machines lack."
     } else {
@@ -157,7 +194,7 @@ fn no_adapter() -> Error {
          a software adapter that needs no GPU."
     };
     let mut message = format!("no GPU adapter was found. {remedy}");
-    for variable in ["WGPU_BACKEND", "VK_DRIVER_FILES", "VK_ICD_FILENAMES"] {
+    for variable in ["WGPU_BACKEND", "WGPU_DX12_COMPILER", "VK_DRIVER_FILES", "VK_ICD_FILENAMES"] {
         if let Ok(value) = std::env::var(variable) {
             message += &format!(" {variable}={value} narrows the search; try without it.");
         }

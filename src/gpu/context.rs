@@ -6,12 +6,9 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::adapter::{self, Adapter};
-use super::mebibytes;
 use super::pipeline::Pipeline;
+use super::{mebibytes, video_memory};
 use crate::error::{Error, Result};
-
-/// wgpu does not report video memory, so without a budget plans keep within this.
-const ASSUMED_MEMORY: u64 = 4 << 30;
 
 /// Keeps every index into a buffer, in bytes too, well inside a shader's `u32`.
 const LARGEST_BINDING: u64 = 1 << 30;
@@ -70,13 +67,14 @@ impl Gpu {
     pub fn open(wanted: Option<&str>, max_memory: Option<u64>) -> Result<Self> {
         let (adapter, handle) = adapter::choose(wanted)?;
         log::info!("adapter: {adapter}");
+        adapter::warn_of_fxc(&handle);
+        let (required_features, required_limits) = adapter::offer(&handle)?;
         let request = wgpu::DeviceDescriptor {
             label: Some("wgformer"),
-            required_limits: handle.limits(),
-            required_features: handle.features()
-                & adapter::FEATURES
-                    .iter()
-                    .fold(wgpu::Features::empty(), |all, (flag, _)| all | *flag),
+            required_features,
+            required_limits,
+            // The default reserves blocks of 128 to 256 MiB, which no plan counts. These are 8 to 64.
+            memory_hints: wgpu::MemoryHints::MemoryUsage,
             // SAFETY: this admits cooperative matrices, whose loads and stores are unchecked. Ours
             // touch only whole tiles of workgroup memory.
             experimental_features: unsafe { wgpu::ExperimentalFeatures::enabled() },
@@ -125,9 +123,12 @@ impl Gpu {
     /// Says whether `bytes` more would fit, and if not, what to change.
     pub fn require_room(&self, purpose: &str, bytes: u64) -> Result<()> {
         let needed = self.allocated_bytes() + bytes;
-        let (budget, remedy) = match self.max_memory {
-            Some(budget) => (budget, "--max-memory allows"),
-            None => (ASSUMED_MEMORY, "without --max-memory the device is taken to have"),
+        let (budget, remedy) = match (self.max_memory, self.adapter.memory_bytes) {
+            (Some(budget), _) => (budget, "--max-memory allows"),
+            (None, Some(budget)) => (budget, "without --max-memory the device can spare"),
+            (None, None) => {
+                (video_memory::ASSUMED, "without --max-memory the device is taken to have")
+            }
         };
         if needed <= budget {
             return Ok(());

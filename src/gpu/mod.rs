@@ -7,6 +7,7 @@ mod context;
 mod pipeline;
 mod replay;
 mod stopwatch;
+mod video_memory;
 
 pub use adapter::{Adapter, AdapterKind, adapters};
 pub(crate) use buffer::{Buffer, Reader, mebibytes};

@@ -32,6 +32,8 @@ mod shape;
 mod step;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod translation_tests;
 mod variant;
 mod verify;
 mod weight_format;

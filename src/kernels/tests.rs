@@ -3,8 +3,7 @@
 use super::array::Array;
 use super::case::Input;
 use super::matmul::{self, Epilogue};
-use super::{Case, Device, Launch, Matrix, OPERATIONS, Operation, Recorder, Side, Variant};
-use crate::gpu::diagnose;
+use super::{Case, Device, Matrix, OPERATIONS, Operation, Side, Variant};
 
 #[test]
 fn every_variant_that_this_adapter_runs_passes_its_cases() {
@@ -31,30 +30,6 @@ fn every_variant_that_this_adapter_runs_passes_its_cases() {
         }
     }
     assert!(failures.is_empty(), "on {}:\n{}", device.adapter(), failures.join("\n"));
-}
-
-#[test]
-fn every_variant_is_valid_wgsl_whether_or_not_this_adapter_runs_it() {
-    for operation in OPERATIONS {
-        let cases = (operation.cases)();
-        for variant in operation.variants {
-            let mut recorder = Recorder::new(&Device::for_tests().with_variant(operation, variant));
-            cases.iter().for_each(|case| (case.program)(&mut recorder));
-            let shaders = recorder
-                .launches
-                .iter()
-                .map(|Launch { shader, constants, .. }| (constants, shader));
-            let distinct: std::collections::HashMap<_, _> =
-                shaders.map(|(constants, shader)| ((constants, shader.path), shader)).collect();
-            for ((constants, path), shader) in distinct {
-                assert_eq!(
-                    diagnose(&shader.render(constants).unwrap()),
-                    None,
-                    "{path} with {constants:?}"
-                );
-            }
-        }
-    }
 }
 
 #[test]

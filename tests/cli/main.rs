@@ -1,6 +1,8 @@
 //! The `wgformer` command, run as a user runs it.
 
 mod bad_input;
+mod devices;
+mod help;
 mod lab;
 mod pretrained;
 mod training;

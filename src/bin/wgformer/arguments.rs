@@ -15,7 +15,7 @@ pub struct DeviceArguments {
     /// The adapter, by its index in `wgformer devices` or by part of its name
     #[arg(long, value_name = "INDEX|NAME")]
     device: Option<String>,
-    /// The most device memory to use, such as 6GiB [default: plans keep within 4GiB]
+    /// The most device memory to use, such as 6GiB [default: what `wgformer devices` shows]
     #[arg(long, value_name = "SIZE", value_parser = size)]
     max_memory: Option<u64>,
     /// Use this shader variant, such as matmul=naive; may be repeated

@@ -50,13 +50,13 @@ fn describe(report: &CheckReport) -> String {
         ]
     });
     let table = Table::new(2, ["operation", "variant", "cases", "worst error", ""], rows);
-    let ([features, limits], unusable) = (abilities(adapter), left_out.len());
+    let (abilities, unusable) = (abilities(adapter).join("\n"), left_out.len());
     let left_out = left_out.iter();
     let left_out: String = left_out
         .map(|each| format!("left out: {}={} needs {}\n", each.operation, each.variant, each.needs))
         .collect();
     format!(
-        "wgformer {version} on {os}, {arch}\nadapter:  {} ({}, {})\ndriver:   {}\n{features}\n{limits}\n\n\
+        "wgformer {version} on {os}, {arch}\nadapter:  {} ({}, {})\ndriver:   {}\n{abilities}\n\n\
          {table}\n{left_out}{passed} passed, {failed} failed, {unusable} left out",
         adapter.name, adapter.backend, adapter.kind, adapter.driver,
     )

@@ -7,6 +7,13 @@ use wgformer::Adapter;
 use crate::Outcome;
 use crate::terminal::{print, print_json};
 
+pub const EXAMPLES: &str = "Examples:
+  wgformer devices
+  wgformer devices --json
+
+WGPU_BACKEND=vulkan, metal or dx12 keeps every command to one back end.
+WGFORMER_LIMITS=webgpu holds them to WebGPU's default limits, with no optional feature.";
+
 #[derive(Serialize)]
 struct Entry {
     index: usize,
@@ -29,8 +36,8 @@ pub fn run(json: bool) -> Outcome {
     Ok(())
 }
 
-/// A line of features, and a line of limits.
-pub fn abilities(adapter: &Adapter) -> [String; 2] {
+/// A line each for features, limits and memory.
+pub fn abilities(adapter: &Adapter) -> [String; 3] {
     let [least, most] = adapter.subgroup_sizes;
     [
         format!(
@@ -43,5 +50,9 @@ pub fn abilities(adapter: &Adapter) -> [String; 2] {
             HumanBytes(adapter.max_shared_bytes.into()),
             adapter.max_workgroup_threads,
         ),
+        match adapter.memory_bytes {
+            Some(bytes) => format!("memory:   plans keep within {}", HumanBytes(bytes)),
+            None => "memory:   the driver does not tell, so plans keep within 4 GiB".into(),
+        },
     ]
 }

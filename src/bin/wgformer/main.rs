@@ -5,6 +5,7 @@ mod attention_page;
 mod bench;
 mod bench_tables;
 mod check;
+mod completions;
 mod devices;
 mod embed;
 mod evaluate;
@@ -42,6 +43,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// List the GPUs that wgformer can use
+    #[command(after_help = devices::EXAMPLES)]
     Devices,
     /// Learn a tokenizer and a model from pairs of text
     Train(Box<train::Arguments>),
@@ -60,6 +62,8 @@ enum Command {
     Bench(bench::Arguments),
     /// Find the fastest variants for a model on this GPU, and use them from now on
     Tune(tune::Arguments),
+    /// Print a script that lets a shell complete commands and flags
+    Completions(completions::Arguments),
 }
 
 /// Why a command ended early.
@@ -92,6 +96,7 @@ fn main() -> ExitCode {
         Command::Check(arguments) => check::run(&arguments, json),
         Command::Bench(arguments) => bench::run(&arguments, json),
         Command::Tune(arguments) => tune::run(&arguments, json),
+        Command::Completions(arguments) => completions::run(&arguments, json),
     };
     let failure = match outcome {
         Ok(()) => return ExitCode::SUCCESS,
