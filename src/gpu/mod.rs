@@ -8,6 +8,7 @@ mod pace;
 mod pipeline;
 mod replay;
 mod stopwatch;
+mod video_memory;
 
 pub use adapter::{Adapter, AdapterKind, adapters};
 pub(crate) use buffer::{Buffer, Reader, mebibytes};
