@@ -54,7 +54,9 @@ pub use infer::{
 pub use kernels::{Device, DeviceOptions, Pooling, Precision, WeightFormat};
 pub use model::NormPlace;
 pub use pretrained::{Download, LoadOptions};
-pub use text::{BleuTokenizer, Corpus, Lines, TokenizerKind, bleu, chrf};
+pub use text::{
+    BleuTokenizer, Corpus, CorpusOptions, CorpusSummary, Lines, TokenizerKind, bleu, chrf,
+};
 pub use train::{
     Preset, Progress, Sample, Schedule, TrainEvent, TrainOptions, TrainPlan, TrainSummary,
     Validation, train,

@@ -6,11 +6,10 @@ fn read(files: &[&str]) -> Result<Vec<String>, String> {
     let folder = tempfile::tempdir().unwrap();
     let paths = [folder.path().join("first"), folder.path().join("second")];
     paths.iter().zip(files).for_each(|(path, text)| std::fs::write(path, text).unwrap());
-    let [first, second] = paths;
-    let corpus =
-        if files.len() == 1 { Corpus::read(first) } else { Corpus::read_aligned(first, second) };
+    let corpus = Corpus::open_with(&paths[..files.len()], &Default::default())
+        .and_then(|corpus| corpus.pairs());
     let corpus = corpus.map_err(|error| error.to_string())?;
-    Ok(corpus.pairs().map(|(source, target)| format!("{source}|{target}")).collect())
+    Ok(corpus.iter().map(|(source, target)| format!("{source}|{target}")).collect())
 }
 
 #[test]

@@ -60,8 +60,10 @@ impl Translator {
 
     /// Translates the sources of `test`, and scores the results against its targets.
     pub fn evaluate(&self, test: &Corpus, options: &EvaluateOptions) -> Result<Evaluation> {
+        let test = test.pairs()?;
         require!(!test.is_empty(), "the test corpus is empty");
-        let (sources, targets): (Vec<_>, Vec<_>) = test.pairs().unzip();
+        let (sources, targets): (Vec<_>, Vec<_>) =
+            test.iter().map(|(source, target)| (source.as_str(), target.as_str())).unzip();
         let loss = mean(&self.text_losses(&sources, &targets, &options.translate)?);
         let translations = self.translate(&sources, &options.translate)?;
         let pairs =

@@ -1,34 +1,70 @@
 //! The one place where bytes become lines of text.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
+use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::bufread::MultiGzDecoder;
 
 use crate::error::{Error, Result};
 
-const MAX_LINE_BYTES: usize = 1 << 20;
+pub(super) const MAX_LINE_BYTES: usize = 1 << 20;
+pub(super) const NOT_TEXT: &str = "this is not UTF-8 text; save the file as UTF-8";
+
+type Bytes = Box<dyn BufRead + Send>;
+
+fn buffered(bytes: impl Read + Send + 'static) -> Bytes {
+    Box::new(BufReader::with_capacity(1 << 16, bytes))
+}
 
 /// Passes UTF-8 through unchecked, so that bad bytes are refused later and not replaced here.
-fn as_utf8(bytes: impl Read) -> impl Read {
-    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+fn as_utf8<R: Read>(bytes: R, encoding: Option<&'static Encoding>) -> impl Read + use<R> {
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    decoder.utf8_passthru(true).strip_bom(true).encoding(encoding).build(bytes)
 }
 
 /// A whole file, whose lines may be of any length.
-pub(crate) fn read_text(path: &Path) -> std::io::Result<String> {
-    std::io::read_to_string(as_utf8(File::open(path)?))
+pub(crate) fn read_text(path: &Path) -> io::Result<String> {
+    io::read_to_string(as_utf8(File::open(path)?, None))
+}
+
+/// Unpacks gzip and decodes to UTF-8, from `encoding` where there is no byte-order mark. Also
+/// tells whether the text is converted, in which case U+FFFD stands where its bytes were wrong.
+pub(super) fn decode(
+    bytes: impl Read + Send + 'static,
+    encoding: Option<&'static Encoding>,
+) -> io::Result<(Bytes, bool)> {
+    let mut bytes = buffered(bytes);
+    if bytes.fill_buf()?.starts_with(b"\x1f\x8b") {
+        bytes = buffered(MultiGzDecoder::new(bytes));
+    }
+    // The decoder waits for three bytes, and the first line on an open pipe may have fewer.
+    Ok(match bytes.fill_buf()?.first() {
+        Some(0xef) => (buffered(as_utf8(bytes, None)), false),
+        Some(0xfe | 0xff) => (buffered(as_utf8(bytes, None)), true),
+        _ if encoding.is_some() => (buffered(as_utf8(bytes, encoding)), true),
+        _ => (bytes, false),
+    })
+}
+
+pub(super) fn is_text(text: &str, is_converted: bool) -> bool {
+    !(text.contains('\0') || (is_converted && text.contains(char::REPLACEMENT_CHARACTER)))
 }
 
 /// The lines of a text, as people's editors save them.
 ///
-/// The text is UTF-8, or UTF-16 with a byte-order mark. Only a line feed ends a line, and a
-/// carriage return before it is dropped. Bytes that are not text, and lines of over 1 MiB, give an
-/// [`Error::File`] with the line's number, which is the last item.
+/// The text is UTF-8, or UTF-16 with a byte-order mark, and may be packed with gzip. Only a line
+/// feed ends a line, and a carriage return before it is dropped. Bytes that are not text, and lines
+/// of over 1 MiB, give an [`Error::File`] with the line's number, which is the last item.
 pub struct Lines {
-    reader: Option<Box<dyn BufRead + Send>>,
+    /// `None` once the text has ended or failed.
+    reader: Option<Bytes>,
+    is_converted: bool,
     name: PathBuf,
     number: usize,
+    line: Vec<u8>,
 }
 
 impl Lines {
@@ -40,20 +76,23 @@ impl Lines {
 
     /// Reads anything. Errors call it `name`.
     pub fn new(bytes: impl Read + Send + 'static, name: impl AsRef<Path>) -> Self {
-        Self {
-            reader: Some(Box::new(BufReader::new(as_utf8(bytes)))),
-            name: name.as_ref().into(),
-            number: 0,
-        }
+        let (reader, name) = (Some(buffered(bytes)), name.as_ref().into());
+        Self { reader, is_converted: false, name, number: 0, line: Vec::new() }
     }
 
-    fn read_line(&mut self) -> Result<Option<String>> {
+    /// The next line with its number, lent so that nothing is allocated.
+    pub(super) fn advance(&mut self) -> Result<Option<(usize, &str)>> {
         let Some(mut reader) = self.reader.take() else { return Ok(None) };
+        let unreadable = |error| Error::in_file(&self.name, error);
+        if self.number == 0 {
+            (reader, self.is_converted) = decode(reader, None).map_err(unreadable)?;
+        }
         self.number += 1;
         let refuse = |problem| Error::at_line(&self.name, self.number, problem);
-        let mut bytes = Vec::new();
-        let read = reader.by_ref().take(MAX_LINE_BYTES as u64 + 1).read_until(b'\n', &mut bytes);
-        if read.map_err(|error| Error::in_file(&self.name, error))? == 0 {
+        let bytes = &mut self.line;
+        bytes.clear();
+        let read = reader.by_ref().take(MAX_LINE_BYTES as u64 + 1).read_until(b'\n', bytes);
+        if read.map_err(unreadable)? == 0 {
             return Ok(None);
         }
         if bytes.pop_if(|last| *last == b'\n').is_none() && bytes.len() > MAX_LINE_BYTES {
@@ -62,10 +101,10 @@ impl Lines {
             ));
         }
         bytes.pop_if(|last| *last == b'\r');
-        let line = String::from_utf8(bytes).ok().filter(|line| !line.contains('\0'));
-        let line = line.ok_or_else(|| refuse("this is not UTF-8 text; save the file as UTF-8"))?;
+        let line = str::from_utf8(bytes).ok().filter(|line| is_text(line, self.is_converted));
+        let line = line.ok_or_else(|| refuse(NOT_TEXT))?;
         self.reader = Some(reader);
-        Ok(Some(line))
+        Ok(Some((self.number, line)))
     }
 }
 
@@ -73,7 +112,7 @@ impl Iterator for Lines {
     type Item = Result<String>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.read_line().transpose()
+        Some(self.advance().transpose()?.map(|(_, line)| line.into()))
     }
 }
 
@@ -114,6 +153,8 @@ mod tests {
             read(b"fine\nf\xfcr\n").unwrap_err().starts_with("in.txt, line 2: this is not UTF-8")
         );
         assert!(read(b"a\0\n\0").unwrap_err().starts_with("in.txt, line 1: this is not UTF-8"));
+        let half_a_character = b"\xff\xfea\0\n\0\x3d\xd8b\0";
+        assert!(read(half_a_character).unwrap_err().starts_with("in.txt, line 2: this is not"));
     }
 
     #[test]

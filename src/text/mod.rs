@@ -9,12 +9,11 @@ mod lines;
 mod ngrams;
 mod pretrained;
 mod tokenizer;
-mod tsv;
 mod vocabulary;
 
 pub use bleu::{BleuTokenizer, bleu};
 pub use chrf::chrf;
-pub use corpus::Corpus;
+pub use corpus::{Corpus, CorpusOptions, CorpusSummary};
 pub use lines::Lines;
 pub(crate) use lines::read_text;
 pub(crate) use pretrained::{TOKENIZER_FILES, TokenizerFamily};

@@ -7,7 +7,7 @@ use rand_chacha::ChaCha8Rng;
 use super::{Recipe, TrainOptions};
 use crate::error::{Result, require};
 use crate::text::batching::Example;
-use crate::text::{Corpus, TokenizerKind, Tokenizers, learn_tokenizers};
+use crate::text::{TokenizerKind, Tokenizers, learn_tokenizers};
 
 /// The limit for word and character vocabularies, where the user sets none.
 const MOST_WORDS: usize = 32_000;
@@ -27,8 +27,8 @@ pub(super) struct Data<'a> {
 
 impl<'a> Data<'a> {
     pub fn prepare(
-        train: &'a Corpus,
-        valid: Option<&'a Corpus>,
+        train: &'a [(String, String)],
+        valid: Option<&'a [(String, String)]>,
         recipe: &Recipe,
         options: &TrainOptions,
     ) -> Result<(Self, Tokenizers)> {
@@ -37,7 +37,7 @@ impl<'a> Data<'a> {
             "the training corpus is empty; it needs at least one pair of sentences"
         );
         let (train, valid) = match valid {
-            Some(valid) => (train.pairs().collect(), valid.pairs().collect()),
+            Some(valid) => (borrowed(train).collect(), borrowed(valid).collect()),
             None => hold_out(train),
         };
         let (sources, targets): (Vec<_>, Vec<_>) = train.iter().copied().unzip();
@@ -66,14 +66,17 @@ impl<'a> Data<'a> {
     }
 }
 
+fn borrowed(pairs: &[(String, String)]) -> impl Iterator<Item = Pair<'_>> {
+    pairs.iter().map(|(source, target)| (source.as_str(), target.as_str()))
+}
+
 /// The split ignores the run's seed, so that runs on one corpus can be compared.
-fn hold_out(corpus: &Corpus) -> (Vec<Pair<'_>>, Vec<Pair<'_>>) {
+fn hold_out(corpus: &[(String, String)]) -> (Vec<Pair<'_>>, Vec<Pair<'_>>) {
     let count = (corpus.len() / HOLD_OUT_ONE_IN).min(MOST_HELD_OUT);
     let mut held = index::sample(&mut ChaCha8Rng::seed_from_u64(0), corpus.len(), count).into_vec();
     held.sort_unstable();
     let side = |is_held| {
-        corpus
-            .pairs()
+        borrowed(corpus)
             .enumerate()
             .filter(|(index, _)| held.binary_search(index).is_ok() == is_held)
             .map(|(_, pair)| pair)

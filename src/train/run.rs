@@ -29,7 +29,7 @@ use crate::text::batching::{Batches, Lengths};
 /// use std::ops::ControlFlow;
 /// use wgformer::{Corpus, Device, TrainOptions};
 ///
-/// let (device, corpus) = (Device::new()?, Corpus::read("pairs.tsv")?);
+/// let (device, corpus) = (Device::new()?, Corpus::open("pairs.tsv")?);
 /// let options = TrainOptions::default();
 /// wgformer::train(&device, &corpus, None, "my-model", &options, |_| ControlFlow::Continue(()))?;
 /// # Ok::<(), wgformer::Error>(())
@@ -49,7 +49,8 @@ pub fn train(
             "it already holds a model; choose another folder, or pass --overwrite",
         ));
     }
-    let mut run = Run::prepare(device, corpus, valid, options)?;
+    let (corpus, valid) = (corpus.pairs()?, valid.map(Corpus::pairs).transpose()?);
+    let mut run = Run::prepare(device, &corpus, valid.as_deref(), options)?;
     // A folder that cannot be written should stop the run now, and not when it is over.
     std::fs::create_dir_all(folder).map_err(Error::writing(folder))?;
     drop(metrics::stage(folder, &[])?);
@@ -81,8 +82,8 @@ impl<'a> Run<'a> {
     /// Tokenizes the data, and takes all the device memory that the run will need.
     fn prepare(
         device: &Device,
-        corpus: &'a Corpus,
-        valid: Option<&'a Corpus>,
+        corpus: &'a [(String, String)],
+        valid: Option<&'a [(String, String)]>,
         options: &TrainOptions,
     ) -> Result<Self> {
         let (started, bytes_before) = (Instant::now(), device.gpu().allocated_bytes());

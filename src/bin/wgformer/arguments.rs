@@ -5,7 +5,7 @@ use std::path::Path;
 use clap::builder::PossibleValuesParser;
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 use wgformer::lab::{self, ModelSource};
-use wgformer::{Corpus, Device, DeviceOptions};
+use wgformer::{Corpus, CorpusOptions, Device, DeviceOptions};
 
 use crate::{Outcome, terminal};
 
@@ -35,17 +35,35 @@ impl DeviceArguments {
     }
 }
 
-/// Reads one tab-separated file, or two line-aligned ones.
-pub fn read_corpus(paths: &[impl AsRef<Path>]) -> Outcome<Corpus> {
-    Ok(match paths {
-        [path] => Corpus::read(path)?,
-        [sources, targets] => Corpus::read_aligned(sources, targets)?,
-        _ => {
-            return Err(crate::Failure::BadInput(
-                "name one tab-separated file, or two line-aligned files".into(),
-            ));
-        }
-    })
+/// The help for an argument that names a corpus.
+pub const DATA_HELP: &str =
+    "One TSV, CSV, JSON Lines or TMX file, or two line-aligned files with the source first";
+
+#[derive(clap::Args)]
+pub struct CorpusArguments {
+    /// The source's and the target's column: numbers from 1, header names, JSON keys or TMX languages
+    #[arg(long, value_name = "A,B", value_parser = columns)]
+    columns: Option<[String; 2]>,
+}
+
+impl CorpusArguments {
+    pub fn open(
+        &self,
+        paths: &[impl AsRef<Path>],
+        source_lang: Option<&str>,
+        target_lang: Option<&str>,
+    ) -> Outcome<Corpus> {
+        let mut options = CorpusOptions::default();
+        options.columns.clone_from(&self.columns);
+        options.source_lang = source_lang.map(String::from);
+        options.target_lang = target_lang.map(String::from);
+        Ok(Corpus::open_with(paths, &options)?)
+    }
+}
+
+fn columns(text: &str) -> Result<[String; 2], &'static str> {
+    let columns: Vec<String> = text.split(',').map(|column| column.trim().into()).collect();
+    columns.try_into().or(Err("write two with a comma between them, such as 2,1 or en,de"))
 }
 
 /// Parses one of the library's choices, by the name that it has in files.

@@ -2,19 +2,20 @@
 
 use std::path::PathBuf;
 
-use wgformer::{BleuTokenizer, EvaluateOptions, Evaluation, Translator};
+use wgformer::{BleuTokenizer, Corpus, EvaluateOptions, Evaluation, TranslateOptions, Translator};
 
 use crate::Outcome;
-use crate::arguments::{choice, read_corpus};
+use crate::arguments::{CorpusArguments, DATA_HELP, choice};
 use crate::model_arguments::{DecodingArguments, ModelArguments};
 use crate::terminal::{print, print_json};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example: wgformer evaluate --model my-model --test test.en test.de")]
 pub struct Arguments {
-    /// One tab-separated file, or two line-aligned files with the source first
-    #[arg(long, value_name = "DATA", num_args = 1..=2, required = true, action = clap::ArgAction::Set)]
+    #[arg(long, help = DATA_HELP, value_name = "DATA", num_args = 1..=2, required = true, action = clap::ArgAction::Set)]
     test: Vec<PathBuf>,
+    #[command(flatten)]
+    corpus: CorpusArguments,
     /// How BLEU splits words
     #[arg(long, value_name = "13a|none|zh", default_value = "13a", value_parser = choice::<BleuTokenizer>)]
     tokenize: BleuTokenizer,
@@ -25,11 +26,15 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, json: bool) -> Outcome {
-    let test = read_corpus(&arguments.test)?;
     let mut options = EvaluateOptions::default();
-    let translator = arguments.model.load(Translator::load_with)?;
     options.translate = arguments.decoding.options(&arguments.model);
     options.bleu_tokenizer = arguments.tokenize;
+    let TranslateOptions { source_lang, target_lang, .. } = &options.translate;
+    let test =
+        arguments.corpus.open(&arguments.test, source_lang.as_deref(), target_lang.as_deref())?;
+    // A fault in the test set should show before a model is downloaded.
+    let test: Corpus = test.pairs()?.into_iter().collect();
+    let translator = arguments.model.load(Translator::load_with)?;
 
     let evaluation = translator.evaluate(&test, &options)?;
     let Evaluation { bleu, chrf, exact_match, loss, pairs, .. } = evaluation;

@@ -5,6 +5,7 @@ mod attention_page;
 mod bench;
 mod bench_tables;
 mod check;
+mod corpus;
 mod devices;
 mod embed;
 mod evaluate;
@@ -54,6 +55,8 @@ enum Command {
     Score(score::Arguments),
     /// Turn each line into a vector
     Embed(embed::Arguments),
+    /// Report what training would read from a corpus, and what it would drop
+    Corpus(corpus::Arguments),
     /// Hold every shader variant that this GPU runs to the CPU reference
     Check(check::Arguments),
     /// Rank the shader variants on this GPU, or time a whole model
@@ -89,6 +92,7 @@ fn main() -> ExitCode {
         Command::Evaluate(arguments) => evaluate::run(&arguments, json),
         Command::Score(arguments) => score::run(&arguments, json),
         Command::Embed(arguments) => embed::run(&arguments, json),
+        Command::Corpus(arguments) => corpus::run(&arguments, json),
         Command::Check(arguments) => check::run(&arguments, json),
         Command::Bench(arguments) => bench::run(&arguments, json),
         Command::Tune(arguments) => tune::run(&arguments, json),

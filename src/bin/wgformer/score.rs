@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use wgformer::Translator;
 
-use crate::arguments::read_corpus;
+use crate::arguments::{CorpusArguments, DATA_HELP};
 use crate::model_arguments::{LanguageArguments, ModelArguments};
 use crate::terminal::{print, print_json};
 use crate::{Failure, Outcome};
@@ -12,9 +12,10 @@ use crate::{Failure, Outcome};
 #[derive(clap::Args)]
 #[command(after_help = "Example: wgformer score --model my-model --test candidates.tsv")]
 pub struct Arguments {
-    /// One tab-separated file, or two line-aligned files with the source first
-    #[arg(long, value_name = "DATA", num_args = 1..=2, required = true, action = clap::ArgAction::Set)]
+    #[arg(long, help = DATA_HELP, value_name = "DATA", num_args = 1..=2, required = true, action = clap::ArgAction::Set)]
     test: Vec<PathBuf>,
+    #[command(flatten)]
+    corpus: CorpusArguments,
     #[command(flatten)]
     model: ModelArguments,
     #[command(flatten)]
@@ -22,17 +23,28 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, json: bool) -> Outcome {
-    let test = read_corpus(&arguments.test)?;
-    if test.dropped() > 0 {
-        let problem =
-            "the scores would not line up with the pairs; remove those with an empty side";
-        return Err(Failure::BadInput(format!("{}: {problem}", arguments.test[0].display())));
+    let options = arguments.languages.options(&arguments.model);
+    let (source_lang, target_lang) =
+        (options.source_lang.as_deref(), options.target_lang.as_deref());
+    let (test, mut pairs) =
+        (arguments.corpus.open(&arguments.test, source_lang, target_lang)?, Vec::new());
+    let summary = test.for_each::<Failure>(|source, target| {
+        pairs.push((source.to_string(), target.to_string()));
+        Ok(())
+    })?;
+    let name = arguments.test[0].display();
+    if summary.dropped > 0 {
+        return Err(Failure::BadInput(format!(
+            "{name}: the scores would not line up with the pairs; remove those with an empty side, \
+             or score what `wgformer corpus --print` writes"
+        )));
     }
-    let (translator, options) = (
-        arguments.model.load(Translator::load_with)?,
-        arguments.languages.options(&arguments.model),
-    );
-    let scores = translator.score(&test.pairs().collect::<Vec<_>>(), &options)?;
+    if summary.blank > 0 {
+        log::warn!(
+            "{name}: blank rows get no score, so the scores follow the pairs and not the lines"
+        );
+    }
+    let scores = arguments.model.load(Translator::load_with)?.score(&pairs, &options)?;
     if json {
         Ok(print_json(&scores)?)
     } else {

@@ -9,7 +9,7 @@ use indicatif::{HumanBytes, HumanCount, HumanDuration, ProgressBar, ProgressStyl
 use wgformer::{Corpus, Progress, TrainEvent, TrainOptions, TrainPlan, TrainSummary, Validation};
 
 use crate::Outcome;
-use crate::arguments::{DeviceArguments, read_corpus};
+use crate::arguments::{CorpusArguments, DeviceArguments};
 use crate::terminal::{note, one_line, print, print_json};
 use crate::train_settings::Settings;
 
@@ -37,6 +37,8 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE.toml")]
     config: Option<PathBuf>,
     #[command(flatten)]
+    corpus: CorpusArguments,
+    #[command(flatten)]
     settings: Settings,
     #[command(flatten)]
     device: DeviceArguments,
@@ -55,9 +57,11 @@ pub fn run(arguments: Arguments, matches: &ArgMatches, json: bool) -> Outcome {
         matches.subcommand().and_then(|(_, matches)| matches.get_occurrences::<PathBuf>("train"));
     let mut corpus = Corpus::default();
     for paths in groups.into_iter().flatten() {
-        corpus.extend(read_corpus(&paths.collect::<Vec<_>>())?.pairs());
+        corpus.append(arguments.corpus.open(&paths.collect::<Vec<_>>(), None, None)?);
     }
-    let valid = (!arguments.valid.is_empty()).then(|| read_corpus(&arguments.valid)).transpose()?;
+    let valid = (!arguments.valid.is_empty())
+        .then(|| arguments.corpus.open(&arguments.valid, None, None))
+        .transpose()?;
 
     let mut display = Display { bar: ProgressBar::hidden(), last_line: None };
     let summary = wgformer::train(

@@ -1,0 +1,98 @@
+//! A file that can be read many times over, even if it came as a pipe.
+
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use xxhash_rust::xxh3::Xxh3;
+
+use crate::error::{Error, Result};
+use crate::text::lines::{Lines, decode};
+
+const HEAD_BYTES: u64 = 1 << 16;
+
+#[derive(Debug)]
+pub(super) struct CorpusFile {
+    pub path: PathBuf,
+    file: Arc<Mutex<File>>,
+}
+
+impl CorpusFile {
+    pub fn open(path: &Path) -> Result<Self> {
+        let unreadable = |error| Error::in_file(path, error);
+        let mut file = File::open(path).map_err(unreadable)?;
+        let kind = file.metadata().map_err(unreadable)?;
+        if kind.is_dir() {
+            return Err(Error::in_file(path, "it is a folder; name a file in it"));
+        }
+        if !kind.is_file() {
+            let copy = tempfile::tempfile()
+                .and_then(|mut copy| io::copy(&mut file, &mut copy).map(|_| copy));
+            file = copy.map_err(Error::writing(&std::env::temp_dir()))?;
+        }
+        Ok(Self { path: path.into(), file: Arc::new(Mutex::new(file)) })
+    }
+
+    pub fn bytes(&self) -> impl Read + Send + use<> {
+        Cursor { file: Arc::clone(&self.file), position: 0 }
+    }
+
+    pub fn lines(&self) -> Lines {
+        Lines::new(self.bytes(), &self.path)
+    }
+
+    /// The start of the text, to tell its kind by.
+    pub fn head(&self) -> Result<String> {
+        let mut head = Vec::new();
+        decode(self.bytes(), None)
+            .and_then(|(text, _)| text.take(HEAD_BYTES).read_to_end(&mut head))
+            .map_err(|error| self.refuse(error))?;
+        Ok(String::from_utf8_lossy(&head).into())
+    }
+
+    /// In lower case, and from under any `.gz`.
+    pub fn extension(&self) -> String {
+        let name = self.path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        name.trim_end_matches(".gz").rsplit_once('.').unwrap_or_default().1.into()
+    }
+
+    pub fn hash(&self) -> Result<u128> {
+        let (mut bytes, mut block, mut hash) = (self.bytes(), vec![0; 1 << 16], Xxh3::new());
+        loop {
+            match bytes.read(&mut block).map_err(|error| self.refuse(error))? {
+                0 => return Ok(hash.digest128()),
+                count => hash.update(&block[..count]),
+            }
+        }
+    }
+
+    pub fn note(&self, text: impl Display) {
+        log::warn!("{}: {text}", self.path.display());
+    }
+
+    pub fn refuse(&self, problem: impl Display) -> Error {
+        Error::in_file(&self.path, problem)
+    }
+
+    pub fn refuse_line(&self, line: usize, problem: impl Display) -> Error {
+        Error::at_line(&self.path, line, problem)
+    }
+}
+
+/// Keeps a place of its own in the file, so that visits can overlap.
+struct Cursor {
+    file: Arc<Mutex<File>>,
+    position: u64,
+}
+
+impl Read for Cursor {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        file.seek(SeekFrom::Start(self.position))?;
+        let count = file.read(buffer)?;
+        self.position += count as u64;
+        Ok(count)
+    }
+}

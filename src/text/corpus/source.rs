@@ -1,0 +1,116 @@
+//! One file or two line-aligned ones, with what has been learnt about them.
+
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, PoisonError};
+
+use xxhash_rust::xxh3::Xxh3;
+
+use super::file::CorpusFile;
+use super::format::{Format, check_lines};
+use super::{CorpusOptions, CorpusSummary, Take, Tally, hash_text};
+use super::{aligned, csv, json_lines, table, tmx, tsv};
+use crate::error::{Error, Result, require};
+
+#[derive(Debug)]
+pub(super) struct Source {
+    files: Vec<CorpusFile>,
+    /// `None` for two line-aligned files.
+    format: Option<Format>,
+    options: CorpusOptions,
+    layout: Mutex<Option<Layout>>,
+    has_been_read: AtomicBool,
+}
+
+#[derive(Clone, Debug)]
+enum Layout {
+    Aligned(aligned::Layout),
+    Table(table::Layout),
+    JsonLines(json_lines::Layout),
+    Tmx(tmx::Layout),
+}
+
+impl Source {
+    pub fn open(paths: &[&Path], options: &CorpusOptions) -> Result<Self> {
+        require!(
+            (1..=2).contains(&paths.len()),
+            "a corpus is one file, or two line-aligned files with the source first"
+        );
+        for column in options.columns.iter().flatten() {
+            require!(
+                !column.trim().is_empty() && column.trim().parse() != Ok(0),
+                "a column is a name, or a number from 1"
+            );
+        }
+        let files = paths.iter().map(|path| CorpusFile::open(path)).collect::<Result<Vec<_>>>()?;
+        let format = if let [file] = &files[..] {
+            Some(Format::of(file)?)
+        } else {
+            files.iter().try_for_each(|file| check_lines(file, &file.head()?))?;
+            None
+        };
+        let (layout, has_been_read) = Default::default();
+        Ok(Self { files, format, options: options.clone(), layout, has_been_read })
+    }
+
+    fn layout(&self) -> Result<Layout> {
+        let mut known = self.layout.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(layout) = &*known {
+            return Ok(layout.clone());
+        }
+        let (file, options) = (&self.files[0], &self.options);
+        let layout = match self.format {
+            None => Layout::Aligned(aligned::survey(&self.files, options)),
+            Some(Format::Tsv) => Layout::Table(tsv::survey(file, options)?),
+            Some(Format::Csv) => Layout::Table(csv::survey(file, options)?),
+            Some(Format::JsonLines) => Layout::JsonLines(json_lines::survey(file, options)?),
+            Some(Format::Tmx) => Layout::Tmx(tmx::survey(file, options)?),
+        };
+        Ok(known.insert(layout).clone())
+    }
+
+    pub fn read<E: From<Error>>(&self, take: Take<E>) -> std::result::Result<(), E> {
+        let (file, is_first) = (&self.files[0], !self.has_been_read.load(Ordering::Relaxed));
+        match self.layout()? {
+            Layout::Aligned(layout) => layout.read(&self.files, take),
+            Layout::Table(layout) => layout.read(file, is_first, take),
+            Layout::JsonLines(layout) => layout.read(file, take),
+            Layout::Tmx(layout) => layout.read(file, take),
+        }
+    }
+
+    /// Refuses files that gave no pair, and tells once what was dropped.
+    pub fn conclude(&self, tally: &Tally) -> Result<()> {
+        let (file, CorpusSummary { pairs, dropped, .. }) = (&self.files[0], tally.summary);
+        match (pairs, tally.first_dropped_line) {
+            (0, None) => {
+                Err(file.refuse("it is empty; a corpus needs at least one pair of sentences"))
+            }
+            (0, _) => Err(file.refuse("every pair has an empty side; a corpus needs both")),
+            (_, first) => {
+                if let (false, Some(line)) =
+                    (self.has_been_read.swap(true, Ordering::Relaxed), first)
+                {
+                    file.note(format!(
+                        "dropped {dropped} of {} pairs, which have an empty side; the first is on line {line}",
+                        pairs + dropped
+                    ));
+                }
+                Ok(())
+            }
+        }
+    }
+
+    pub fn hash(&self, hash: &mut Xxh3) -> Result<()> {
+        hash_text(hash, self.format.map_or("aligned", Format::name));
+        let CorpusOptions { columns, source_lang, target_lang } = &self.options;
+        let [source, target] = columns.clone().map_or([None, None], |columns| columns.map(Some));
+        for option in [&source, &target, source_lang, target_lang] {
+            hash_text(hash, option.as_deref().unwrap_or_default());
+        }
+        for file in &self.files {
+            hash.update(&file.hash()?.to_le_bytes());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,163 @@
+//! Translation memories in TMX: which of a file's languages are the source and the target.
+
+use super::file::CorpusFile;
+use super::languages::{primary, tag};
+use super::names::{self, shown};
+use super::tmx_units::{Unit, Units};
+use super::{CorpusOptions, Take};
+use crate::error::{Error, Result};
+
+const MOST_LANGUAGES: usize = 1_000;
+const LONGEST_TAG: usize = 64;
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Layout {
+    sides: [Side; 2],
+}
+
+/// A language as it was asked for, and the tags that the file has for it.
+#[derive(Clone, Debug, Default)]
+struct Side {
+    wanted: String,
+    tags: Vec<String>,
+}
+
+pub(super) fn survey(file: &CorpusFile, options: &CorpusOptions) -> Result<Layout> {
+    let (mut units, mut tags) = (Units::open(file)?, Vec::new());
+    while let Some(Unit { line, variants }) = units.advance()? {
+        for (tag, _) in variants {
+            if tags.len() == MOST_LANGUAGES || tag.len() > LONGEST_TAG {
+                let limit =
+                    format!("the limit is {MOST_LANGUAGES} languages, of {LONGEST_TAG} bytes each");
+                return Err(file.refuse_line(line, limit));
+            }
+            if !tags.contains(&tag) {
+                tags.push(tag);
+            }
+        }
+    }
+    if tags.is_empty() {
+        return Ok(Layout::default());
+    }
+    let refuse = |problem: String| {
+        let remedy = "choose two with --source-lang and --target-lang, or --columns";
+        file.refuse(format!("it has {}, {problem}; {remedy}", shown(&tags)))
+    };
+    let declared =
+        units.source_language.filter(|declared| !Side::new(declared, &tags).tags.is_empty());
+    let languages = languages(&tags, declared.as_deref());
+    let named = match &options.columns {
+        Some(columns) => columns.each_ref().map(|column| {
+            Some(names::number(column).and_then(|index| languages.get(index)).unwrap_or(column))
+        }),
+        None => [options.source_lang.as_ref(), options.target_lang.as_ref()],
+    };
+    if let Some(absent) = named.iter().flatten().find(|name| Side::new(name, &tags).tags.is_empty())
+    {
+        return Err(refuse(format!("but not `{absent}`")));
+    }
+    let besides = |known: &str| {
+        let taken = Side::new(known, &tags).tags;
+        let is_other =
+            |name: &&String| Side::new(name, &tags).tags.iter().all(|tag| !taken.contains(tag));
+        languages.iter().filter(is_other).collect::<Vec<_>>()
+    };
+    let only_other = |known: &str| match besides(known)[..] {
+        [other] => Ok(other),
+        [] => {
+            Err(file.refuse(format!("it has only {}; a corpus needs two languages", shown(&tags))))
+        }
+        _ => Err(refuse("so more than one pair could be meant".into())),
+    };
+    let first = &languages[0];
+    let [source, target] = match named {
+        [Some(source), Some(target)] => [source, target],
+        [Some(source), None] => [source, only_other(source)?],
+        [None, Some(target)] if declared.is_some() && besides(target).contains(&first) => {
+            [first, target]
+        }
+        [None, Some(target)] => [only_other(target)?, target],
+        [None, None] => [first, only_other(first)?],
+    };
+    let mut sides = [source, target].map(|name| Side::new(name, &tags));
+    // From `en` to `en-GB`, the source is any English but the target's.
+    for (one, other) in [(0, 1), (1, 0)] {
+        let taken = sides[other].wanted.clone();
+        sides[one].tags.retain(|tag| *tag != taken);
+    }
+    if sides[0].tags.iter().any(|tag| sides[1].tags.contains(tag))
+        || sides.iter().any(|side| side.tags.is_empty())
+    {
+        return Err(refuse(format!("and `{source}` and `{target}` do not tell them apart")));
+    }
+    if named.contains(&None) || sides.iter().any(|side| side.tags.len() > 1) {
+        let [source, target] = sides.each_ref().map(|side| shown(&side.tags));
+        file.note(format!("reading {source} as the source and {target} as the target"));
+    }
+    Ok(Layout { sides })
+}
+
+/// The file's languages, with the header's source first. Regions count only where they are all
+/// that tells the texts apart.
+fn languages(tags: &[String], declared: Option<&str>) -> Vec<String> {
+    let mut languages = Vec::new();
+    for language in tags.iter().map(|tag| primary(tag)) {
+        if !languages.contains(&language) {
+            languages.push(language);
+        }
+    }
+    if languages.len() == 1 {
+        languages = tags.to_vec();
+    }
+    if let Some(declared) = declared {
+        languages.sort_by_key(|name| (name != declared, primary(name) != primary(declared)));
+    }
+    languages
+}
+
+impl Side {
+    /// A region that the file has excludes the other regions. Otherwise any will do.
+    fn new(wanted: &str, tags: &[String]) -> Self {
+        let (wanted, language) = (tag(wanted), primary(wanted));
+        let is_exact = wanted.contains('-') && tags.contains(&wanted);
+        let fits = |tag: &&String| {
+            **tag == wanted || (primary(tag) == language && !(is_exact && tag.contains('-')))
+        };
+        let tags = tags.iter().filter(fits).cloned().collect();
+        Self { wanted, tags }
+    }
+
+    fn text<'a>(&self, unit: &'a Unit) -> std::result::Result<Option<&'a str>, String> {
+        let mut found = unit.variants.iter().filter(|(tag, _)| self.tags.contains(tag));
+        if let Some((_, text)) = found.clone().find(|(tag, _)| *tag == self.wanted) {
+            return Ok(Some(text));
+        }
+        let Some((first, text)) = found.next() else { return Ok(None) };
+        match found.find(|(tag, _)| tag != first) {
+            Some((second, _)) => Err(format!(
+                "this unit has both {}; choose with --source-lang and --target-lang, or --columns",
+                shown([first, second])
+            )),
+            None => Ok(Some(text)),
+        }
+    }
+}
+
+impl Layout {
+    pub fn read<E: From<Error>>(
+        &self,
+        file: &CorpusFile,
+        take: Take<E>,
+    ) -> std::result::Result<(), E> {
+        let mut units = Units::open(file)?;
+        while let Some(unit) = units.advance()? {
+            let text = |side: &Side| {
+                side.text(&unit).map_err(|problem| file.refuse_line(unit.line, problem))
+            };
+            // A unit is never a blank row, even if codes were all it held.
+            let filled = |text: &&str| !text.trim().is_empty();
+            take(unit.line, text(&self.sides[0])?.filter(filled), text(&self.sides[1])?)?;
+        }
+        Ok(())
+    }
+}

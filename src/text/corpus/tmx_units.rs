@@ -1,0 +1,173 @@
+//! Walks a TMX file's translation units: `<tu>`, with a `<tuv>` and its `<seg>` for each language.
+
+use std::io::{BufRead, Read, Take};
+
+use encoding_rs::{Encoding, UTF_8};
+use quick_xml::Reader;
+use quick_xml::escape::resolve_xml_entity;
+use quick_xml::events::{BytesRef, BytesStart, Event};
+
+use super::file::CorpusFile;
+use super::languages;
+use super::names::shown;
+use crate::error::Result;
+use crate::text::lines::{MAX_LINE_BYTES, NOT_TEXT, decode, is_text};
+
+const MOST_DEPTH: usize = 64;
+/// These hold the markup of the document that was translated, and not its text.
+const NATIVE_CODES: [&str; 5] = ["bpt", "ept", "it", "ph", "ut"];
+
+#[derive(Default)]
+pub(super) struct Unit {
+    pub line: usize,
+    /// Each language's tag, with its text.
+    pub variants: Vec<(String, String)>,
+}
+
+pub(super) struct Units<'a> {
+    file: &'a CorpusFile,
+    reader: Reader<Take<Box<dyn BufRead + Send>>>,
+    is_converted: bool,
+    buffer: Vec<u8>,
+    line: usize,
+    /// The elements that are open.
+    places: Vec<Place>,
+    /// The header's `srclang`, once it has been passed.
+    pub source_language: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Outside,
+    Unit,
+    Variant,
+    Segment,
+    /// A note, a property or a native code within a unit, and all inside those.
+    Ignored,
+}
+
+impl<'a> Units<'a> {
+    pub fn open(file: &'a CorpusFile) -> Result<Self> {
+        let decoded = decode(file.bytes(), declared_encoding(file)?);
+        let (text, is_converted) = decoded.map_err(|error| file.refuse(error))?;
+        let mut reader = Reader::from_reader(text.take(0));
+        reader.config_mut().expand_empty_elements = true;
+        let (buffer, places) = Default::default();
+        Ok(Self { file, reader, is_converted, buffer, line: 1, places, source_language: None })
+    }
+
+    pub fn advance(&mut self) -> Result<Option<Unit>> {
+        let mut unit = Unit::default();
+        loop {
+            let (place, line) = (self.places.last().copied().unwrap_or(Place::Outside), self.line);
+            let refuse = |problem: &str| self.file.refuse_line(line, problem);
+            // One allowance for a whole unit, and one for each piece of XML between units.
+            if place == Place::Outside {
+                self.reader.get_mut().set_limit(MAX_LINE_BYTES as u64);
+            }
+            self.buffer.clear();
+            let event = self.reader.read_event_into(&mut self.buffer);
+            if self.reader.get_ref().limit() == 0 {
+                return Err(refuse("a unit, or a piece of XML, is over the limit of 1 MiB"));
+            }
+            let event = event.map_err(|error| refuse(&explain(&error)))?;
+            if !is_text(&event, self.is_converted) {
+                return Err(refuse(NOT_TEXT));
+            }
+            self.line += event.bytes().filter(|&byte| byte == b'\n').count();
+            let text = unit.variants.last_mut().filter(|_| place == Place::Segment);
+            match (event, text) {
+                (Event::Start(_), _) if self.places.len() == MOST_DEPTH => {
+                    return Err(refuse(&format!(
+                        "it is nested past the limit of {MOST_DEPTH} levels"
+                    )));
+                }
+                (Event::Start(start), _) => {
+                    self.places.push(match (place, start.local_name().as_ref()) {
+                        (_, name) if self.places.is_empty() && name != "tmx" => {
+                            return Err(refuse(&format!(
+                                "this is not TMX: it starts with {}",
+                                shown([name])
+                            )));
+                        }
+                        (Place::Outside, "header") => {
+                            self.source_language = language(&start, "srclang");
+                            Place::Outside
+                        }
+                        (Place::Outside, "tu") => {
+                            unit.line = line;
+                            Place::Unit
+                        }
+                        (Place::Outside, _) => Place::Outside,
+                        (Place::Unit, "tuv") => {
+                            // TMX 1.1 and 1.2 have `lang`.
+                            let tag =
+                                language(&start, "xml:lang").or_else(|| language(&start, "lang"));
+                            tag.map_or(Place::Ignored, |tag| {
+                                unit.variants.push((tag, String::new()));
+                                Place::Variant
+                            })
+                        }
+                        (Place::Variant, "seg") => Place::Segment,
+                        (Place::Segment, name) if !NATIVE_CODES.contains(&name) => Place::Segment,
+                        _ => Place::Ignored,
+                    })
+                }
+                (Event::End(_), _) => {
+                    self.places.pop();
+                    if place == Place::Unit {
+                        return Ok(Some(unit));
+                    }
+                }
+                (Event::Text(piece), Some((_, text))) => text.push_str(&piece.xml10_content()),
+                (Event::CData(piece), Some((_, text))) => text.push_str(&piece.xml10_content()),
+                (Event::GeneralRef(name), Some((_, text))) => {
+                    text.push(character(&name).map_err(|problem| refuse(&problem))?);
+                }
+                (Event::Eof, _) if self.places.is_empty() => return Ok(None),
+                (Event::Eof, _) => {
+                    return Err(refuse("the file ends before `</tmx>`; it was cut short"));
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+/// `None` for UTF-8. A declaration of UTF-16 is either behind a byte-order mark, or stale.
+fn declared_encoding(file: &CorpusFile) -> Result<Option<&'static Encoding>> {
+    let head = file.head()?;
+    let Ok(Event::Decl(declaration)) = Reader::from_str(head.trim_start()).read_event() else {
+        return Ok(None);
+    };
+    let Some(Ok(label)) = declaration.encoding() else { return Ok(None) };
+    let encoding = Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
+        file.refuse(format!("its encoding {} is unknown; save it as UTF-8", shown([&label])))
+    })?;
+    Ok(Some(encoding.output_encoding()).filter(|&encoding| encoding != UTF_8))
+}
+
+fn language(element: &BytesStart, attribute: &str) -> Option<String> {
+    let tag = languages::tag(&element.try_get_attribute(attribute).ok()??.value);
+    Some(tag).filter(|tag| !tag.is_empty())
+}
+
+/// Entities that the file defines are never expanded, so none can grow or reach another file.
+fn character(reference: &BytesRef) -> std::result::Result<char, String> {
+    let by_number = reference.resolve_char_ref().map_err(|error| explain(&error))?;
+    by_number.or_else(|| resolve_xml_entity(reference)?.chars().next()).ok_or_else(|| {
+        let name = shown([&**reference]);
+        format!(
+            "the entity {name} is not expanded: the limit is XML's own five; write out its text"
+        )
+    })
+}
+
+fn explain(error: &quick_xml::Error) -> String {
+    match error {
+        quick_xml::Error::Encoding(_) => NOT_TEXT.into(),
+        quick_xml::Error::Io(error) => error.to_string(),
+        // The message may quote a name of any length.
+        _ => format!("this is not well-formed XML: {:.200}", error.to_string()),
+    }
+}
