@@ -14,6 +14,7 @@ mod reusable;
 mod rules;
 mod scorer;
 mod search;
+mod sentences;
 mod stream;
 #[cfg(test)]
 pub(crate) mod tests;

@@ -47,6 +47,9 @@ pub struct TranslateOptions {
     pub forced_last: Option<String>,
     /// Text that every output starts with, and that the model goes on from.
     pub target_prefix: Option<String>,
+    /// Translates each sentence of a text alone, and joins the results. A sentence that is too long
+    /// for the model is split further. The prefixes and length limits apply to each sentence.
+    pub split_sentences: bool,
     /// The most source tokens to work on at once. It trades memory for speed.
     pub batch_tokens: usize,
 }
@@ -72,6 +75,7 @@ impl Default for TranslateOptions {
             forced_first: None,
             forced_last: None,
             target_prefix: None,
+            split_sentences: false,
             batch_tokens: 2_048,
         }
     }

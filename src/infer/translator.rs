@@ -78,12 +78,23 @@ impl Translator {
         texts: &[impl AsRef<str>],
         options: &TranslateOptions,
     ) -> Result<Vec<Translation>> {
-        let job = Job::new(&self.model, options)?;
-        let (owners, requests) =
-            job.requests(&texts.iter().map(AsRef::as_ref).collect::<Vec<_>>())?;
+        let texts: Vec<_> = texts.iter().map(AsRef::as_ref).collect();
+        if options.split_sentences {
+            return self.translate_by_sentence(&texts, options);
+        }
+        self.translate_whole(&Job::new(&self.model, options)?, &texts, options)
+    }
+
+    pub(super) fn translate_whole(
+        &self,
+        job: &Job,
+        texts: &[&str],
+        options: &TranslateOptions,
+    ) -> Result<Vec<Translation>> {
+        let (owners, requests) = job.requests(texts)?;
         let outputs =
-            self.decode(&job, &requests, options, &mut |_, _, _| ControlFlow::Continue(()))?;
-        gather(&job, texts.len(), owners.into_iter().zip(outputs), options)
+            self.decode(job, &requests, options, &mut |_, _, _| ControlFlow::Continue(()))?;
+        gather(job, texts.len(), owners.into_iter().zip(outputs), options)
     }
 
     /// [`translate`](Self::translate), which also hands `on_piece` each output as it grows. A beam
@@ -106,6 +117,7 @@ impl Translator {
         options: &TranslateOptions,
         mut on_piece: impl FnMut(&Piece) -> ControlFlow<()>,
     ) -> Result<Vec<Translation>> {
+        require!(!options.split_sentences, "a stream cannot split-sentences; use translate");
         let job = Job::new(&self.model, options)?;
         let (owners, requests) =
             job.requests(&texts.iter().map(AsRef::as_ref).collect::<Vec<_>>())?;

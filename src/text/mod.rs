@@ -8,6 +8,7 @@ mod frame;
 mod lines;
 mod ngrams;
 mod pretrained;
+pub(crate) mod sentences;
 mod tokenizer;
 mod vocabulary;
 

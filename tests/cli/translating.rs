@@ -1,6 +1,9 @@
 //! `translate` and `devices`.
 
+use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
+use std::sync::mpsc;
+use std::time::Duration;
 
 use crate::workspace::Workspace;
 
@@ -21,6 +24,95 @@ fn an_output_that_is_cut_off_is_named() {
     let outcome = workspace.succeed("translate --model model in.txt --max-length 2");
     assert_eq!(outcome.stdout, "\n32\n");
     assert!(outcome.stderr.contains("in.txt, line 2: the output was cut off"), "{outcome:?}");
+}
+
+#[test]
+fn a_short_line_gets_the_same_output_among_long_ones() {
+    let workspace = Workspace::with_fixture("marian");
+    let long = "w5 w6 w7 ".repeat(5);
+    workspace.write("alone.txt", "1. \n");
+    workspace.write("among.txt", format!("{long}\n1. \n{long}\n"));
+    for beam in [1, 3] {
+        let [alone, among] = ["alone", "among"].map(|name| {
+            workspace.json(&format!("translate --model model {name}.txt --beam {beam}"))
+        });
+        assert_eq!(alone[0]["text"], among[1]["text"]);
+    }
+}
+
+#[test]
+fn sentences_are_translated_alone_when_asked_and_hinted_at_once_when_not() {
+    let workspace = Workspace::with_fixture("marian");
+    workspace.write("apart.txt", "W5 w6!\nW7 w8 w9\n");
+    workspace.write("together.txt", "W5 w6! W7 w8 w9\n\nW5 w6! W7 w8 w9\n");
+    let translate =
+        |rest| workspace.succeed(&format!("translate --model model --max-length 4 {rest}"));
+    let (apart, split) = (translate("apart.txt"), translate("together.txt --split-sentences"));
+    let joined = apart.stdout.lines().collect::<Vec<_>>().join(" ");
+    assert_eq!(split.stdout, format!("{joined}\n\n{joined}\n"));
+    let hints =
+        [apart, split, translate("together.txt"), translate("together.txt --prefix summarize:")];
+    assert_eq!(hints.map(|each| each.stderr.matches("--split-sentences").count()), [0, 0, 1, 0]);
+}
+
+#[test]
+fn a_line_past_the_models_positions_is_refused_or_split() {
+    let workspace = Workspace::with_fixture("marian");
+    let config: serde_json::Value =
+        serde_json::from_str(&workspace.text("model/config.json")).unwrap();
+    let words = config["max_position_embeddings"].as_u64().unwrap() as usize * 2 / 3;
+    let [first, second] = ["w5 ", "w6 "].map(|word| word.repeat(words));
+    workspace.write("halves.txt", format!("{first}\n{second}\n"));
+    workspace.write("long.txt", format!("\n{first}{second}\n"));
+    let translate = "translate --model model --max-length 4";
+    workspace.fail(2, &format!("{translate} long.txt"), &["line 2", "--split-sentences"]);
+    let halves = workspace.succeed(&format!("{translate} halves.txt")).stdout;
+    let split = workspace.succeed(&format!("{translate} long.txt --split-sentences")).stdout;
+    assert_eq!(split, format!("\n{}\n", halves.lines().collect::<Vec<_>>().join(" ")));
+}
+
+/// Sends each line only once the one before it is answered, with the pipe still open.
+fn converse<const N: usize>(
+    workspace: &Workspace,
+    line: &str,
+    questions: [&str; N],
+) -> [String; N] {
+    let mut command = workspace.command(line);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let mut child = command.spawn().unwrap();
+    let (mut input, output) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
+    let (sender, lines) = mpsc::channel();
+    std::thread::spawn(move || {
+        BufReader::new(output).lines().try_for_each(|line| sender.send(line))
+    });
+    let answers = questions.map(|question| {
+        writeln!(input, "{question}").unwrap();
+        // Only so that a failure is not a hang.
+        lines.recv_timeout(Duration::from_secs(300)).expect("no answer came").unwrap()
+    });
+    drop(input);
+    assert!(child.wait().unwrap().success());
+    answers
+}
+
+#[test]
+fn an_open_pipe_is_answered_line_by_line() {
+    let workspace = Workspace::with_model();
+    assert_eq!(
+        converse(&workspace, "translate --model model", ["", "123", "987"]),
+        ["", "321", "789"]
+    );
+    let [one, other, again] = converse(&workspace, "embed --model model", ["1", "2", "1"]);
+    assert!(one.starts_with('[') && one != other && one == again);
+}
+
+#[test]
+fn lines_keep_their_order_and_numbers_across_windows() {
+    let workspace = Workspace::with_model();
+    workspace.write("in.txt", format!("12\n{}987\n", "\n".repeat(2_500)));
+    let outcome = workspace.succeed("translate --model model in.txt --max-length 2");
+    assert_eq!(outcome.stdout.lines().enumerate().last(), Some((2_501, "78")));
+    assert!(outcome.stderr.contains("line 2502: the output was cut off"), "{outcome:?}");
 }
 
 #[test]

@@ -71,6 +71,7 @@ pub fn run(arguments: &Arguments, json: bool) -> Outcome {
                 print(serde_json::to_string(&vector).map_err(io::Error::from)?)?;
             }
         }
+        io::stdout().flush()?;
     }
     if let Some(mut array) = array {
         write_header(&mut array, rows, embedder.dimensions())?;

@@ -19,6 +19,9 @@ pub struct Arguments {
     /// How BLEU splits words
     #[arg(long, value_name = "13a|none|zh", default_value = "13a", value_parser = choice::<BleuTokenizer>)]
     tokenize: BleuTokenizer,
+    /// Translate each sentence of a source alone, and join the results
+    #[arg(long, conflicts_with = "n_best")]
+    split_sentences: bool,
     #[command(flatten)]
     model: ModelArguments,
     #[command(flatten)]
@@ -28,6 +31,7 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments, json: bool) -> Outcome {
     let mut options = EvaluateOptions::default();
     options.translate = arguments.decoding.options(&arguments.model);
+    options.translate.split_sentences = arguments.split_sentences;
     options.bleu_tokenizer = arguments.tokenize;
     let TranslateOptions { source_lang, target_lang, .. } = &options.translate;
     let test =

@@ -1,14 +1,15 @@
 //! `wgformer translate`
 
+use std::io::{self, Write};
 use std::path::PathBuf;
 
-use wgformer::Translator;
+use wgformer::{Error, Translator};
 
-use crate::Outcome;
 use crate::attention_page::AttentionPage;
 use crate::input::Input;
 use crate::model_arguments::{DecodingArguments, ModelArguments};
 use crate::terminal::{JsonList, one_line, print};
+use crate::{Failure, Outcome};
 
 #[derive(clap::Args)]
 #[command(
@@ -18,6 +19,9 @@ use crate::terminal::{JsonList, one_line, print};
 pub struct Arguments {
     /// One text a line [default: standard input]
     file: Option<PathBuf>,
+    /// Translate each sentence of a line alone, and join the results
+    #[arg(long, conflicts_with_all = ["attention", "n_best"])]
+    split_sentences: bool,
     /// Draw each head's cross-attention for the first 20 lines, as heat maps in this page
     #[arg(long, value_name = "FILE.html")]
     attention: Option<PathBuf>,
@@ -32,13 +36,21 @@ pub fn run(arguments: &Arguments, json: bool) -> Outcome {
     let mut page = arguments.attention.as_deref().map(AttentionPage::create).transpose()?;
     let translator = arguments.model.load(Translator::load_with)?;
     let mut options = arguments.decoding.options(&arguments.model);
-    let mut list = JsonList::default();
+    options.split_sentences = arguments.split_sentences;
+    let (mut list, mut has_hinted) = (JsonList::default(), false);
     while let Some(texts) = input.next_window()? {
         let translations =
-            translator.translate(&texts, &options).map_err(|error| input.explain(error))?;
+            translator.translate(&texts, &options).map_err(|error| explain(error, &input))?;
         // Or every window would draw the same numbers.
         options.seed = options.seed.map(|seed| seed.wrapping_add(1 << 32));
         for (index, (text, translation)) in texts.iter().zip(&translations).enumerate() {
+            if !has_hinted && translator.suggests_splitting(text, &options) {
+                has_hinted = true;
+                log::warn!(
+                    "{}: it has several sentences; if this model was trained on single ones, pass --split-sentences",
+                    input.place(index)
+                );
+            }
             if translation.cut_off {
                 log::warn!(
                     "{}: the output was cut off at its length limit; --max-length sets another",
@@ -61,7 +73,19 @@ pub fn run(arguments: &Arguments, json: bool) -> Outcome {
                 .chain(std::iter::repeat(String::new()));
             lines.take(options.n_best.unwrap_or(1)).try_for_each(print)?;
         }
+        io::stdout().flush()?;
     }
     page.map(AttentionPage::finish).transpose()?;
     if json { Ok(list.finish()?) } else { Ok(()) }
+}
+
+/// Puts a line's name in the place of its index, in an error about the current window.
+fn explain(error: Error, input: &Input) -> Failure {
+    match error {
+        Error::TooLong { index, tokens, limit, .. } => Failure::BadInput(format!(
+            "{}: it has {tokens} tokens, and this model reads at most {limit}; split it, or pass --split-sentences",
+            input.place(index)
+        )),
+        other => other.into(),
+    }
 }

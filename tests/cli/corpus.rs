@@ -1,0 +1,78 @@
+//! `corpus`, and the same formats in `evaluate` and `score`.
+
+use serde_json::json;
+
+use crate::workspace::Workspace;
+
+#[test]
+fn the_report_needs_no_gpu_and_says_each_thing_once() {
+    let mut workspace = Workspace::new();
+    workspace.environment.push(("WGPU_BACKEND", "noop"));
+    workspace.write("in.tsv", "Hi.\t嗨。\tCC-BY\nhalf\t\tCC-BY\n\"Run\t跑\tCC-BY\n");
+    let report = workspace.json("corpus in.tsv");
+    assert_eq!((&report["pairs"], &report["dropped"]), (&json!(2), &json!(1)));
+    assert!(workspace.succeed("corpus in.tsv").stdout.contains("first target    嗨。"));
+
+    let printed = workspace.succeed("corpus in.tsv --print");
+    let pairs =
+        "{\"source\":\"Hi.\",\"target\":\"嗨。\"}\n{\"source\":\"\\\"Run\",\"target\":\"跑\"}\n";
+    assert_eq!(printed.stdout, pairs);
+    for note in ["first two columns of 3", "dropped 1 of 3 pairs", "on line 2"] {
+        assert_eq!(printed.stderr.matches(note).count(), 1, "{printed:?}");
+    }
+    workspace.write("again.jsonl", pairs);
+    let swapped = workspace.json("corpus again.jsonl --print --columns 2,1");
+    assert_eq!(swapped[1], json!({"source": "跑", "target": "\"Run"}));
+}
+
+#[test]
+fn a_guess_is_told() {
+    let workspace = Workspace::new();
+    let told = [
+        ("a.jsonl", r#"{"translation": {"en": "a", "de": "b"}}"#, "`en` as the source and `de`"),
+        ("a.csv", "Title\nid,de,en\n1,a,b\n", "line 2 is the header; reading `de` as the source"),
+        ("a.tsv", "a\tb\nc\td\te\n", "line 2 has 3 cells"),
+    ];
+    for (name, text, words) in told {
+        workspace.write(name, text);
+        let outcome = workspace.succeed(&format!("corpus {name}"));
+        assert!(outcome.stderr.contains(words), "{outcome:?}");
+    }
+}
+
+#[test]
+fn a_bad_corpus_prints_no_pair() {
+    let workspace = Workspace::new();
+    workspace.write("a.en", "a\nb\n");
+    workspace.write("a.de", "x\n");
+    workspace.fail(2, "corpus a.en a.de --print", &["has 2 lines", "a.de has 1"]);
+    workspace.fail(2, "corpus absent.csv", &["absent.csv"]);
+    workspace.fail(2, "corpus .", &["folder"]);
+    workspace.fail(2, "corpus pairs.tsv --columns 2", &["such as 2,1"]);
+    workspace.fail(2, "corpus pairs.tsv --columns 0,1", &["from 1"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_pipe_can_be_visited_twice() {
+    use std::io::Write;
+
+    let (reader, mut writer) = std::io::pipe().unwrap();
+    writer.write_all(b"source;target\na;b\n").unwrap();
+    drop(writer);
+    let workspace = Workspace::new();
+    let output = workspace.command("corpus /dev/stdin --print").stdin(reader).output().unwrap();
+    assert_eq!(String::from_utf8_lossy(&output.stdout), "{\"source\":\"a\",\"target\":\"b\"}\n");
+}
+
+#[test]
+fn evaluate_and_score_read_the_same_formats() {
+    let workspace = Workspace::with_model();
+    workspace.write("a.tsv", "123\t321\n\n987\t780\n");
+    workspace.write("a.csv", "id;back;front\n1;321;123\n2;780;987\n");
+    let table = "--model model --test a.csv --columns front,back";
+    assert_eq!(workspace.json(&format!("evaluate {table}"))["exact_match"], 50.0);
+    let scores = workspace.succeed("score --model model --test a.tsv");
+    assert_eq!(workspace.succeed(&format!("score {table}")).stdout, scores.stdout);
+    assert!(scores.stderr.contains("blank rows get no score"), "{scores:?}");
+}
