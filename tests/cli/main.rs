@@ -3,6 +3,7 @@
 mod bad_input;
 mod devices;
 mod help;
+mod corpus;
 mod lab;
 mod pretrained;
 mod training;

@@ -6,6 +6,7 @@ mod bench;
 mod bench_tables;
 mod check;
 mod completions;
+mod corpus;
 mod devices;
 mod embed;
 mod evaluate;
@@ -56,6 +57,8 @@ enum Command {
     Score(score::Arguments),
     /// Turn each line into a vector
     Embed(embed::Arguments),
+    /// Report what training would read from a corpus, and what it would drop
+    Corpus(corpus::Arguments),
     /// Hold every shader variant that this GPU runs to the CPU reference
     Check(check::Arguments),
     /// Rank the shader variants on this GPU, or time a whole model
@@ -93,6 +96,7 @@ fn main() -> ExitCode {
         Command::Evaluate(arguments) => evaluate::run(&arguments, json),
         Command::Score(arguments) => score::run(&arguments, json),
         Command::Embed(arguments) => embed::run(&arguments, json),
+        Command::Corpus(arguments) => corpus::run(&arguments, json),
         Command::Check(arguments) => check::run(&arguments, json),
         Command::Bench(arguments) => bench::run(&arguments, json),
         Command::Tune(arguments) => tune::run(&arguments, json),
