@@ -19,7 +19,7 @@ pub struct EmbedOptions {
     pub pooling: Option<Pooling>,
     /// Whether each vector is scaled to a length of 1. By default it is not.
     pub normalize: Option<bool>,
-    /// Put before each text, as some models need.
+    /// Put before each text, as some models need. By default, the one stored with the model.
     pub prefix: Option<String>,
     /// The most tokens to work on at once. It trades memory for speed.
     pub batch_tokens: usize,
@@ -68,8 +68,11 @@ impl Embedder {
         options: &LoadOptions,
     ) -> Result<Self> {
         let folder = options.locate(model.as_ref())?;
-        let settings = SentenceSettings::read(&folder)?;
-        let model = Model::load(device, &folder, options.weights, Purpose::Embedding)?;
+        let mut settings = SentenceSettings::read(&folder)?;
+        let mut model = Model::load(device, &folder, options.weights, Purpose::Embedding)?;
+        // The encoder was trained to read texts with these, and never without.
+        settings.prompt = model.prompt.prefix.take().unwrap_or(settings.prompt);
+        model.tokenizers.set_languages(model.prompt.source_lang.as_deref(), None)?;
         Ok(Self { model, settings, pooler: Reusable::default() })
     }
 

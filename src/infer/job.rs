@@ -5,10 +5,11 @@ use std::hash::{BuildHasher, RandomState};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::{Request, TranslateOptions, check_sentence, longest_sentence};
+use super::{Request, TranslateOptions, Translator, check_ids, check_sentence, longest_sentence};
 use crate::error::{Error, Result, require};
-use crate::pretrained::{Generation, Model};
+use crate::pretrained::{Generation, Model, Prompt};
 use crate::text::Tokenizers;
+use crate::text::batching::Example;
 
 /// With no encoder there is no source to follow, so a continuation's default limit is as for this many tokens.
 const NOTIONAL_SOURCE: usize = 16;
@@ -23,32 +24,41 @@ pub(super) struct Job<'a> {
     pub target_prefix: Vec<u32>,
 }
 
+impl Translator {
+    /// The tokens to train on: those that `score` reads under the stored prompt, of any length.
+    pub(crate) fn examples(&self, pairs: &[(&str, &str)]) -> Result<Vec<Example>> {
+        let (config, options) =
+            (&self.model.network.transformer.config, TranslateOptions::default());
+        require!(
+            config.encoder_layers > 0,
+            "this model has no encoder, so it cannot be trained on pairs"
+        );
+        let job = Job::new(&self.model, &options)?;
+        let (sources, targets): (Vec<_>, Vec<_>) = pairs.iter().copied().unzip();
+        let (sources, targets) =
+            (job.unchecked_sources(&sources)?, job.tokenizers.target().encode(&targets)?);
+        for ids in sources.iter().chain(&targets) {
+            require!(!ids.is_empty(), "this model's tokenizer makes no tokens of one of the texts");
+            check_ids(config, ids)?;
+        }
+        Ok(sources
+            .into_iter()
+            .zip(targets)
+            .map(|(source, target)| Example { source, target })
+            .collect())
+    }
+}
+
 impl<'a> Job<'a> {
     pub fn new(model: &'a Model, options: &'a TranslateOptions) -> Result<Self> {
-        let mut tokenizers = model.tokenizers.clone();
-        let language = tokenizers
-            .set_languages(options.source_lang.as_deref(), options.target_lang.as_deref())?;
+        let (mut tokenizers, stored) = (model.tokenizers.clone(), model.prompt.clone());
         let mut generation = options.over(&model.generation, tokenizers.target())?;
-        generation.forced_first = language.or(generation.forced_first);
-        let mut source_prefix = options.prefix.clone().unwrap_or_default();
-        if tokenizers.source.has_languages() {
-            require!(
-                generation.forced_first.is_some(),
-                "this model knows many languages; choose one with target-lang"
-            );
-        } else if let Some(code) = &options.target_lang {
-            // Multilingual Marian models are told at the start of the source.
-            let mark = format!(">>{code}<<");
-            require!(
-                tokenizers.source.has_token(&mark),
-                "this model has no token for the target-lang `{code}`"
-            );
-            source_prefix.insert_str(0, &format!("{mark} "));
-        } else if options.source_lang.is_some() {
-            log::warn!(
-                "this model is not told the source's language, so source-lang has no effect"
-            );
-        }
+        let prompt = Prompt {
+            prefix: options.prefix.clone().or(stored.prefix),
+            source_lang: options.source_lang.clone().or(stored.source_lang),
+            target_lang: options.target_lang.clone().or(stored.target_lang),
+        };
+        let source_prefix = prompt.apply(&mut tokenizers, &mut generation)?;
         let mut target_prefix = Vec::new();
         if let Some(text) = options.target_prefix.as_deref().filter(|text| !text.trim().is_empty())
         {
@@ -62,11 +72,13 @@ impl<'a> Job<'a> {
     }
 
     pub fn sources(&self, texts: &[&str]) -> Result<Vec<Vec<u32>>> {
+        self.checked(self.unchecked_sources(texts)?)
+    }
+
+    fn unchecked_sources(&self, texts: &[&str]) -> Result<Vec<Vec<u32>>> {
         let prefix = &self.source_prefix;
         let texts: Vec<_> = texts.iter().map(|text| format!("{prefix}{text}")).collect();
-        self.checked(
-            self.tokenizers.source.encode(&texts.iter().map(String::as_str).collect::<Vec<_>>())?,
-        )
+        self.tokenizers.source.encode(&texts.iter().map(String::as_str).collect::<Vec<_>>())
     }
 
     pub fn targets(&self, texts: &[&str]) -> Result<Vec<Vec<u32>>> {

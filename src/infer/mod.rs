@@ -45,6 +45,10 @@ fn check_sentence(config: &ModelConfig, index: usize, ids: &[u32]) -> Result<()>
     if tokens > limit {
         return Err(Error::TooLong { index, tokens, limit });
     }
+    check_ids(config, ids)
+}
+
+fn check_ids(config: &ModelConfig, ids: &[u32]) -> Result<()> {
     match ids.iter().find(|&&id| id as usize >= config.vocab_size) {
         Some(id) => Err(Error::Setting(format!(
             "a text has the token {id}, which the tokenizer knows and the model does not"

@@ -11,7 +11,8 @@ const MOST_OUTPUTS: usize = 64;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct TranslateOptions {
-    /// Put before each source, as T5 needs.
+    /// Put before each source, as T5 needs. This and the languages default to those that the model
+    /// was trained with, and an empty prefix turns that one off.
     pub prefix: Option<String>,
     /// The sources' language, for M2M100 and NLLB.
     pub source_lang: Option<String>,

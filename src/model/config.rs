@@ -64,6 +64,7 @@ impl ModelConfig {
                 (design.max_positions.unwrap_or(0).saturating_add(offset), 4, 4)
             }
             Positions::Relative { buckets, max_distance } => (1, buckets, max_distance),
+            Positions::ShiftedSinusoids { offset } => (offset.saturating_add(1), 4, 4),
             _ => (1, 4, 4),
         };
         require!(
@@ -82,11 +83,23 @@ impl ModelConfig {
             (0.0..1.0).contains(&design.norm_epsilon),
             "a norm's epsilon must be at least 0 and below 1"
         );
+        require!(
+            design.max_positions.is_some()
+                || !matches!(design.positions, Positions::Learned { .. }),
+            "learned positions need a max_positions"
+        );
+        require!(
+            self.decoder_layers == 0
+                || (design.embedding_width, design.distinct_layers, design.segments)
+                    == (None, None, 0),
+            "narrow embeddings, shared layers and segments are only for a model without a decoder"
+        );
         let sizes = [
             ("vocab-size", self.vocab_size, Self::MAX_VOCAB_SIZE),
             ("the number of layers", self.encoder_layers.max(self.decoder_layers), 256),
             ("the number of distinct layers", design.distinct_layers.unwrap_or(1), 256),
             ("the number of positions", positions, 1 << 20),
+            ("the number of positions", design.max_positions.unwrap_or(1), 1 << 20),
             ("the distance of relative positions", reach, 4_096),
             ("the number of segments", design.segments.max(1), 1_024),
             ("the embeddings' width", design.embedding_width.unwrap_or(1), 16_384),

@@ -1,4 +1,5 @@
 //! The ways in which later Transformers depart from the paper. The default is the paper's.
+//! Model folders hold these names and rely on these defaults, so neither may change.
 
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +15,7 @@ pub(crate) struct Design {
     pub scales_embeddings: bool,
     /// BERT's embeddings of which text of a pair a token is in.
     pub segments: usize,
+    #[serde(rename = "embedding_norm")]
     pub normalises_embeddings: bool,
     /// ALBERT's embeddings are this narrow, and then projected to the width.
     pub embedding_width: Option<usize>,
@@ -43,9 +45,10 @@ pub(crate) struct Design {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
 pub(crate) enum Positions {
     /// The paper's sinusoids.
+    #[serde(rename = "interleaved_sinusoids")]
     Interleaved,
     /// The same values in another order.
     SinesThenCosines,
@@ -54,6 +57,7 @@ pub(crate) enum Positions {
     /// A table, whose first rows may be unused.
     Learned { offset: usize },
     /// A learned bias on self-attention's scores, by the distance from query to key.
+    #[serde(rename = "relative_bias")]
     Relative { buckets: usize, max_distance: usize },
 }
 

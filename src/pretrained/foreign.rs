@@ -1,38 +1,43 @@
 //! Loads a folder that `transformers` saved.
 
-use std::path::Path;
-
 use super::families::Family;
 use super::foreign_weights::ForeignWeights;
 use super::settings::Settings;
-use super::{Checkpoint, Generation, Model, Network, Purpose};
+use super::{Checkpoint, Generation, Model, Network, Origin, Purpose};
 use crate::error::Result;
 use crate::kernels::{Device, WeightFormat};
 use crate::model::{ModelConfig, Transformer};
-use crate::text::Tokenizers;
+use crate::text::TokenizerFiles;
 
 pub(super) fn load(
     device: &Device,
-    folder: &Path,
-    settings: &Settings,
+    settings: Settings,
     format: WeightFormat,
     purpose: Purpose,
 ) -> Result<Model> {
+    let origin = Origin { files: TokenizerFiles::find(settings.folder())?, config: settings };
+    let (settings, folder) = (&origin.config, origin.config.folder());
     let family = Family::of(settings)?;
     let mut config: ModelConfig = (family.config)(settings)?;
     purpose.adapt(&mut config, &settings.path)?;
+    let stated_start = config.design.start_token;
     let generation = match purpose {
-        Purpose::Generating => Generation::read(folder, settings, &mut config, family.end)?,
+        Purpose::Generating => Generation::read(settings, &mut config, family.end)?,
         Purpose::Embedding => Generation::default(),
     };
     config.validate().map_err(|error| settings.refuse(error))?;
-    let tokenizers = Tokenizers::from_pretrained(folder, family.tokenizer)?;
+    let tokenizers = origin.tokenizers()?;
 
     let file = ForeignWeights { checkpoint: Checkpoint::open(folder)?, family };
     if purpose == Purpose::Generating {
         // A config that says "tied" may come with an output projection of its own, which then counts.
         config.design.ties_output = config.design.ties_output && !file.has_own_output()?;
         config.design.output_bias = file.has("output.bias");
+        let is_stated = config.design.start_token == stated_start;
+        if family.starts_from_zero && is_stated && file.start_is_zero(&config)? {
+            // Fine-tuning moves the row, as a row of the output projection, and must not move the start.
+            config.design.start_token = None;
+        }
     }
     let transformer = Transformer::new(config);
     let sources = transformer.parameters.iter().map(|(_, wanted)| file.source(wanted));
@@ -43,5 +48,5 @@ pub(super) fn load(
             .weights
             .write_parts(device.gpu(), parameter, |elements| file.read(source, elements))?;
     }
-    Ok(Model { network, tokenizers, generation })
+    Ok(Model { origin: Some(origin), ..Model::new(network, tokenizers, generation) })
 }

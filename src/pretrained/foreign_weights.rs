@@ -6,6 +6,7 @@ use super::Checkpoint;
 use super::families::Family;
 use crate::error::{Error, Result};
 use crate::graph::Description;
+use crate::model::ModelConfig;
 
 pub(super) struct ForeignWeights {
     pub checkpoint: Checkpoint,
@@ -81,6 +82,20 @@ impl ForeignWeights {
             }
         }
         Ok(false)
+    }
+
+    /// Whether the embedding of the decoder's start token is all zeros.
+    pub fn start_is_zero(&self, config: &ModelConfig) -> Result<bool> {
+        let (Some(start), Some(parts)) =
+            (config.design.start_token, self.present("embedding.weight"))
+        else {
+            return Ok(false);
+        };
+        if self.checkpoint.shape(&parts[0]) != Some(&[config.vocab_size, config.width]) {
+            return Ok(false);
+        }
+        let first = start as usize * config.width;
+        Ok(self.checkpoint.read(&parts[0], first..first + config.width)?.iter().all(|&x| x == 0.0))
     }
 
     /// Refuses a parameter whose tensors are missing or of the wrong shape.

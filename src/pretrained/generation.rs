@@ -1,15 +1,19 @@
 //! How a model says that it should be decoded. The meanings are those of `transformers`.
 
-use std::path::Path;
-
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
 use super::settings::Settings;
 use crate::error::Result;
 use crate::model::ModelConfig;
 use crate::text::END;
 use crate::text::batching::Example;
+
+pub(super) const GENERATION_CONFIG: &str = "generation_config.json";
+
+/// `transformers` used to write its own default `max_length` into every config. It says nothing of
+/// the model, and would cut ordinary sentences short.
+const OLD_DEFAULT_LENGTH: Length = Length::Whole(20);
 
 /// When a beam search that has enough finished outputs gives up on its unfinished ones.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,7 +25,7 @@ pub(crate) enum Stopping {
     WhenHopeless,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Generation {
     pub ends: Vec<u32>,
     pub beams: usize,
@@ -44,7 +48,7 @@ pub(crate) struct Generation {
     pub length_ratio: f32,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Length {
     Generated(usize),
     /// The start token or the prompt included.
@@ -102,47 +106,58 @@ enum Ids {
     Several(Vec<u32>),
 }
 
+fn ids(file: &Settings, key: &str) -> Result<Vec<u32>> {
+    Ok(match file.optional(key)? {
+        None => Vec::new(),
+        Some(Ids::One(id)) => vec![id],
+        Some(Ids::Several(ids)) => ids,
+    })
+}
+
 impl Generation {
     /// The tokens that every output may have, however short its source.
     const FREE_TOKENS: usize = 16;
 
     /// Reads `generation_config.json` or, where there is none, the same keys of `config.json`.
     pub(super) fn read(
-        folder: &Path,
         config_file: &Settings,
         config: &mut ModelConfig,
         usual_end: Option<u32>,
     ) -> Result<Self> {
-        let own_file = Settings::read_if_present(folder.join("generation_config.json"))?;
-        let (file, default) = (own_file.as_ref().unwrap_or(config_file), Self::default());
+        let own_file = Settings::read_if_present(config_file.folder().join(GENERATION_CONFIG))?;
+        let file = own_file.as_ref().unwrap_or(config_file);
+        config.design.start_token =
+            file.optional("decoder_start_token_id")?.or(config.design.start_token);
+        let mut ends = ids(config_file, "eos_token_id")?;
+        if ends.is_empty() {
+            ends.extend(usual_end);
+        }
+        let mut generation = Self::parse(file, ends, config)?;
+        generation.longest.take_if(|longest| *longest == OLD_DEFAULT_LENGTH);
+        Ok(generation)
+    }
+
+    /// `usual_ends` stand in where the file names no end token.
+    pub(super) fn parse(
+        file: &Settings,
+        usual_ends: Vec<u32>,
+        config: &ModelConfig,
+    ) -> Result<Self> {
         warn_of_unsupported(file);
-        let ids = |file: &Settings, key| -> Result<Vec<u32>> {
-            Ok(match file.optional(key)? {
-                None => Vec::new(),
-                Some(Ids::One(id)) => vec![id],
-                Some(Ids::Several(ids)) => ids,
-            })
-        };
+        let default = Self::default();
         let length = |generated, whole| -> Result<_> {
             Ok(file
                 .optional(generated)?
                 .map(Length::Generated)
                 .or(file.optional(whole)?.map(Length::Whole)))
         };
-        let mut ends: Vec<u32> = ids(file, "eos_token_id")?;
-        if ends.is_empty() {
-            ends = ids(config_file, "eos_token_id")?;
-        }
-        if ends.is_empty() {
-            ends.extend(usual_end);
-        }
+        let ends =
+            Some(ids(file, "eos_token_id")?).filter(|ends| !ends.is_empty()).unwrap_or(usual_ends);
         let mut banned: Vec<Vec<u32>> = file.or("bad_words_ids", Vec::new())?;
         banned.retain(|words| {
             !matches!(words[..], [only] if ends.contains(&only)) && !words.is_empty()
         });
         banned.extend(ids(file, "suppress_tokens")?.into_iter().map(|id| vec![id]));
-        config.design.start_token =
-            file.optional("decoder_start_token_id")?.or(config.design.start_token);
 
         let generation = Self {
             ends,
@@ -176,6 +191,66 @@ impl Generation {
         }
     }
 
+    /// What [`parse`](Self::parse) reads: the end tokens, and whatever is not at its default.
+    pub(super) fn to_json(&self) -> Map<String, Value> {
+        let (mut all, defaults) = (self.every_key(), Self::default().every_key());
+        all.retain(|key, value| key == "eos_token_id" || defaults[key] != *value);
+        all
+    }
+
+    /// Takes what is about decoding out of a `config.json`, where old models keep it.
+    pub(super) fn remove_from(config: &mut Map<String, Value>) {
+        let keys = Self::default().every_key().into_iter().chain(unsupported());
+        keys.filter(|(key, _)| key != "eos_token_id")
+            .for_each(|(key, _)| drop(config.remove(&key)));
+    }
+
+    fn every_key(&self) -> Map<String, Value> {
+        // 0.6 is then written as 0.6, and not as the f64 that the f32 equals.
+        let short = |number: f32| number.to_string().parse::<f64>().ok();
+        let either = |length| match length {
+            Some(Length::Generated(tokens)) => (Some(tokens), None),
+            Some(Length::Whole(tokens)) => (None, Some(tokens)),
+            None => (None, None),
+        };
+        let (longest, shortest) = (either(self.longest), either(self.shortest));
+        // `transformers` lets an end token through `bad_words_ids`.
+        let (suppressed, bad_words): (Vec<_>, Vec<_>) = self
+            .banned
+            .iter()
+            .cloned()
+            .partition(|words| matches!(words[..], [only] if self.ends.contains(&only)));
+        let keys = [
+            ("eos_token_id", if let [end] = self.ends[..] { json!(end) } else { json!(self.ends) }),
+            ("num_beams", json!(self.beams)),
+            ("length_penalty", json!(short(self.length_penalty))),
+            (
+                "early_stopping",
+                match self.stopping {
+                    Stopping::AtOnce => json!(true),
+                    Stopping::WhenBehind => json!(false),
+                    Stopping::WhenHopeless => json!("never"),
+                },
+            ),
+            ("do_sample", json!(self.samples)),
+            ("temperature", json!(short(self.temperature))),
+            ("top_k", json!(self.top_k)),
+            ("top_p", json!(short(self.top_p))),
+            ("repetition_penalty", json!(short(self.repetition_penalty))),
+            ("no_repeat_ngram_size", json!(self.no_repeat_ngram)),
+            ("bad_words_ids", json!(bad_words)),
+            ("suppress_tokens", json!(suppressed.concat())),
+            ("forced_bos_token_id", json!(self.forced_first)),
+            ("forced_eos_token_id", json!(self.forced_last)),
+            ("renormalize_logits", json!(self.renormalise)),
+            ("max_new_tokens", json!(longest.0)),
+            ("max_length", json!(longest.1)),
+            ("min_new_tokens", json!(shortest.0)),
+            ("min_length", json!(shortest.1)),
+        ];
+        keys.into_iter().map(|(key, value)| (key.into(), value)).collect()
+    }
+
     /// With a length ratio that lets all but the oddest thousandth of these targets through.
     pub fn for_examples(examples: &[Example]) -> Self {
         let ratio = |[source, target]: [usize; 2]| {
@@ -195,9 +270,12 @@ impl Generation {
     }
 }
 
+fn unsupported() -> Map<String, Value> {
+    serde_json::from_str(UNSUPPORTED).expect("it is JSON")
+}
+
 fn warn_of_unsupported(file: &Settings) {
-    let unsupported: serde_json::Map<_, _> = serde_json::from_str(UNSUPPORTED).expect("it is JSON");
-    for (key, idle) in unsupported {
+    for (key, idle) in unsupported() {
         let value = &file.json[&key];
         if !(value.is_null()
             || *value == idle

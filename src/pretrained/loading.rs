@@ -89,7 +89,7 @@ impl Model {
     ) -> Result<Self> {
         let config = Settings::read(folder.join(folder::CONFIG))?;
         let load = if is_ours(&config) { folder::load } else { foreign::load };
-        load(device, folder, &config, format, purpose)
+        load(device, config, format, purpose)
     }
 }
 
@@ -100,12 +100,13 @@ pub(crate) fn read_architecture(folder: &Path) -> Result<ModelConfig> {
         true => folder::read_config(&settings)?.architecture,
         false => (Family::of(&settings)?.config)(&settings)?,
     };
+    config.validate().map_err(|error| settings.refuse(error))?;
     if config.encoder_layers == 0 || config.decoder_layers == 0 {
         return Err(settings.refuse("this takes a model with both an encoder and a decoder"));
     }
     Ok(config)
 }
 
-fn is_ours(config: &Settings) -> bool {
+pub(super) fn is_ours(config: &Settings) -> bool {
     !config.json["format_version"].is_null()
 }

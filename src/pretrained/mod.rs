@@ -8,16 +8,23 @@ mod foreign_weights;
 mod generation;
 mod hub;
 mod loading;
+mod origin;
+mod prompt;
+mod replace;
 mod sentence_settings;
 mod settings;
 mod tensor_file;
+#[cfg(test)]
+mod tests;
 mod weights_file;
 
 use checkpoint::Checkpoint;
-pub(crate) use folder::holds_model;
 pub(crate) use generation::{Generation, Length, Stopping};
 pub use loading::{Download, LoadOptions};
 pub(crate) use loading::{Purpose, read_architecture};
+use origin::Origin;
+pub(crate) use prompt::Prompt;
+pub(crate) use replace::holds_model;
 pub(crate) use sentence_settings::SentenceSettings;
 pub(crate) use tensor_file::{LazyTensor, stage_tensors};
 #[cfg(test)]
@@ -43,6 +50,17 @@ pub(crate) struct Model {
     pub network: Network,
     pub tokenizers: Tokenizers,
     pub generation: Generation,
+    /// What it was trained to be told, and so is told unless the caller says otherwise.
+    pub prompt: Prompt,
+    /// Present if it started as a `transformers` checkpoint.
+    pub origin: Option<Origin>,
+}
+
+impl Model {
+    /// A model with tokenizers of our own, and no prompt.
+    pub fn new(network: Network, tokenizers: Tokenizers, generation: Generation) -> Self {
+        Self { network, tokenizers, generation, prompt: Prompt::default(), origin: None }
+    }
 }
 
 impl Network {

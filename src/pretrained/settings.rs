@@ -9,17 +9,21 @@ use serde_json::Value;
 
 use crate::error::{Error, Result};
 
+const MAX_MEBIBYTES: u64 = 16;
+
 pub(super) struct Settings {
     pub path: PathBuf,
     pub json: Value,
 }
 
+/// A JSON file of a model's, other than a tokenizer's.
 pub(super) fn read_text(path: &Path) -> Result<String> {
+    crate::text::check_model_file(path, MAX_MEBIBYTES)?;
     crate::text::read_text(path)
         .map_err(|error| Error::in_file(path, format!("{error}; copy the whole model folder")))
 }
 
-pub(super) fn damaged(path: &Path, error: impl Display) -> Error {
+fn damaged(path: &Path, error: impl Display) -> Error {
     Error::in_file(
         path,
         format!("it is cut short or wrong ({error}); copy or train the model again"),
@@ -35,6 +39,11 @@ impl Settings {
 
     pub fn read_if_present(path: PathBuf) -> Result<Option<Self>> {
         path.exists().then(|| Self::read(path)).transpose()
+    }
+
+    /// The folder that the file is in.
+    pub fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
     }
 
     pub fn whole<T: DeserializeOwned>(&self) -> Result<T> {

@@ -17,7 +17,7 @@ pub use chrf::chrf;
 pub use corpus::Corpus;
 pub use lines::Lines;
 pub(crate) use lines::read_text;
-pub(crate) use pretrained::{TOKENIZER_FILES, TokenizerFamily};
+pub(crate) use pretrained::{TOKENIZER_FILES, TokenizerFamily, TokenizerFiles, check_model_file};
 pub(crate) use tokenizer::{END, Segments, Tokenizer, Tokenizers};
 pub use vocabulary::TokenizerKind;
 pub(crate) use vocabulary::learn_tokenizers;

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use super::frame::Frame;
 use super::pretrained::{Languages, Segmenter};
 use crate::error::{Error, Result, require};
@@ -61,6 +63,7 @@ impl Tokenizer {
     /// Reads one of our own.
     pub fn from_json(json: &[u8]) -> tokenizers::Result<Self> {
         let mut tokenizer = tokenizers::Tokenizer::from_bytes(json)?;
+        tokenizer.with_padding(None).with_truncation(None)?;
         // "</s>" in someone's text is text.
         tokenizer.set_encode_special_tokens(true);
         Ok(Self {
@@ -139,7 +142,7 @@ impl Tokenizer {
 
     fn split(&self, texts: &[&str]) -> Result<Vec<Vec<u32>>> {
         if let Some(segmenter) = &self.segmenter {
-            return texts.iter().map(|text| segmenter.encode(&self.library, text)).collect();
+            return texts.par_iter().map(|text| segmenter.encode(&self.library, text)).collect();
         }
         let is_ours = self.conventions == Conventions::Ours;
         let keep = |&id: &u32| if is_ours && id == END { UNKNOWN } else { id };

@@ -96,11 +96,8 @@ impl<'a> Run<'a> {
 
         let mut seeds = ChaCha8Rng::seed_from_u64(options.seed);
         let network = Network::untrained(device, recipe.model.clone(), seeds.next_u64())?;
-        let translator = Translator::new(Model {
-            network,
-            tokenizers,
-            generation: Generation::for_examples(&data.train),
-        });
+        let translator =
+            Translator::new(Model::new(network, tokenizers, Generation::for_examples(&data.train)));
         validation::reserve(&translator, &data)?;
         let network = &translator.model.network;
         let updater = Updater::new(network, &recipe, Lengths::of(&data.train))?;

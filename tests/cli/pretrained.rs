@@ -191,7 +191,6 @@ fn what_cannot_be_run_is_named() {
     let translate = "translate --model model in.txt";
     workspace.fail(2, translate, &["in.txt, line 2", "42 tokens", "at most 32"]);
     workspace.fail(2, &format!("{translate} --beam 2 --top-k 5"), &["exclude each other"]);
-    workspace.fail(2, &format!("{translate} --target-lang de"), &["target-lang"]);
     workspace.fail(
         1,
         "translate --model google-t5/t5-small in.txt --max-memory 64MiB",

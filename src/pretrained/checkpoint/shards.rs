@@ -5,8 +5,9 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::{corrupt, unreadable};
+use super::corrupt;
 use crate::error::{Error, Result};
+use crate::pretrained::settings::read_text;
 
 #[derive(Deserialize)]
 struct Index {
@@ -16,7 +17,7 @@ struct Index {
 
 /// The files that an index names, all of which lie beside it.
 pub(crate) fn shard_names(index: &Path) -> Result<BTreeSet<String>> {
-    let text = crate::text::read_text(index).map_err(unreadable(index))?;
+    let text = read_text(index)?;
     let Index { weight_map } =
         serde_json::from_str(&text).map_err(|error| corrupt(index, error))?;
     let names: BTreeSet<_> = weight_map.into_values().collect();

@@ -39,6 +39,7 @@ pub(super) const BART: Family = Family {
         ("@.final_norm", "@.layer_norm"),
     ],
     transposed: false,
+    starts_from_zero: false,
 };
 
 pub(super) const MARIAN: Family = Family {
@@ -54,6 +55,7 @@ pub(super) const MARIAN: Family = Family {
     },
     tokenizer: TokenizerFamily::Marian,
     end: Some(0),
+    starts_from_zero: true,
     ..BART
 };
 

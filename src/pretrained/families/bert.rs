@@ -24,6 +24,7 @@ pub(super) const BERT: Family = Family {
         ("@.layers.#.feed_forward_norm", "@.layer.#.output.LayerNorm"),
     ],
     transposed: false,
+    starts_from_zero: false,
 };
 
 pub(super) const ALBERT: Family = Family {
@@ -64,6 +65,7 @@ pub(super) const ALBERT: Family = Family {
         ),
     ],
     transposed: false,
+    starts_from_zero: false,
 };
 
 fn shared(

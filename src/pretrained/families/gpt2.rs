@@ -24,6 +24,7 @@ pub(super) const GPT2: Family = Family {
         ("@.final_norm", "ln_f"),
     ],
     transposed: true,
+    starts_from_zero: false,
 };
 
 fn config(config: &Settings) -> Result<ModelConfig> {

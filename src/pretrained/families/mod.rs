@@ -25,6 +25,8 @@ pub(super) struct Family {
     pub names: &'static [(&'static str, &'static str)],
     /// Whether its layers' matrices are `[inputs, outputs]`.
     pub transposed: bool,
+    /// Whether its start token only stands in for a zero embedding, as CTranslate2 takes it to.
+    pub starts_from_zero: bool,
 }
 
 const ALL: &[Family] =

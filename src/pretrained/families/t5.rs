@@ -37,6 +37,7 @@ pub(super) const T5: Family = Family {
         ("@.final_norm", "@.final_layer_norm"),
     ],
     transposed: false,
+    starts_from_zero: false,
 };
 
 fn config(config: &Settings) -> Result<ModelConfig> {

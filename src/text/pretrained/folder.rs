@@ -1,36 +1,32 @@
 //! A pretrained model's folder, and the settings in its `tokenizer_config.json`.
 
 use std::fmt::Display;
-use std::path::Path;
 
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::TokenizerFamily;
+use super::{TokenizerFamily, TokenizerFiles};
 use crate::error::{Error, Result};
-use crate::text::read_text;
 
 pub(super) const CONFIG: &str = "tokenizer_config.json";
 pub(super) const TOKENIZER: &str = "tokenizer.json";
 
 pub(super) struct Folder<'a> {
-    path: &'a Path,
+    pub files: &'a TokenizerFiles,
     pub family: TokenizerFamily,
     pub settings: Value,
 }
 
 impl<'a> Folder<'a> {
-    pub fn open(path: &'a Path, family: TokenizerFamily) -> Result<Self> {
-        let folder = Self { path, family, settings: Value::Null };
+    pub fn open(files: &'a TokenizerFiles, family: TokenizerFamily, class: &Value) -> Result<Self> {
+        let folder = Self { files, family, settings: Value::Null };
         let mut settings: Map<_, _> = folder.json_if_present(CONFIG)?.unwrap_or_default();
         // Older folders name their special tokens in a file of their own.
         if !settings.contains_key("added_tokens_decoder") {
             let names: Option<Map<_, _>> = folder.json_if_present("special_tokens_map.json")?;
             settings.extend(names.unwrap_or_default());
         }
-        // Some name their tokenizer's class only in the model's config.
-        let model: Value = folder.json_if_present("config.json")?.unwrap_or_default();
-        settings.entry("tokenizer_class").or_insert(model["tokenizer_class"].clone());
+        settings.entry("tokenizer_class").or_insert(class.clone());
         Ok(Self { settings: settings.into(), ..folder })
     }
 
@@ -53,42 +49,26 @@ impl<'a> Folder<'a> {
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.path.join(name).exists()
-    }
-
-    pub fn bytes(&self, name: &str) -> Result<Vec<u8>> {
-        std::fs::read(self.path.join(name)).map_err(|error| self.unreadable(name, error))
-    }
-
-    pub fn text(&self, name: &str) -> Result<String> {
-        read_text(&self.path.join(name)).map_err(|error| self.unreadable(name, error))
+        self.files.contents.contains_key(name)
     }
 
     pub fn json<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
-        serde_json::from_str(&self.text(name)?).map_err(|error| self.damaged(name, error))
+        serde_json::from_str(&self.files.text(name)?).map_err(|error| self.damaged(name, error))
     }
 
     pub fn json_if_present<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
         self.has(name).then(|| self.json(name)).transpose()
     }
 
-    fn unreadable(&self, name: &str, error: std::io::Error) -> Error {
-        if error.kind() == std::io::ErrorKind::InvalidData {
-            return self.damaged(name, error);
-        }
-        Error::in_file(&self.path.join(name), format!("{error}; copy the whole model folder"))
-    }
-
     pub fn unsupported_class(&self) -> Error {
         let class = self.class().unwrap_or_default();
         Error::in_file(
-            self.path,
+            &self.files.folder,
             format!("its tokenizer is a {class}, which wgformer reads only from a {TOKENIZER}"),
         )
     }
 
     pub fn damaged(&self, name: &str, cause: impl Display) -> Error {
-        let problem = format!("it is cut short or wrong ({cause}); copy or download it again");
-        Error::in_file(&self.path.join(name), problem)
+        self.files.damaged(name, cause)
     }
 }

@@ -6,6 +6,7 @@ use super::folder::{CONFIG, Folder};
 use super::special_tokens::Role;
 use crate::error::{Error, Result};
 use crate::text::frame::Frame;
+use crate::text::tokenizer::Conventions;
 use crate::text::{Tokenizer, Tokenizers};
 
 /// In the order of their ids, which follow those in `vocab.json`.
@@ -79,6 +80,15 @@ impl Tokenizer {
         self.languages.is_some()
     }
 
+    /// Whether the vocabulary has tokens such as `>>de<<`, as a multilingual Marian model's does.
+    pub fn has_language_marks(&self) -> bool {
+        let is_mark = |token: &String| {
+            let code = token.strip_prefix(">>").and_then(|rest| rest.strip_suffix("<<"));
+            code.is_some_and(|code| code.starts_with(char::is_alphabetic))
+        };
+        self.conventions != Conventions::Ours && self.library.get_vocab(true).keys().any(is_mark)
+    }
+
     fn choose_language(&mut self, id: Option<u32>) -> Option<u32> {
         let languages = self.languages.as_mut()?;
         let id = id.or(languages.chosen)?;
@@ -105,10 +115,16 @@ impl Tokenizers {
         let source = source.map(|code| languages.id("source-lang", code)).transpose()?;
         let target = target.map(|code| languages.id("target-lang", code)).transpose()?;
         self.source.choose_language(source);
-        if target.is_some() {
-            self.separate_target = Some(self.source.clone());
+        self.set_target_language_token(target);
+        Ok(self.separate_target.as_mut().and_then(|side| side.choose_language(None)))
+    }
+
+    /// Marks targets with this token, if it is a language's.
+    pub fn set_target_language_token(&mut self, token: Option<u32>) {
+        let mut ids = self.source.languages.iter().flat_map(|languages| languages.ids.values());
+        if ids.any(|&id| Some(id) == token) {
+            self.separate_target.insert(self.source.clone()).choose_language(token);
         }
-        Ok(self.separate_target.as_mut().and_then(|side| side.choose_language(target)))
     }
 
     /// The source is English unless the folder says otherwise.

@@ -1,6 +1,7 @@
 //! The tokenizers of pretrained models, which give the ids that `transformers` 5 gives.
 
 mod character_map;
+mod files;
 mod folder;
 mod languages;
 mod pipeline;
@@ -10,10 +11,11 @@ mod special_tokens;
 mod tests;
 mod vocabulary;
 
-use std::path::Path;
+use serde_json::Value;
 
 use super::Tokenizers;
 use crate::error::Result;
+pub(crate) use files::{TokenizerFiles, check_model_file};
 use folder::Folder;
 pub(super) use languages::Languages;
 pub(super) use sentencepiece::Segmenter;
@@ -49,8 +51,13 @@ pub(crate) enum TokenizerFamily {
 }
 
 impl Tokenizers {
-    pub fn from_pretrained(folder: &Path, family: TokenizerFamily) -> Result<Self> {
-        let folder = Folder::open(folder, family)?;
+    /// `class` is the `tokenizer_class` of the model's config, where some name it instead.
+    pub fn from_pretrained(
+        files: &TokenizerFiles,
+        family: TokenizerFamily,
+        class: &Value,
+    ) -> Result<Self> {
+        let folder = Folder::open(files, family, class)?;
         let source = match family {
             _ if folder.is_generic() => pipeline::tokenizer(&folder)?,
             TokenizerFamily::Marian => return sentencepiece::marian(&folder),

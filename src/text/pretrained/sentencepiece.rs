@@ -42,16 +42,16 @@ struct Normalizer {
 }
 
 impl ModelFile {
-    /// The checked file, and its bytes.
-    pub fn read(folder: &Folder, name: &str) -> Result<(Self, Vec<u8>)> {
-        let bytes = folder.bytes(name)?;
-        let file = Self::decode(&bytes[..]).map_err(|error| folder.damaged(name, error))?;
+    /// Refuses a damaged one.
+    pub fn read(folder: &Folder, name: &str) -> Result<Self> {
+        let file =
+            Self::decode(folder.files.bytes(name)?).map_err(|error| folder.damaged(name, error))?;
         // The normaliser follows the pieces, so a file that was cut between two pieces lacks it.
         if file.normalizer.is_none() {
             return Err(folder.damaged(name, "it has no normaliser"));
         }
         character_map::check(file.character_map()).map_err(|error| folder.damaged(name, error))?;
-        Ok((file, bytes))
+        Ok(file)
     }
 
     pub fn character_map(&self) -> &[u8] {
@@ -148,9 +148,9 @@ fn tokenizer(
     name: &str,
     library: Arc<tokenizers::Tokenizer>,
 ) -> Result<Tokenizer> {
-    let (_, bytes) = ModelFile::read(folder, name)?;
+    ModelFile::read(folder, name)?;
     let segmenter = Segmenter {
-        model: SentencePieceProcessor::from_bytes(&bytes)
+        model: SentencePieceProcessor::from_bytes(folder.files.bytes(name)?)
             .map_err(|error| folder.damaged(name, error))?,
         unknown: folder.special_id(&library, Role::Unknown)?,
         reads_language_tag: folder.family == TokenizerFamily::Marian,

@@ -1,7 +1,7 @@
 //! The fixtures come from `scripts/fixtures/tokenizer_cases.py`.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -38,8 +38,12 @@ fn fixtures() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/tokenizers")
 }
 
+fn read(folder: &Path, family: TokenizerFamily) -> Result<Tokenizers> {
+    Tokenizers::from_pretrained(&TokenizerFiles::find(folder)?, family, &Value::Null)
+}
+
 fn load(folder: &str, family: TokenizerFamily) -> Tokenizers {
-    Tokenizers::from_pretrained(&fixtures().join(folder), family).unwrap()
+    read(&fixtures().join(folder), family).unwrap()
 }
 
 /// `scripts/fixtures/compare_tokenizers.py` runs this on a larger folder of cases.
@@ -61,8 +65,7 @@ fn ids_and_text_equal_those_of_transformers() {
 }
 
 fn differences(root: &Path, texts: &[&str], expected: &Expected) -> Vec<String> {
-    let mut sides =
-        Tokenizers::from_pretrained(&root.join(&expected.folder), expected.family).unwrap();
+    let mut sides = read(&root.join(&expected.folder), expected.family).unwrap();
     let [source, target] = expected.languages.each_ref().map(Option::as_deref);
     assert_eq!(sides.set_languages(source, target).unwrap(), expected.forced);
     let mut differences = Vec::new();
@@ -137,7 +140,7 @@ fn load_changed(
     let mut bytes = fs::read(&path).unwrap();
     change(&mut bytes);
     if bytes.is_empty() { fs::remove_file(path) } else { fs::write(path, bytes) }.unwrap();
-    Tokenizers::from_pretrained(copy.path(), family)
+    read(copy.path(), family)
 }
 
 const FILES: [(&str, TokenizerFamily, &str); 8] = [

@@ -36,18 +36,18 @@ impl Vocabulary {
         let mut extra_special_tokens = sentinels(folder);
         let json = match name {
             "vocab.txt" => {
-                let text = folder.text(name)?;
+                let text = folder.files.text(name)?;
                 let vocab: Value = text.lines().map(str::trim_end).zip(0u32..).collect();
                 json!({"model": {"vocab": vocab}})
             }
             "vocab.json" => {
-                let text = folder.text("merges.txt")?;
+                let text = folder.files.text("merges.txt")?;
                 let merges: Value =
                     text.lines().filter(|line| !line.starts_with("#version")).collect();
                 json!({"model": {"vocab": folder.json::<Value>(name)?, "merges": merges}})
             }
             "spiece.model" => {
-                let (file, _) = ModelFile::read(folder, name)?;
+                let file = ModelFile::read(folder, name)?;
                 let pieces = file.pieces.iter().map(|piece| json!([piece.text, piece.score]));
                 let sentinels = extra_special_tokens.iter().rev().map(|text| json!([text, 0.0]));
                 let vocab: Value = pieces.chain(sentinels).collect();
