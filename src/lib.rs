@@ -53,7 +53,7 @@ pub use infer::{
 };
 pub use kernels::{Device, DeviceOptions, Pooling, Precision, WeightFormat};
 pub use model::NormPlace;
-pub use pretrained::{Download, LoadOptions};
+pub use pretrained::{Download, ExportOptions, ExportSummary, LoadOptions, export};
 pub use text::{BleuTokenizer, Corpus, Lines, TokenizerKind, bleu, chrf};
 pub use train::{
     Preset, Progress, Sample, Schedule, TrainEvent, TrainOptions, TrainPlan, TrainSummary,

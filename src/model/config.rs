@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Design, Positions};
+use super::{Design, Positions, Transformer};
 use crate::error::{Result, require};
 
 /// Where layer norm stands in each sub-layer.
@@ -36,6 +36,7 @@ pub(crate) struct ModelConfig {
 
 impl ModelConfig {
     pub const MAX_VOCAB_SIZE: usize = 1_000_000;
+    const MAX_BILLIONS: u64 = 100;
     const MAX_HEAD_WIDTH: usize = 256;
 
     /// The width of all heads together.
@@ -54,7 +55,15 @@ impl ModelConfig {
 
     pub fn validate(&self) -> Result<()> {
         self.validate_stack()?;
-        self.of_decoder().validate_stack()
+        self.of_decoder().validate_stack()?;
+        // Sizes that are each allowed can still multiply to terabytes.
+        let (count, limit) =
+            (Transformer::new(self.clone()).parameters.count(), Self::MAX_BILLIONS);
+        require!(
+            count as u64 <= limit * 1_000_000_000,
+            "the model would have {count} parameters, and the limit is {limit} billion"
+        );
+        Ok(())
     }
 
     fn validate_stack(&self) -> Result<()> {

@@ -22,38 +22,9 @@ pub(super) struct Source {
 }
 
 impl ForeignWeights {
-    /// Each list of tensors that may hold the parameter with this name, the likeliest first.
-    fn candidates(&self, name: &str) -> Vec<Vec<String>> {
-        let (stem, kind) = name.rsplit_once('.').unwrap_or((name, ""));
-        let stack = stem.split('.').next().unwrap_or_default();
-        let layer = stem.split('.').find(|word| word.parse::<usize>().is_ok()).unwrap_or_default();
-        let fill = |pattern: &str| pattern.replace('@', stack).replace('#', layer);
-        let entry = |wanted: &str| self.family.names.iter().find(|(ours, _)| fill(ours) == wanted);
-        // Older BERT files call a norm's weight and bias gamma and beta.
-        let endings: &[&str] = match kind {
-            _ if entry(name).is_some() => &[""],
-            "weight" => &[".weight", ".gamma"],
-            _ => &[".bias", ".beta"],
-        };
-        let theirs = entry(name).or(entry(stem)).map_or(String::new(), |(_, theirs)| fill(theirs));
-        let mut candidates = Vec::new();
-        for pattern in theirs.split('|').filter(|pattern| !pattern.is_empty()) {
-            let (before, rest) = pattern.split_once('{').unwrap_or((pattern, "}"));
-            let (parts, after) = rest.split_once('}').unwrap_or_default();
-            for prefix in ["", self.family.prefix] {
-                candidates.extend(endings.iter().map(|ending| {
-                    parts
-                        .split(',')
-                        .map(|part| format!("{prefix}{before}{part}{after}{ending}"))
-                        .collect()
-                }));
-            }
-        }
-        candidates
-    }
-
     fn present(&self, name: &str) -> Option<Vec<String>> {
-        self.candidates(name)
+        self.family
+            .names_to_read(name)
             .into_iter()
             .find(|parts| parts.iter().any(|part| self.checkpoint.shape(part).is_some()))
     }
@@ -100,7 +71,7 @@ impl ForeignWeights {
 
     /// Refuses a parameter whose tensors are missing or of the wrong shape.
     pub fn source(&self, wanted: &Description) -> Result<Source> {
-        let likeliest = || self.candidates(&wanted.name).into_iter().next();
+        let likeliest = || self.family.names_to_read(&wanted.name).into_iter().next();
         let parts =
             self.present(&wanted.name).or_else(likeliest).unwrap_or(vec![wanted.name.clone()]);
         let transposed =

@@ -1,6 +1,7 @@
 //! A model with its weights and tokenizers, and the folder that it is kept in.
 
 mod checkpoint;
+mod export;
 mod families;
 mod folder;
 mod foreign;
@@ -8,6 +9,8 @@ mod foreign_weights;
 mod generation;
 mod hub;
 mod loading;
+#[cfg(test)]
+mod mangled_tests;
 mod origin;
 mod prompt;
 mod replace;
@@ -19,6 +22,7 @@ mod tests;
 mod weights_file;
 
 use checkpoint::Checkpoint;
+pub use export::{ExportOptions, ExportSummary, export};
 pub(crate) use generation::{Generation, Length, Stopping};
 pub use loading::{Download, LoadOptions};
 pub(crate) use loading::{Purpose, read_architecture};

@@ -113,7 +113,9 @@ pub(super) fn prompt(prefix: &str, source_lang: &str, target_lang: &str) -> Prom
     }
 }
 
-fn files(folder: &TempDir) -> std::collections::BTreeMap<String, Vec<u8>> {
+pub(super) type Files = std::collections::BTreeMap<String, Vec<u8>>;
+
+pub(super) fn files(folder: &TempDir) -> Files {
     let files = fs::read_dir(folder).unwrap().map(Result::unwrap);
     files
         .map(|file| (file.file_name().into_string().unwrap(), fs::read(file.path()).unwrap()))
@@ -140,7 +142,7 @@ fn every_tokenizer_keeps_its_files_its_prompt_and_its_tokens() {
     let models = [
         (with_tokenizer("marian", "marian"), prompt("", "en", "de")),
         (with_tokenizer("m2m100", "m2m100"), prompt("", "fr", "de")),
-        (with_tokenizer("m2m100", "nllb"), prompt("", "fra_Latn", "deu_Latn")),
+        (with_tokenizer("m2m100", "nllb"), prompt("", "zho_Hans", "deu_Latn")),
         (with_tokenizer("t5", "t5_old"), prompt("say: ", "en", "de")),
         (with_tokenizer("bart", "bart_old"), prompt("", "", "de")),
         (

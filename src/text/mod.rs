@@ -18,6 +18,6 @@ pub use corpus::Corpus;
 pub use lines::Lines;
 pub(crate) use lines::read_text;
 pub(crate) use pretrained::{TOKENIZER_FILES, TokenizerFamily, TokenizerFiles, check_model_file};
-pub(crate) use tokenizer::{END, Segments, Tokenizer, Tokenizers};
+pub(crate) use tokenizer::{END, SPECIAL_TOKENS, Segments, Tokenizer, Tokenizers};
 pub use vocabulary::TokenizerKind;
 pub(crate) use vocabulary::learn_tokenizers;

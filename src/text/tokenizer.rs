@@ -1,5 +1,6 @@
 //! From text to token ids and back, for our own models and for pretrained ones.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -12,7 +13,7 @@ use crate::error::{Error, Result, require};
 pub(crate) const END: u32 = 0;
 /// The id of a character or word that the vocabulary lacks.
 pub(super) const UNKNOWN: u32 = 1;
-pub(super) const SPECIAL_TOKENS: [&str; 2] = ["</s>", "<unk>"];
+pub(crate) const SPECIAL_TOKENS: [&str; 2] = ["</s>", "<unk>"];
 
 #[derive(Clone)]
 pub(crate) struct Tokenizer {
@@ -59,11 +60,26 @@ pub(super) fn failure(error: impl std::fmt::Display) -> Error {
     Error::Setting(format!("the tokenizer failed: {error}"))
 }
 
+/// The `tokenizers` library trusts its files, and panics on some whose parts contradict each other.
+pub(super) fn guarded<T>(work: impl FnOnce() -> tokenizers::Result<T>) -> tokenizers::Result<T> {
+    catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err("its parts do not fit together".into()))
+}
+
+/// A `tokenizer.json`, without any padding or truncation that it asks for.
+pub(super) fn parse_library(json: &serde_json::Value) -> tokenizers::Result<tokenizers::Tokenizer> {
+    if !(json["decoder"].is_object() || json["decoder"].is_null()) {
+        return Err("its decoder is not an object".into());
+    }
+    let mut library: tokenizers::Tokenizer = guarded(|| json.to_string().parse())?;
+    library.with_padding(None).with_truncation(None)?;
+    Ok(library)
+}
+
 impl Tokenizer {
     /// Reads one of our own.
     pub fn from_json(json: &[u8]) -> tokenizers::Result<Self> {
-        let mut tokenizer = tokenizers::Tokenizer::from_bytes(json)?;
-        tokenizer.with_padding(None).with_truncation(None)?;
+        let mut tokenizer = parse_library(&serde_json::from_slice(json)?)?;
         // "</s>" in someone's text is text.
         tokenizer.set_encode_special_tokens(true);
         Ok(Self {
@@ -146,16 +162,17 @@ impl Tokenizer {
         }
         let is_ours = self.conventions == Conventions::Ours;
         let keep = |&id: &u32| if is_ours && id == END { UNKNOWN } else { id };
-        let encodings = self.library.encode_batch_fast(texts.to_vec(), false).map_err(failure)?;
+        let encodings =
+            guarded(|| self.library.encode_batch_fast(texts.to_vec(), false)).map_err(failure)?;
         Ok(encodings.iter().map(|encoding| encoding.get_ids().iter().map(keep).collect()).collect())
     }
 
     pub fn decode(&self, ids: &[u32]) -> Result<String> {
         let Conventions::Transformers { joins_punctuation } = self.conventions else {
             let ids = ids.strip_suffix(&[END]).unwrap_or(ids);
-            return self.library.decode(ids, false).map_err(failure);
+            return guarded(|| self.library.decode(ids, false)).map_err(failure);
         };
-        let mut text = self.library.decode(ids, true).map_err(failure)?;
+        let mut text = guarded(|| self.library.decode(ids, true)).map_err(failure)?;
         if self.segmenter.is_some() {
             text = text.trim().to_owned();
         }
@@ -170,7 +187,7 @@ impl Tokenizer {
     /// A label for one token: its text, or its spelling in the vocabulary where that text is blank
     /// or only part of a character.
     pub fn token_text(&self, id: u32) -> String {
-        let text = self.library.decode(&[id], false).unwrap_or_default();
+        let text = guarded(|| self.library.decode(&[id], false)).unwrap_or_default();
         if text.trim().is_empty() || text.contains(char::REPLACEMENT_CHARACTER) {
             return self.library.id_to_token(id).unwrap_or_else(|| format!("<{id}>"));
         }

@@ -117,10 +117,27 @@ pub(crate) fn learn_tokenizers(
     })
 }
 
+impl Tokenizer {
+    /// One of our own as a `tokenizer.json` with a padding token, and which joins tokens into text
+    /// as `target` does.
+    pub fn for_export(&self, target: &Self, (padding, id): (&str, u32)) -> Result<Value> {
+        let mut json = serde_json::to_value(&*self.library).map_err(failure)?;
+        json["decoder"] = serde_json::to_value(target.library.get_decoder()).map_err(failure)?;
+        // An added token that the vocabulary lacks gets the next id.
+        if let Some(added) = json["added_tokens"].as_array_mut() {
+            added.push(special_token((padding, id)));
+        }
+        Ok(json)
+    }
+}
+
+fn special_token((token, id): (&str, u32)) -> Value {
+    json!({"id": id, "content": token, "special": true, "normalized": false, "single_word": false, "lstrip": false, "rstrip": false})
+}
+
 /// Marks the special tokens, and has other programs that load the file end each sentence as we do.
 fn add_special_tokens(tokenizer: &mut Value) {
-    let special = |(token, id)| json!({"id": id, "content": token, "special": true, "normalized": false, "single_word": false, "lstrip": false, "rstrip": false});
-    tokenizer["added_tokens"] = SPECIAL_TOKENS.into_iter().zip(0u32..).map(special).collect();
+    tokenizer["added_tokens"] = SPECIAL_TOKENS.into_iter().zip(0u32..).map(special_token).collect();
     let end = SPECIAL_TOKENS[END as usize];
     let (text, ending) = (
         |id| json!({"Sequence": {"id": id, "type_id": 0}}),

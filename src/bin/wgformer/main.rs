@@ -8,6 +8,7 @@ mod check;
 mod devices;
 mod embed;
 mod evaluate;
+mod export;
 mod input;
 mod model_arguments;
 mod output_file;
@@ -54,6 +55,8 @@ enum Command {
     Score(score::Arguments),
     /// Turn each line into a vector
     Embed(embed::Arguments),
+    /// Write a trained model as a folder that transformers loads
+    Export(export::Arguments),
     /// Hold every shader variant that this GPU runs to the CPU reference
     Check(check::Arguments),
     /// Rank the shader variants on this GPU, or time a whole model
@@ -89,6 +92,7 @@ fn main() -> ExitCode {
         Command::Evaluate(arguments) => evaluate::run(&arguments, json),
         Command::Score(arguments) => score::run(&arguments, json),
         Command::Embed(arguments) => embed::run(&arguments, json),
+        Command::Export(arguments) => export::run(&arguments, json),
         Command::Check(arguments) => check::run(&arguments, json),
         Command::Bench(arguments) => bench::run(&arguments, json),
         Command::Tune(arguments) => tune::run(&arguments, json),

@@ -1,5 +1,5 @@
-//! BART, and the two families that share its layers and names: Marian (OPUS-MT), and M2M100, of
-//! which NLLB is one.
+//! BART, and the families that share its layers and names: Marian (OPUS-MT), Pegasus, and M2M100,
+//! of which NLLB is one.
 
 use super::{Family, Settings, activation_at};
 use crate::error::Result;
@@ -8,6 +8,7 @@ use crate::text::TokenizerFamily;
 
 pub(super) const BART: Family = Family {
     model_type: "bart",
+    class: "BartForConditionalGeneration",
     config: |config| {
         let mut model = shared(
             config,
@@ -40,10 +41,12 @@ pub(super) const BART: Family = Family {
     ],
     transposed: false,
     starts_from_zero: false,
+    unties_stacks: true,
 };
 
-pub(super) const MARIAN: Family = Family {
+pub(in crate::pretrained) const MARIAN: Family = Family {
     model_type: "marian",
+    class: "MarianMTModel",
     config: |config| {
         config.only("share_encoder_decoder_embeddings", true)?;
         let mut model = shared(
@@ -59,8 +62,26 @@ pub(super) const MARIAN: Family = Family {
     ..BART
 };
 
+pub(in crate::pretrained) const PEGASUS: Family = Family {
+    model_type: "pegasus",
+    class: "PegasusForConditionalGeneration",
+    config: |config| {
+        let mut model = shared(
+            config,
+            Defaults { vocab_size: 50_265, start: 0, activation: "gelu", scale: false },
+        )?;
+        model.norm = NormPlace::Pre;
+        model.design.positions = Positions::SinesThenCosines;
+        Ok(model)
+    },
+    tokenizer: TokenizerFamily::Generic,
+    end: Some(1),
+    ..BART
+};
+
 pub(super) const M2M100: Family = Family {
     model_type: "m2m_100",
+    class: "M2M100ForConditionalGeneration",
     config: |config| {
         let mut model = shared(
             config,

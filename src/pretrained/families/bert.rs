@@ -7,6 +7,7 @@ use crate::text::TokenizerFamily;
 
 pub(super) const BERT: Family = Family {
     model_type: "bert",
+    class: "BertModel",
     config: |config| shared(config, [30_522, 768, 3_072, 12], "gelu"),
     tokenizer: TokenizerFamily::Bert,
     end: None,
@@ -25,10 +26,12 @@ pub(super) const BERT: Family = Family {
     ],
     transposed: false,
     starts_from_zero: false,
+    unties_stacks: false,
 };
 
 pub(super) const ALBERT: Family = Family {
     model_type: "albert",
+    class: "AlbertModel",
     config: |config| {
         config.only("inner_group_num", 1)?;
         let mut model = shared(config, [30_000, 4_096, 16_384, 64], "gelu_new")?;
@@ -66,6 +69,7 @@ pub(super) const ALBERT: Family = Family {
     ],
     transposed: false,
     starts_from_zero: false,
+    unties_stacks: false,
 };
 
 fn shared(

@@ -7,6 +7,7 @@ use crate::text::TokenizerFamily;
 
 pub(super) const GPT2: Family = Family {
     model_type: "gpt2",
+    class: "GPT2LMHeadModel",
     config,
     tokenizer: TokenizerFamily::Gpt2,
     end: Some(50_256),
@@ -25,6 +26,7 @@ pub(super) const GPT2: Family = Family {
     ],
     transposed: true,
     starts_from_zero: false,
+    unties_stacks: false,
 };
 
 fn config(config: &Settings) -> Result<ModelConfig> {

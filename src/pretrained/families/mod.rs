@@ -4,6 +4,7 @@
 mod bart;
 mod bert;
 mod gpt2;
+mod names;
 mod t5;
 
 use super::settings::Settings;
@@ -11,9 +12,12 @@ use crate::error::Result;
 use crate::graph::Activation;
 use crate::model::ModelConfig;
 use crate::text::TokenizerFamily;
+pub(super) use bart::{MARIAN, PEGASUS};
 
 pub(super) struct Family {
     pub model_type: &'static str,
+    /// The class that `transformers` runs it with.
+    pub class: &'static str,
     pub config: fn(&Settings) -> Result<ModelConfig>,
     pub tokenizer: TokenizerFamily,
     /// The token that ends an output, where no file names one.
@@ -27,10 +31,12 @@ pub(super) struct Family {
     pub transposed: bool,
     /// Whether its start token only stands in for a zero embedding, as CTranslate2 takes it to.
     pub starts_from_zero: bool,
+    /// Whether an output projection of its own also leaves each stack an embedding of its own.
+    pub unties_stacks: bool,
 }
 
 const ALL: &[Family] =
-    &[bart::MARIAN, bart::BART, bart::M2M100, t5::T5, bert::BERT, bert::ALBERT, gpt2::GPT2];
+    &[MARIAN, PEGASUS, bart::BART, bart::M2M100, t5::T5, bert::BERT, bert::ALBERT, gpt2::GPT2];
 
 impl Family {
     pub fn of(config: &Settings) -> Result<&'static Self> {

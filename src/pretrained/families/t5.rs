@@ -7,6 +7,7 @@ use crate::text::TokenizerFamily;
 
 pub(super) const T5: Family = Family {
     model_type: "t5",
+    class: "T5ForConditionalGeneration",
     config,
     tokenizer: TokenizerFamily::T5,
     end: Some(1),
@@ -38,6 +39,7 @@ pub(super) const T5: Family = Family {
     ],
     transposed: false,
     starts_from_zero: false,
+    unties_stacks: false,
 };
 
 fn config(config: &Settings) -> Result<ModelConfig> {

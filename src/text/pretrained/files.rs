@@ -5,6 +5,7 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use serde::de::DeserializeOwned;
 
 use crate::error::{Error, Result};
 
@@ -50,6 +51,14 @@ impl TokenizerFiles {
             .strip_bom(true)
             .build(self.bytes(name)?);
         std::io::read_to_string(text).map_err(|error| self.damaged(name, error))
+    }
+
+    pub fn json<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
+        serde_json::from_str(&self.text(name)?).map_err(|error| self.damaged(name, error))
+    }
+
+    pub fn json_if_present<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        self.contents.contains_key(name).then(|| self.json(name)).transpose()
     }
 
     pub fn damaged(&self, name: &str, cause: impl Display) -> Error {

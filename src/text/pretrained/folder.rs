@@ -2,7 +2,6 @@
 
 use std::fmt::Display;
 
-use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::{TokenizerFamily, TokenizerFiles};
@@ -19,15 +18,14 @@ pub(super) struct Folder<'a> {
 
 impl<'a> Folder<'a> {
     pub fn open(files: &'a TokenizerFiles, family: TokenizerFamily, class: &Value) -> Result<Self> {
-        let folder = Self { files, family, settings: Value::Null };
-        let mut settings: Map<_, _> = folder.json_if_present(CONFIG)?.unwrap_or_default();
+        let mut settings: Map<_, _> = files.json_if_present(CONFIG)?.unwrap_or_default();
         // Older folders name their special tokens in a file of their own.
         if !settings.contains_key("added_tokens_decoder") {
-            let names: Option<Map<_, _>> = folder.json_if_present("special_tokens_map.json")?;
+            let names: Option<Map<_, _>> = files.json_if_present("special_tokens_map.json")?;
             settings.extend(names.unwrap_or_default());
         }
         settings.entry("tokenizer_class").or_insert(class.clone());
-        Ok(Self { settings: settings.into(), ..folder })
+        Ok(Self { files, family, settings: settings.into() })
     }
 
     pub fn flag(&self, name: &str, default: bool) -> bool {
@@ -40,7 +38,8 @@ impl<'a> Folder<'a> {
 
     /// Whether `tokenizer.json` is all there is to it, whatever the model's family.
     pub fn is_generic(&self) -> bool {
-        matches!(self.class(), Some("TokenizersBackend" | "PreTrainedTokenizerFast"))
+        self.family == TokenizerFamily::Generic
+            || matches!(self.class(), Some("TokenizersBackend" | "PreTrainedTokenizerFast"))
     }
 
     /// NLLB shares its architecture with M2M100, but not its tokenizer.
@@ -52,16 +51,8 @@ impl<'a> Folder<'a> {
         self.files.contents.contains_key(name)
     }
 
-    pub fn json<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
-        serde_json::from_str(&self.files.text(name)?).map_err(|error| self.damaged(name, error))
-    }
-
-    pub fn json_if_present<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
-        self.has(name).then(|| self.json(name)).transpose()
-    }
-
     pub fn unsupported_class(&self) -> Error {
-        let class = self.class().unwrap_or_default();
+        let class = self.class().unwrap_or("SentencePiece model");
         Error::in_file(
             &self.files.folder,
             format!("its tokenizer is a {class}, which wgformer reads only from a {TOKENIZER}"),

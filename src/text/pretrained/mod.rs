@@ -48,6 +48,8 @@ pub(crate) enum TokenizerFamily {
     Bert,
     Albert,
     Gpt2,
+    /// Whatever its `tokenizer.json` says.
+    Generic,
 }
 
 impl Tokenizers {

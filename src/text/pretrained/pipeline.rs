@@ -5,14 +5,14 @@ use serde_json::{Value, json};
 use tokenizers::ModelWrapper;
 
 use super::Languages;
-use super::TokenizerFamily::{Albert, Bart, Bert, Gpt2, M2M100, Marian, T5};
+use super::TokenizerFamily::{Albert, Bart, Bert, Generic, Gpt2, M2M100, Marian, T5};
 use super::folder::{Folder, TOKENIZER};
 use super::special_tokens::Role;
 use super::vocabulary::Vocabulary;
 use crate::error::Result;
 use crate::text::Tokenizer;
 use crate::text::frame::Frame;
-use crate::text::tokenizer::Conventions;
+use crate::text::tokenizer::{Conventions, guarded, parse_library};
 
 pub(super) fn tokenizer(folder: &Folder) -> Result<Tokenizer> {
     if !follows_family(folder) && !folder.has(TOKENIZER) {
@@ -22,19 +22,18 @@ pub(super) fn tokenizer(folder: &Folder) -> Result<Tokenizer> {
     let damaged = |error| folder.damaged(vocabulary.name, error);
     let stands_alone = vocabulary.name == TOKENIZER && !follows_family(folder);
     let json = if stands_alone { vocabulary.json.clone() } else { steps(folder, &vocabulary) };
-    let mut library: tokenizers::Tokenizer = json.to_string().parse().map_err(damaged)?;
-    library.with_padding(None).with_truncation(None).map_err(damaged)?;
+    let mut library = parse_library(&json).map_err(damaged)?;
     library.set_encode_special_tokens(folder.flag("split_special_tokens", false));
     if !stands_alone {
         let numbered = folder.numbered_tokens(&vocabulary.json["added_tokens"])?.into_values();
         let added = folder.all_added_tokens(numbered, vocabulary.extra_special_tokens);
-        library.add_tokens(added).map_err(damaged)?;
+        guarded(|| library.add_tokens(added)).map_err(damaged)?;
     }
 
     let id = |role| folder.special_id(&library, role);
     let frame = match folder.family {
-        _ if stands_alone => Frame::of(&library).map_err(damaged)?,
-        Gpt2 if vocabulary.name == TOKENIZER => Frame::of(&library).map_err(damaged)?,
+        _ if stands_alone => guarded(|| Frame::of(&library)).map_err(damaged)?,
+        Gpt2 if vocabulary.name == TOKENIZER => guarded(|| Frame::of(&library)).map_err(damaged)?,
         Gpt2 => {
             let id_if = |flag, role| folder.flag(flag, false).then(|| id(role)).transpose();
             let begin = id_if("add_bos_token", Role::Begin)?;
@@ -50,7 +49,9 @@ pub(super) fn tokenizer(folder: &Folder) -> Result<Tokenizer> {
             let separator = [id(Role::Separator)?];
             Frame::around(&[id(Role::Class)?], &separator, &separator, 1)
         }
-        T5 | M2M100 | Marian => Frame::around(&[], &[id(Role::End)?], &[id(Role::End)?], 0),
+        T5 | M2M100 | Marian | Generic => {
+            Frame::around(&[], &[id(Role::End)?], &[id(Role::End)?], 0)
+        }
     };
     let languages = (folder.family == M2M100 && !folder.is_generic())
         .then(|| Languages::of_nllb(folder, &library));
@@ -75,6 +76,7 @@ fn follows_family(folder: &Folder) -> bool {
         Albert => &["AlbertT"],
         Gpt2 => &["GPT2T"],
         M2M100 | Marian => &["NllbT"],
+        Generic => return false,
     };
     folder.class().is_none_or(|class| classes.iter().any(|start| class.starts_with(start)))
 }
@@ -131,7 +133,7 @@ fn steps(folder: &Folder, vocabulary: &Vocabulary) -> Value {
             steps.extend(character_map.clone());
             [in_turn(steps), words, unigram(1), marks]
         }
-        M2M100 | Marian => {
+        M2M100 | Marian | Generic => {
             let squeeze = replace(json!({"Regex": " {2,}"}), " ");
             let normalizer = character_map.clone().map(|map| in_turn(vec![map, squeeze]));
             let model = json!({"type": "BPE", "vocab": vocab, "merges": merges, "unk_token": unknown, "fuse_unk": true});

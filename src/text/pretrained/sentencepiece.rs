@@ -13,7 +13,7 @@ use super::special_tokens::Role;
 use super::{Languages, TokenizerFamily, character_map};
 use crate::error::Result;
 use crate::text::frame::Frame;
-use crate::text::tokenizer::{Conventions, failure};
+use crate::text::tokenizer::{Conventions, failure, parse_library};
 use crate::text::{Tokenizer, Tokenizers};
 
 /// The fields of `sentencepiece_model.proto` that the segmenting library does not show.
@@ -119,7 +119,7 @@ fn vocabulary(
     name: &str,
     appended: Vec<String>,
 ) -> Result<Arc<tokenizers::Tokenizer>> {
-    let mut ids: BTreeMap<String, u32> = folder.json(name)?;
+    let mut ids: BTreeMap<String, u32> = folder.files.json(name)?;
     let unknown = folder.special_text(Role::Unknown);
     if !ids.contains_key(&unknown) {
         return Err(folder.damaged(name, format!("it has no {unknown}")));
@@ -135,7 +135,7 @@ fn vocabulary(
         "decoder": {"type": "Sequence", "decoders": [spaces, {"type": "ByteFallback"}]},
     });
     let damaged = |error| folder.damaged(name, error);
-    let mut library: tokenizers::Tokenizer = json.to_string().parse().map_err(damaged)?;
+    let mut library = parse_library(&json).map_err(damaged)?;
     library.set_encode_special_tokens(folder.flag("split_special_tokens", false));
     let appended = appended.into_iter().map(|text| tokenizers::AddedToken::from(text, true));
     let added = folder.all_added_tokens(numbered.into_values().chain(appended), Vec::new());

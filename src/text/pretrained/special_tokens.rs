@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use tokenizers::AddedToken;
 
-use super::TokenizerFamily::{Albert, Bart, Bert, Gpt2, M2M100, Marian, T5};
+use super::TokenizerFamily::{Albert, Bart, Bert, Generic, Gpt2, M2M100, Marian, T5};
 use super::folder::{CONFIG, Folder};
 use crate::error::Result;
 
@@ -41,7 +41,7 @@ impl Folder<'_> {
     fn token_in_role(&self, role: usize) -> Option<AddedToken> {
         const END_OF_TEXT: &str = "<|endoftext|>";
         let defaults = match self.family {
-            Marian | T5 => ["", "</s>", "<unk>", "", "<pad>", "", ""],
+            Marian | T5 | Generic => ["", "</s>", "<unk>", "", "<pad>", "", ""],
             M2M100 if !self.is_nllb() => ["<s>", "</s>", "<unk>", "</s>", "<pad>", "", ""],
             Bart | M2M100 => ["<s>", "</s>", "<unk>", "</s>", "<pad>", "<s>", "<mask>"],
             Bert => ["", "", "[UNK]", "[SEP]", "[PAD]", "[CLS]", "[MASK]"],
@@ -69,7 +69,8 @@ impl Folder<'_> {
             let tokens: Option<_> = listed.iter().map(entry).collect();
             return tokens.ok_or_else(|| self.damaged(CONFIG, "see its added_tokens_decoder"));
         }
-        let added: Option<BTreeMap<String, u32>> = self.json_if_present("added_tokens.json")?;
+        let added: Option<BTreeMap<String, u32>> =
+            self.files.json_if_present("added_tokens.json")?;
         let added =
             added.into_iter().flatten().map(|(text, id)| (id, AddedToken::from(text, false)));
         let entry = |token: &Value| Some((token["id"].as_u64()? as u32, parse(token, false)?));

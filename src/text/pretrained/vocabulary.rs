@@ -44,7 +44,7 @@ impl Vocabulary {
                 let text = folder.files.text("merges.txt")?;
                 let merges: Value =
                     text.lines().filter(|line| !line.starts_with("#version")).collect();
-                json!({"model": {"vocab": folder.json::<Value>(name)?, "merges": merges}})
+                json!({"model": {"vocab": folder.files.json::<Value>(name)?, "merges": merges}})
             }
             "spiece.model" => {
                 let file = ModelFile::read(folder, name)?;
@@ -56,7 +56,7 @@ impl Vocabulary {
                 let normalizer = json!({"type": "Precompiled", "precompiled_charsmap": map});
                 json!({"model": {"vocab": vocab}, "normalizer": normalizer})
             }
-            _ => folder.json::<Map<_, _>>(name)?.into(),
+            _ => folder.files.json::<Map<_, _>>(name)?.into(),
         };
         let character_map =
             find_character_map(&json["normalizer"]).map_err(|error| folder.damaged(name, error))?;

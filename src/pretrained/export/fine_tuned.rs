@@ -1,0 +1,56 @@
+//! A fine-tuned model goes back to the family, the config and the tokenizer files that it came with.
+
+use serde_json::{Map, Value};
+
+use super::{TOKENIZER_CONFIG, Target};
+use crate::error::Result;
+use crate::model::{Design, ModelConfig};
+use crate::pretrained::families::Family;
+use crate::pretrained::folder::SavedModel;
+use crate::pretrained::replace::pretty;
+use crate::pretrained::{Generation, Origin};
+
+/// What was true only of the original checkpoint, of its tasks, or of code that lay beside it.
+const OUTDATED: [&str; 7] = [
+    "_name_or_path",
+    "auto_map",
+    "prefix",
+    "quantization_config",
+    "task_specific_params",
+    "torch_dtype",
+    "transformers_weights",
+];
+
+pub(super) fn target(model: &SavedModel, origin: &Origin) -> Result<Target> {
+    let family = Family::of(&origin.config)?;
+    let stated = (family.config)(&origin.config)?;
+    // Loading takes these three from other files than the config.
+    let Design { start_token, ties_output, output_bias, .. } = model.architecture.design;
+    let start =
+        start_token.or(stated.design.start_token).filter(|&id| (id as usize) < stated.vocab_size);
+    let stated = ModelConfig {
+        design: Design { start_token, ties_output, output_bias, ..stated.design },
+        ..stated
+    };
+    let Some(start) = start.filter(|_| stated == model.architecture) else {
+        return Err(origin
+            .config
+            .refuse("its architecture and its origin are not of the same encoder-decoder"));
+    };
+    let mut config: Map<_, _> = origin.config.whole()?;
+    config.retain(|key, _| !OUTDATED.contains(&key.as_str()));
+    Generation::remove_from(&mut config);
+
+    let mut files = origin.files.contents.clone();
+    if model.tokenizers.source.has_languages() {
+        let mut settings: Map<String, Value> =
+            origin.files.json_if_present(TOKENIZER_CONFIG)?.unwrap_or_default();
+        for (key, code) in
+            [("src_lang", &model.prompt.source_lang), ("tgt_lang", &model.prompt.target_lang)]
+        {
+            settings.extend(code.as_deref().map(|code| (key.into(), code.into())));
+        }
+        files.insert(TOKENIZER_CONFIG, pretty(&settings));
+    }
+    Ok(Target { family, config, tokenizer_files: files.into_iter().collect(), start })
+}

@@ -1,0 +1,103 @@
+//! Our parameters under a family's names, read a tensor at a time.
+
+use std::ops::Range;
+
+use super::Target;
+use super::from_scratch::POSITIONS;
+use crate::error::Result;
+use crate::graph::Description;
+use crate::model::{NormPlace, Transformer};
+use crate::pretrained::LazyTensor;
+use crate::pretrained::folder::SavedModel;
+
+const EMBEDDING: &str = "embedding.weight";
+
+/// Added to the padding token's logit, so that it takes no probability. It fits an f16.
+const NEVER: f32 = -10_000.0;
+
+pub(super) fn tensors<'a>(model: &'a SavedModel, target: &'a Target) -> Vec<LazyTensor<'a>> {
+    let (config, is_from_scratch) = (&model.architecture, model.origin.is_none());
+    let mut tensors = Vec::new();
+    for (_, ours) in Transformer::new(config.clone()).parameters.iter() {
+        let mut shape = ours.shape.clone();
+        shape[0] += usize::from(is_from_scratch && ours.name == EMBEDDING);
+        for parts in target.family.names_to_write(&ours.name, &config.design) {
+            let shape = [&[shape[0] / parts.len()], &shape[1..]].concat();
+            let size: usize = shape.iter().product();
+            tensors.extend(parts.into_iter().enumerate().map(|(index, name)| {
+                let ours = ours.clone();
+                // The output's bias is stored as one row.
+                let shape = if ours.name == "output.bias" { vec![1, size] } else { shape.clone() };
+                let values = move || read(model, target, &ours, index * size..(index + 1) * size);
+                LazyTensor { name, shape, values: Box::new(values) }
+            }));
+        }
+    }
+    if is_from_scratch {
+        let mut add = |ours: &str, shape: [usize; 2], values: Vec<f32>| {
+            let name = target.family.names_to_write(ours, &config.design).concat().concat();
+            tensors.push(LazyTensor { name, shape: shape.into(), values: Box::new(|| Ok(values)) });
+        };
+        let bias = [vec![0.0; config.vocab_size], vec![NEVER]].concat();
+        add("output.bias", [1, bias.len()], bias);
+        // Pegasus computes the same table, but reports a checkpoint without it as incomplete.
+        if config.norm == NormPlace::Pre {
+            for ours in ["encoder.positions.weight", "decoder.positions.weight"] {
+                add(ours, [POSITIONS, config.width], sines_then_cosines(config.width));
+            }
+        }
+    }
+    tensors
+}
+
+fn read(
+    model: &SavedModel,
+    target: &Target,
+    ours: &Description,
+    part: Range<usize>,
+) -> Result<Vec<f32>> {
+    let (mut values, width) = (model.weights.tensor(&ours.name)?, model.architecture.width);
+    if model.origin.is_none() {
+        values = with_sines_first(ours, values);
+    }
+    if ours.name == EMBEDDING && model.architecture.design.start_token.is_none() {
+        let start = target.start as usize * width;
+        values.resize(values.len().max(start + width), 0.0);
+        values[start..start + width].fill(0.0);
+    }
+    values.truncate(part.end);
+    values.drain(..part.start);
+    Ok(values)
+}
+
+/// Our sinusoids alternate between sine and cosine, and theirs have all the sines first. Nothing
+/// else tells the residual stream's dimensions apart, so the model stays the same if every
+/// parameter that reads or writes the stream has its even dimensions first.
+fn with_sines_first(ours: &Description, values: Vec<f32>) -> Vec<f32> {
+    let even_first = |count: usize| (0..count).step_by(2).chain((1..count).step_by(2));
+    let (rows, columns, values) = (ours.rows(), ours.columns(), &values);
+    let is_vector = ours.shape.len() == 1;
+    let writes_stream = ours.name.contains(".output.") || ours.name.contains("norm.");
+    match (writes_stream, is_vector) {
+        (true, false) => {
+            even_first(rows).flat_map(|row| &values[row * columns..][..columns]).copied().collect()
+        }
+        (true, true) | (false, false) => values
+            .chunks(columns)
+            .flat_map(|row| even_first(columns).map(|column| row[column]))
+            .collect(),
+        (false, true) => values.clone(),
+    }
+}
+
+/// `[POSITIONS, width]`
+fn sines_then_cosines(width: usize) -> Vec<f32> {
+    let sines = width.div_ceil(2);
+    let value = |at: usize| {
+        let (position, column) = (at / width, at % width);
+        let angle =
+            position as f64 / libm::pow(10_000.0, (2 * (column % sines)) as f64 / width as f64);
+        (if column < sines { libm::sin(angle) } else { libm::cos(angle) }) as f32
+    };
+    (0..POSITIONS * width).map(value).collect()
+}
