@@ -53,10 +53,10 @@ pub use infer::{
 };
 pub use kernels::{Device, DeviceOptions, Pooling, Precision, WeightFormat};
 pub use model::NormPlace;
-pub use pretrained::{Download, LoadOptions};
 pub use text::{
     BleuTokenizer, Corpus, CorpusOptions, CorpusSummary, Lines, TokenizerKind, bleu, chrf,
 };
+pub use pretrained::{Download, ExportOptions, ExportSummary, LoadOptions, export};
 pub use train::{
     Preset, Progress, Sample, Schedule, TrainEvent, TrainOptions, TrainPlan, TrainSummary,
     Validation, train,

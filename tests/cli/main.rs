@@ -4,6 +4,7 @@ mod bad_input;
 mod devices;
 mod help;
 mod corpus;
+mod export;
 mod lab;
 mod pretrained;
 mod training;

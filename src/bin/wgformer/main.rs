@@ -10,6 +10,7 @@ mod corpus;
 mod devices;
 mod embed;
 mod evaluate;
+mod export;
 mod input;
 mod model_arguments;
 mod output_file;
@@ -59,6 +60,8 @@ enum Command {
     Embed(embed::Arguments),
     /// Report what training would read from a corpus, and what it would drop
     Corpus(corpus::Arguments),
+    /// Write a trained model as a folder that transformers loads
+    Export(export::Arguments),
     /// Hold every shader variant that this GPU runs to the CPU reference
     Check(check::Arguments),
     /// Rank the shader variants on this GPU, or time a whole model
@@ -97,6 +100,7 @@ fn main() -> ExitCode {
         Command::Score(arguments) => score::run(&arguments, json),
         Command::Embed(arguments) => embed::run(&arguments, json),
         Command::Corpus(arguments) => corpus::run(&arguments, json),
+        Command::Export(arguments) => export::run(&arguments, json),
         Command::Check(arguments) => check::run(&arguments, json),
         Command::Bench(arguments) => bench::run(&arguments, json),
         Command::Tune(arguments) => tune::run(&arguments, json),

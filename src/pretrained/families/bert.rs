@@ -7,6 +7,7 @@ use crate::text::TokenizerFamily;
 
 pub(super) const BERT: Family = Family {
     model_type: "bert",
+    class: "BertModel",
     config: |config| shared(config, [30_522, 768, 3_072, 12], "gelu"),
     tokenizer: TokenizerFamily::Bert,
     end: None,
@@ -24,10 +25,13 @@ pub(super) const BERT: Family = Family {
         ("@.layers.#.feed_forward_norm", "@.layer.#.output.LayerNorm"),
     ],
     transposed: false,
+    starts_from_zero: false,
+    unties_stacks: false,
 };
 
 pub(super) const ALBERT: Family = Family {
     model_type: "albert",
+    class: "AlbertModel",
     config: |config| {
         config.only("inner_group_num", 1)?;
         let mut model = shared(config, [30_000, 4_096, 16_384, 64], "gelu_new")?;
@@ -64,6 +68,8 @@ pub(super) const ALBERT: Family = Family {
         ),
     ],
     transposed: false,
+    starts_from_zero: false,
+    unties_stacks: false,
 };
 
 fn shared(

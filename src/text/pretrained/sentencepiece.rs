@@ -13,7 +13,7 @@ use super::special_tokens::Role;
 use super::{Languages, TokenizerFamily, character_map};
 use crate::error::Result;
 use crate::text::frame::Frame;
-use crate::text::tokenizer::{Conventions, failure};
+use crate::text::tokenizer::{Conventions, failure, parse_library};
 use crate::text::{Tokenizer, Tokenizers};
 
 /// The fields of `sentencepiece_model.proto` that the segmenting library does not show.
@@ -42,16 +42,16 @@ struct Normalizer {
 }
 
 impl ModelFile {
-    /// The checked file, and its bytes.
-    pub fn read(folder: &Folder, name: &str) -> Result<(Self, Vec<u8>)> {
-        let bytes = folder.bytes(name)?;
-        let file = Self::decode(&bytes[..]).map_err(|error| folder.damaged(name, error))?;
+    /// Refuses a damaged one.
+    pub fn read(folder: &Folder, name: &str) -> Result<Self> {
+        let file =
+            Self::decode(folder.files.bytes(name)?).map_err(|error| folder.damaged(name, error))?;
         // The normaliser follows the pieces, so a file that was cut between two pieces lacks it.
         if file.normalizer.is_none() {
             return Err(folder.damaged(name, "it has no normaliser"));
         }
         character_map::check(file.character_map()).map_err(|error| folder.damaged(name, error))?;
-        Ok((file, bytes))
+        Ok(file)
     }
 
     pub fn character_map(&self) -> &[u8] {
@@ -119,7 +119,7 @@ fn vocabulary(
     name: &str,
     appended: Vec<String>,
 ) -> Result<Arc<tokenizers::Tokenizer>> {
-    let mut ids: BTreeMap<String, u32> = folder.json(name)?;
+    let mut ids: BTreeMap<String, u32> = folder.files.json(name)?;
     let unknown = folder.special_text(Role::Unknown);
     if !ids.contains_key(&unknown) {
         return Err(folder.damaged(name, format!("it has no {unknown}")));
@@ -135,7 +135,7 @@ fn vocabulary(
         "decoder": {"type": "Sequence", "decoders": [spaces, {"type": "ByteFallback"}]},
     });
     let damaged = |error| folder.damaged(name, error);
-    let mut library: tokenizers::Tokenizer = json.to_string().parse().map_err(damaged)?;
+    let mut library = parse_library(&json).map_err(damaged)?;
     library.set_encode_special_tokens(folder.flag("split_special_tokens", false));
     let appended = appended.into_iter().map(|text| tokenizers::AddedToken::from(text, true));
     let added = folder.all_added_tokens(numbered.into_values().chain(appended), Vec::new());
@@ -148,9 +148,9 @@ fn tokenizer(
     name: &str,
     library: Arc<tokenizers::Tokenizer>,
 ) -> Result<Tokenizer> {
-    let (_, bytes) = ModelFile::read(folder, name)?;
+    ModelFile::read(folder, name)?;
     let segmenter = Segmenter {
-        model: SentencePieceProcessor::from_bytes(&bytes)
+        model: SentencePieceProcessor::from_bytes(folder.files.bytes(name)?)
             .map_err(|error| folder.damaged(name, error))?,
         unknown: folder.special_id(&library, Role::Unknown)?,
         reads_language_tag: folder.family == TokenizerFamily::Marian,
