@@ -31,10 +31,10 @@ impl Meter {
         let tokens_left = self.tokens as f64 / step as f64 * (max_steps - step) as f64;
         Progress {
             step,
-            train_loss: last.map(|last| last.train_loss),
-            target_tokens_per_second: last.map(|last| last.target_tokens_per_second),
+            train_loss: last.and_then(|last| last.train_loss),
+            target_tokens_per_second: last.and_then(|last| last.target_tokens_per_second),
             time_left: last.and_then(|last| {
-                Duration::try_from_secs_f64(tokens_left / last.target_tokens_per_second).ok()
+                Duration::try_from_secs_f64(tokens_left / last.target_tokens_per_second?).ok()
             }),
         }
     }

@@ -6,6 +6,7 @@ mod meter;
 mod metrics;
 mod options;
 mod recipe;
+mod report;
 mod run;
 mod schedule;
 #[cfg(test)]

@@ -10,6 +10,7 @@ use rand_chacha::ChaCha8Rng;
 use super::data::Data;
 use super::meter::Meter;
 use super::metrics::{self, Measurement};
+use super::report::Report;
 use super::validation::{self, validate};
 use super::{Preset, Recipe, TrainEvent, TrainOptions, TrainPlan, TrainSummary, Updater};
 use crate::error::{Error, Result};
@@ -59,9 +60,9 @@ pub fn train(
     Ok(TrainSummary {
         steps: last.step,
         parameters: run.plan.parameters,
-        train_loss: last.train_loss,
+        train_loss: last.train_loss.unwrap_or_default(),
         valid_loss: last.valid_loss,
-        target_tokens_per_second: last.target_tokens_per_second,
+        target_tokens_per_second: last.target_tokens_per_second.unwrap_or_default(),
         device_bytes: run.plan.device_bytes,
         seconds: run.started.elapsed().as_secs_f64(),
     })
@@ -140,12 +141,12 @@ impl<'a> Run<'a> {
                 history.push(Measurement {
                     step,
                     seconds: self.started.elapsed().as_secs_f64(),
-                    train_loss: report.loss,
-                    learning_rate,
-                    gradient_norm: report.optimizer.gradient_norm,
-                    loss_scale: report.optimizer.loss_scale,
-                    target_tokens_per_second: meter.tokens_per_second(),
-                    valid_loss: None,
+                    train_loss: Some(report.loss),
+                    learning_rate: Some(learning_rate),
+                    gradient_norm: Some(report.optimizer.gradient_norm),
+                    loss_scale: Some(report.optimizer.loss_scale),
+                    target_tokens_per_second: Some(meter.tokens_per_second()),
+                    ..Measurement::default()
                 });
             }
             stopping |=
@@ -154,11 +155,22 @@ impl<'a> Run<'a> {
 
             if is_last || step % validate_every == 0 {
                 let validation = meter.paused(|| validate(&self.translator, &self.data, step))?;
+                let samples = validation.as_ref().map_or(Vec::new(), |v| v.samples.clone());
                 if let Some((validation, measurement)) = validation.zip(history.last_mut()) {
                     measurement.valid_loss = Some(validation.loss);
                     stopping |= on_event(&TrainEvent::Validated(validation)).is_break();
                 }
                 metrics::stage(folder, &history)?.commit()?;
+                let report = Report {
+                    title: &folder.file_name().unwrap_or_default().to_string_lossy(),
+                    status: if is_last { "finished" } else { "running" },
+                    max_steps,
+                    settings: &[],
+                    history: &history,
+                    samples: &samples,
+                    attention: None,
+                };
+                report.stage(folder)?.commit()?;
             }
             if is_last {
                 break;

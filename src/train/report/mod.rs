@@ -1,0 +1,126 @@
+//! `report.html`: a run so far, as one page that needs no script and no network.
+
+mod axis;
+mod heat_map;
+mod plot;
+#[cfg(test)]
+mod tests;
+
+use std::path::Path;
+
+use minijinja::value::Serde;
+use minijinja::{Environment, Value, context};
+
+use super::Sample;
+use super::metrics::Measurement;
+use crate::atomic::StagedFile;
+use crate::error::Result;
+use crate::infer::AttentionMap;
+use heat_map::HeatMap;
+use plot::{Floor, Plot, Point};
+
+pub(super) struct Report<'a> {
+    /// The model folder's name.
+    pub title: &'a str,
+    /// `running`, `finished`, `stopped early`, `interrupted` or `diverged`.
+    pub status: &'a str,
+    pub max_steps: usize,
+    pub settings: &'a [(String, String)],
+    pub history: &'a [Measurement],
+    pub samples: &'a [Sample],
+    /// That of the first sample.
+    pub attention: Option<&'a AttentionMap>,
+}
+
+/// One of a measurement's figures, where it has it.
+type Figure = fn(&Measurement) -> Option<f64>;
+
+impl Report<'_> {
+    pub fn stage(&self, folder: &Path) -> Result<StagedFile> {
+        StagedFile::with_bytes(folder, "report.html", self.page())
+    }
+
+    fn page(&self) -> String {
+        let (step, seconds) = self.history.last().map_or((0, 0.0), |m| (m.step, m.seconds));
+        let train_loss = self.series(|m| m.train_loss, false);
+        let rate = self.series(|m| m.learning_rate.map(f64::from), false);
+        let speed = self.series(|m| m.target_tokens_per_second, false);
+        let [valid_loss, averaged_loss] = [false, true].map(|a| self.series(|m| m.valid_loss, a));
+        let [bleu, averaged_bleu] = [false, true].map(|a| self.series(|m| m.valid_bleu, a));
+        let plot = |series: &[(_, &[Point])], floor| Serde(Plot::new(series, step, floor));
+        let samples = self.samples.iter().map(|s| [&s.source, &s.target, &s.output]);
+        let values = context! {
+            version => env!("CARGO_PKG_VERSION"),
+            title => self.title,
+            status => self.status,
+            step,
+            max_steps => self.max_steps,
+            time => duration(seconds),
+            train_loss => train_loss.last().map(|&(_, loss)| loss),
+            speed => speed.last().map(|&(_, speed)| speed),
+            best_loss => self.best(|m| m.valid_loss, |new, old| new < old),
+            best_bleu => self.best(|m| m.valid_bleu, |new, old| new > old),
+            loss_plot => plot(
+                &[
+                    ("training", &train_loss),
+                    ("validation", &valid_loss),
+                    ("averaged", &averaged_loss),
+                ],
+                Floor::LeastValue,
+            ),
+            bleu_plot =>
+                plot(&[("validation", &bleu), ("averaged", &averaged_bleu)], Floor::LeastValue),
+            rate_plot => plot(&[("training", &rate)], Floor::Zero),
+            speed_plot => plot(&[("training", &speed)], Floor::Zero),
+            samples => Serde(samples.collect::<Vec<_>>()),
+            attention => Serde(self.attention.and_then(HeatMap::of)),
+            settings => Serde(self.settings),
+        };
+        let mut templates = Environment::new();
+        templates.add_filter("number", number);
+        // The name's ending makes MiniJinja escape every value.
+        let page = templates.render_named_str("report.html", include_str!("report.html"), values);
+        page.expect("our template suits its values")
+    }
+
+    /// The measurements that have a finite value for a figure, each with that value.
+    fn having(&self, figure: Figure) -> impl Iterator<Item = (&Measurement, f64)> {
+        let present = self.history.iter().filter_map(move |m| Some((m, figure(m)?)));
+        present.filter(|(_, value)| value.is_finite())
+    }
+
+    /// The points of the model in training, or else the one of the averaged model.
+    fn series(&self, figure: Figure, averaged: bool) -> Vec<Point> {
+        let wanted = self.having(figure).filter(|(m, _)| m.averaged == averaged);
+        wanted.map(|(m, value)| (m.step, value)).collect()
+    }
+
+    /// A figure's best value, where it was reached, and its value before any training.
+    fn best(&self, figure: Figure, beats: fn(f64, f64) -> bool) -> Option<Value> {
+        let (best, value) =
+            self.having(figure).reduce(|old, new| if beats(new.1, old.1) { new } else { old })?;
+        let before = self.having(figure).find(|(m, _)| m.step == 0).map(|(_, value)| value);
+        Some(context! { value, step => best.step, averaged => best.averaged, before })
+    }
+}
+
+/// With commas between the thousands, or as a power of ten if it is as large as a diverged loss.
+fn number(value: f64, decimals: usize) -> String {
+    if value >= 1e9 {
+        return format!("{value:.1e}");
+    }
+    let mut text = format!("{value:.decimals$}");
+    let digits = text.bytes().take_while(u8::is_ascii_digit).count();
+    for at in (1..digits).rev().skip(2).step_by(3) {
+        text.insert(at, ',');
+    }
+    text
+}
+
+fn duration(seconds: f64) -> String {
+    match seconds {
+        ..100.0 => format!("{seconds:.0} s"),
+        100.0..3_600.0 => format!("{:.1} min", seconds / 60.0),
+        _ => format!("{:.1} h", seconds / 3_600.0),
+    }
+}
