@@ -12,14 +12,14 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 
     let mut options = TrainOptions::default();
     options.preset = Some(Preset::Nano);
-    options.source_tokenizer = TokenizerKind::Chars;
-    options.target_tokenizer = TokenizerKind::Chars;
+    options.source_tokenizer = Some(TokenizerKind::Chars);
+    options.target_tokenizer = Some(TokenizerKind::Chars);
     options.max_steps = Some(250);
 
     let device = Device::new()?;
     wgformer::train(&device, &corpus, None, &folder, &options, |event| {
         if let TrainEvent::Validated(validation) = event {
-            println!("step {}: validation loss {:.4}", validation.step, validation.loss);
+            println!("step {}: validation loss {:.4}", validation.step, validation.scores.loss);
         }
         ControlFlow::Continue(())
     })?;

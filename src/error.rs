@@ -96,10 +96,12 @@ impl Error {
             source.downcast().unwrap_or_else(|source| Self::Write { path: path.into(), source })
         }
     }
+}
 
-    /// Carries an error out of code that writes a file. [`writing`](Self::writing) unwraps it.
-    pub(crate) fn through_io(self) -> std::io::Error {
-        std::io::Error::other(self)
+/// Lets an error pass through code that works with [`std::io`]. `io::Error::downcast` gets it back.
+impl From<Error> for std::io::Error {
+    fn from(error: Error) -> Self {
+        Self::other(error)
     }
 }
 

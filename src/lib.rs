@@ -57,9 +57,11 @@ pub use text::{
     BleuTokenizer, Corpus, CorpusOptions, CorpusSummary, Lines, TokenizerKind, bleu, chrf,
 };
 pub use pretrained::{Download, ExportOptions, ExportSummary, LoadOptions, export};
+#[cfg(feature = "mpi")]
+pub use train::Cluster;
 pub use train::{
-    Preset, Progress, Sample, Schedule, TrainEvent, TrainOptions, TrainPlan, TrainSummary,
-    Validation, train,
+    Ending, Optimizer, Preset, Progress, Sample, Schedule, Scores, TrainEvent, TrainOptions,
+    TrainPlan, TrainSummary, Validation, Work, train,
 };
 /// The version of wgpu that [`Device::from_wgpu`] takes.
 #[cfg(feature = "unstable-wgpu")]

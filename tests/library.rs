@@ -12,7 +12,7 @@ fn a_callback_stops_training_and_threads_share_the_model() {
     let corpus: Corpus = (0..99).map(|n| (format!("number {n}"), format!("Zahl {n}"))).collect();
     let mut options = TrainOptions::default();
     options.preset = Some(Preset::Nano);
-    options.target_tokenizer = TokenizerKind::Chars;
+    options.target_tokenizer = Some(TokenizerKind::Chars);
     options.batch_tokens = Some(64);
     let (device, folder) = (Device::new().unwrap(), tempfile::tempdir().unwrap());
     let summary = wgformer::train(&device, &corpus, None, &folder, &options, |event| match event {

@@ -120,11 +120,6 @@ impl Gpu {
         self.allocated_bytes.load(Relaxed)
     }
 
-    /// What the budget has left.
-    pub fn free_bytes(&self) -> u64 {
-        self.max_memory.unwrap_or(ASSUMED_MEMORY).saturating_sub(self.allocated_bytes())
-    }
-
     /// Says whether `bytes` more would fit, and if not, what to change.
     pub fn require_room(&self, purpose: &str, bytes: u64) -> Result<()> {
         let needed = self.allocated_bytes() + bytes;

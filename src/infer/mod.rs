@@ -36,7 +36,7 @@ use crate::model::ModelConfig;
 /// The most tokens in a sentence, read or generated.
 pub(crate) const MAX_SENTENCE_TOKENS: usize = 8_192;
 
-fn longest_sentence(config: &ModelConfig) -> usize {
+pub(crate) fn longest_sentence(config: &ModelConfig) -> usize {
     config.design.max_positions.map_or(MAX_SENTENCE_TOKENS, |limit| limit.min(MAX_SENTENCE_TOKENS))
 }
 

@@ -97,6 +97,24 @@ impl Translator {
         gather(job, texts.len(), owners.into_iter().zip(outputs), options)
     }
 
+    /// Gives up as soon as `go_on` says no. That is told the number of texts that are finished.
+    pub(crate) fn translate_while(
+        &self,
+        texts: &[&str],
+        options: &TranslateOptions,
+        mut go_on: impl FnMut(usize) -> bool,
+    ) -> Result<Option<Vec<Translation>>> {
+        let (job, mut finished, mut goes_on) = (Job::new(&self.model, options)?, 0, true);
+        let (owners, requests) = job.requests(texts)?;
+        let outputs = self.decode(&job, &requests, options, &mut |_, _, is_last| {
+            finished += usize::from(is_last);
+            goes_on = goes_on && go_on(finished);
+            if goes_on { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        })?;
+        let outputs = owners.into_iter().zip(outputs);
+        goes_on.then(|| gather(&job, texts.len(), outputs, options)).transpose()
+    }
+
     /// [`translate`](Self::translate), which also hands `on_piece` each output as it grows. A beam
     /// search hands over what all its beams agree on. If `on_piece` breaks, decoding stops and the
     /// outputs are returned as they stand. It must not call this translator.

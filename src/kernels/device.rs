@@ -119,6 +119,10 @@ impl Device {
         device
     }
 
+    pub(crate) fn with_gentle_pace(&self, gentle: bool) -> Self {
+        Self { gentle, ..self.clone() }
+    }
+
     /// The same GPU, choosing variants of this precision where it can.
     pub(crate) fn with_precision(&self, precision: Precision) -> Self {
         let mut device = self.clone();

@@ -8,7 +8,7 @@ use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
 
 use crate::atomic::StagedFile;
-use crate::error::{Error, Result};
+use crate::error::Result;
 
 /// An f32 tensor, and how to get its values when their turn comes.
 pub(crate) struct LazyTensor<'a> {
@@ -39,7 +39,7 @@ pub(crate) fn stage_tensors(
         file.write_all(&(header.len() as u64).to_le_bytes())?;
         file.write_all(&header)?;
         tensors.into_iter().try_for_each(|tensor| {
-            file.write_all(bytemuck::cast_slice(&(tensor.values)().map_err(Error::through_io)?))
+            file.write_all(bytemuck::cast_slice(&(tensor.values)()?))
         })
     })
 }

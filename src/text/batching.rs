@@ -3,9 +3,10 @@
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
+use serde::{Deserialize, Serialize};
 
 /// A tokenized pair. Each side ends with the end token.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Example {
     pub source: Vec<u32>,
     pub target: Vec<u32>,
@@ -22,7 +23,7 @@ impl Example {
 }
 
 /// The tokens on each side of some examples.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Lengths {
     pub count: usize,
     pub total: [usize; 2],

@@ -54,6 +54,17 @@ pub fn bleu<'a>(
 }
 
 impl BleuTokenizer {
+    /// [`Chinese`](Self::Chinese) for references that are largely in Chinese characters, in which
+    /// the standard one finds next to no words. Otherwise the standard one.
+    pub fn suiting<'a>(references: impl IntoIterator<Item = &'a str>) -> Self {
+        let (mut chinese, mut all) = (0, 0);
+        for character in references.into_iter().flat_map(str::chars) {
+            chinese += usize::from(('\u{4e00}'..='\u{9fff}').contains(&character));
+            all += 1;
+        }
+        if 4 * chinese > all { Self::Chinese } else { Self::Standard }
+    }
+
     fn words(self, text: &str) -> Vec<String> {
         let text = text.trim_end_matches(is_space);
         let spaced = match self {

@@ -9,6 +9,7 @@ mod lines;
 mod ngrams;
 mod pretrained;
 pub(crate) mod sentences;
+pub(crate) mod token_file;
 mod tokenizer;
 mod vocabulary;
 

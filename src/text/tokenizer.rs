@@ -54,6 +54,18 @@ impl Tokenizers {
     pub fn target(&self) -> &Tokenizer {
         self.separate_target.as_ref().unwrap_or(&self.source)
     }
+
+    /// Our own tokenizers' `tokenizer.json` files: the source's, and any for the target.
+    pub fn to_texts(&self) -> Result<Vec<String>> {
+        let all = [&self.source].into_iter().chain(&self.separate_target);
+        all.map(|tokenizer| tokenizer.library.to_string(false).map_err(failure)).collect()
+    }
+
+    pub fn from_texts(texts: &[String]) -> Result<Self> {
+        let mut all = texts.iter().map(|text| Tokenizer::from_json(text.as_bytes()).map_err(failure));
+        let source = all.next().ok_or_else(|| failure("it is missing"))??;
+        Ok(Self { source, separate_target: all.next().transpose()? })
+    }
 }
 
 pub(super) fn failure(error: impl std::fmt::Display) -> Error {

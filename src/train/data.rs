@@ -1,110 +1,195 @@
-//! From corpora to the tokenizers and examples that a run uses.
+//! From corpora to the tokenizers and examples that a run uses. The training corpus is streamed.
+
+use std::io::{self, Write};
 
 use rand::SeedableRng;
 use rand::seq::index;
 use rand_chacha::ChaCha8Rng;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::Xxh3;
 
-use super::{Recipe, TrainOptions};
-use crate::error::{Result, require};
-use crate::text::batching::Example;
-use crate::text::{TokenizerKind, Tokenizers, learn_tokenizers};
+use super::Recipe;
+use super::data_cache::DataCache;
+use super::events::Listener;
+use crate::error::{Error, Result, require};
+use crate::infer::Translator;
+use crate::text::batching::{Example, Lengths};
+use crate::text::token_file::{TokenFile, TokenWriter};
+use crate::text::{Corpus, TokenizerKind, Tokenizers, learn_tokenizers};
 
 /// The limit for word and character vocabularies, where the user sets none.
 const MOST_WORDS: usize = 32_000;
-/// Without validation pairs, one in this many is set aside, up to `MOST_HELD_OUT`.
-const HOLD_OUT_ONE_IN: usize = 50;
 const MOST_HELD_OUT: usize = 1_000;
-const SAMPLES: usize = 3;
+/// A tokenizer learns from about this much of a larger corpus, taken evenly from all of it.
+const SAMPLED_PAIRS: usize = 200_000;
+const SAMPLED_BYTES: u64 = 32 << 20;
+/// The text that is tokenized at once, on all cores.
+const CHUNK_BYTES: usize = 1 << 19;
 
-type Pair<'a> = (&'a str, &'a str);
+pub(super) type Pair = (String, String);
 
-pub(super) struct Data<'a> {
-    pub train: Vec<Example>,
-    pub valid: Vec<Example>,
-    /// A few validation pairs, to show as the model learns.
-    pub samples: Vec<Pair<'a>>,
+/// What tells one corpus from another, whatever files its pairs came in.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Digest {
+    pub pairs: usize,
+    bytes: u64,
+    hash: String,
 }
 
-impl<'a> Data<'a> {
-    pub fn prepare(
-        train: &'a [(String, String)],
-        valid: Option<&'a [(String, String)]>,
-        recipe: &Recipe,
-        options: &TrainOptions,
-    ) -> Result<(Self, Tokenizers)> {
-        require!(
-            !train.is_empty(),
-            "the training corpus is empty; it needs at least one pair of sentences"
-        );
-        let (train, valid) = match valid {
-            Some(valid) => (borrowed(train).collect(), borrowed(valid).collect()),
-            None => hold_out(train),
-        };
-        let (sources, targets): (Vec<_>, Vec<_>) = train.iter().copied().unzip();
-        let size = |kind| {
-            if kind == TokenizerKind::Bpe {
-                recipe.model.vocab_size
-            } else {
-                options.vocab_size.unwrap_or(MOST_WORDS)
+impl Digest {
+    pub fn of(corpus: &Corpus) -> Result<Self> {
+        let (mut hash, mut bytes) = (Xxh3::new(), 0);
+        let summary = corpus.for_each::<Error>(|source, target| {
+            for text in [source, target] {
+                hash.update(text.as_bytes());
+                // No text holds this byte, so it marks where one ends.
+                hash.update(&[0xff]);
+                bytes += text.len() as u64;
             }
-        };
-        let tokenizers = learn_tokenizers(
-            [&sources, &targets],
-            [options.source_tokenizer, options.target_tokenizer],
-            size,
-        )?;
+            Ok(())
+        })?;
+        let (pairs, limit) = (summary.pairs, u32::MAX as usize);
+        require!(pairs > 0, "a corpus is empty; it needs at least one pair of sentences");
+        require!(pairs <= limit, "a corpus has {pairs} pairs, and the limit is {limit}");
+        Ok(Self { pairs, bytes, hash: format!("{:032x}", hash.digest128()) })
+    }
+}
 
-        let limit = recipe.max_sentence_tokens;
-        let (_, train): (Vec<_>, Vec<_>) = encode(&tokenizers, &train, limit, "training")?;
+/// The training corpus, with the pairs that are set aside for validation marked.
+pub(super) struct TrainingText<'a> {
+    corpus: &'a Corpus,
+    digest: &'a Digest,
+    /// Sorted.
+    held_out: Vec<usize>,
+}
+
+/// The training pairs as tokens.
+pub(super) struct Data {
+    pub tokens: TokenFile,
+    pub lengths: Lengths,
+    pub held_out: Vec<Pair>,
+}
+
+impl<'a> TrainingText<'a> {
+    /// The split ignores the run's seed, so that runs on one corpus can be compared.
+    pub fn new(corpus: &'a Corpus, digest: &'a Digest, hold_out_one_in: Option<usize>) -> Self {
+        let count = hold_out_one_in.map_or(0, |share| (digest.pairs / share).min(MOST_HELD_OUT));
+        let random = &mut ChaCha8Rng::seed_from_u64(0);
+        let mut held_out = index::sample(random, digest.pairs, count).into_vec();
+        held_out.sort_unstable();
+        Self { corpus, digest, held_out }
+    }
+
+    /// `visit` is also told each pair's place, and whether it is held out.
+    fn for_each(&self, mut visit: impl FnMut(usize, bool, Pair) -> io::Result<()>) -> io::Result<()> {
+        let mut index = 0;
+        self.corpus.for_each(|source, target| {
+            let is_held_out = self.held_out.binary_search(&index).is_ok();
+            index += 1;
+            visit(index - 1, is_held_out, (source.into(), target.into()))
+        })?;
+        if index != self.digest.pairs {
+            return Err(Error::Setting("the training corpus changed while it was read".into()).into());
+        }
+        Ok(())
+    }
+
+    pub fn learn_tokenizers(
+        &self,
+        recipe: &Recipe,
+        cache: &DataCache,
+        listener: &mut Listener,
+    ) -> Result<Tokenizers> {
+        let size = |kind| {
+            let default = if kind == TokenizerKind::Bpe { recipe.model.vocab_size } else { MOST_WORDS };
+            recipe.vocab_limit.unwrap_or(default)
+        };
+        let learn = |file: &mut dyn Write| {
+            listener.working("learning the tokenizer", None);
+            let by_bytes = self.digest.bytes.div_ceil(SAMPLED_BYTES) as usize;
+            let (stride, mut sample) = (self.digest.pairs.div_ceil(SAMPLED_PAIRS).max(by_bytes), Vec::new());
+            self.for_each(|index, is_held_out, pair| {
+                sample.extend((!is_held_out && index % stride == 0).then_some(pair));
+                Ok(())
+            })?;
+            let (sources, targets): (Vec<_>, Vec<_>) = borrowed(&sample).into_iter().unzip();
+            let learned = learn_tokenizers([&sources, &targets], recipe.tokenizers, size)?;
+            Ok(serde_json::to_writer(file, &learned.to_texts()?)?)
+        };
+        cache.entry(
+            "json",
+            &(self.digest, self.held_out.len(), recipe.tokenizers, recipe.tokenizers.map(size)),
+            |path| {
+                let texts: Vec<String> = serde_json::from_slice(&std::fs::read(path).ok()?).ok()?;
+                Tokenizers::from_texts(&texts).ok()
+            },
+            learn,
+        )
+    }
+
+    /// Pairs with more than `limit` tokens on either side are dropped.
+    pub fn tokenize(
+        &self,
+        model: &Translator,
+        limit: usize,
+        cache: &DataCache,
+        listener: &mut Listener,
+    ) -> Result<Data> {
+        let key = (self.digest, self.held_out.len(), model.model.tokenizer_fingerprint()?, limit);
+        let open = |path: &_| {
+            let tokens = TokenFile::open(path)?;
+            let held_out = serde_json::from_slice(tokens.note()).ok()?;
+            Some(Data { lengths: Lengths::summing(tokens.lengths()), tokens, held_out })
+        };
+        let fill = |file: &mut dyn Write| self.write_tokens(file, model, limit, listener);
+        let data = cache.entry("tokens", &key, open, fill)?;
         require!(
-            !train.is_empty(),
+            data.tokens.pairs() > 0,
             "every training pair is longer than {limit} tokens; raise max-sentence-tokens or split the pairs"
         );
-        let (shown, valid): (Vec<_>, Vec<_>) = encode(&tokenizers, &valid, limit, "validation")?;
-        let samples = shown.iter().copied().step_by(shown.len().div_ceil(SAMPLES).max(1)).collect();
-        Ok((Self { train, valid, samples }, tokenizers))
+        warn_of_dropped("training", self.digest.pairs - self.held_out.len(), data.tokens.pairs(), limit);
+        Ok(data)
+    }
+
+    /// The pairs that are held out become the file's note.
+    fn write_tokens(
+        &self,
+        file: &mut dyn Write,
+        model: &Translator,
+        limit: usize,
+        listener: &mut Listener,
+    ) -> io::Result<()> {
+        let mut writer = TokenWriter::new(file);
+        let (mut held_out, mut chunk, mut bytes) = (Vec::new(), Vec::new(), 0);
+        self.for_each(|index, is_held_out, pair| {
+            bytes += pair.0.len() + pair.1.len();
+            if is_held_out { &mut held_out } else { &mut chunk }.push(pair);
+            if bytes >= CHUNK_BYTES || index + 1 == self.digest.pairs {
+                listener.working("tokenizing", Some(index as f64 / self.digest.pairs as f64));
+                let examples = model.examples(&borrowed(&chunk))?;
+                let mut kept = examples.iter().filter(|example| fits(example, limit));
+                kept.try_for_each(|example| writer.push(example))?;
+                (chunk, bytes) = (Vec::new(), 0);
+            }
+            Ok(())
+        })?;
+        writer.finish(&serde_json::to_vec(&held_out)?)
     }
 }
 
-fn borrowed(pairs: &[(String, String)]) -> impl Iterator<Item = Pair<'_>> {
-    pairs.iter().map(|(source, target)| (source.as_str(), target.as_str()))
+pub(super) fn borrowed(pairs: &[Pair]) -> Vec<(&str, &str)> {
+    pairs.iter().map(|(source, target)| (source.as_str(), target.as_str())).collect()
 }
 
-/// The split ignores the run's seed, so that runs on one corpus can be compared.
-fn hold_out(corpus: &[(String, String)]) -> (Vec<Pair<'_>>, Vec<Pair<'_>>) {
-    let count = (corpus.len() / HOLD_OUT_ONE_IN).min(MOST_HELD_OUT);
-    let mut held = index::sample(&mut ChaCha8Rng::seed_from_u64(0), corpus.len(), count).into_vec();
-    held.sort_unstable();
-    let side = |is_held| {
-        borrowed(corpus)
-            .enumerate()
-            .filter(|(index, _)| held.binary_search(index).is_ok() == is_held)
-            .map(|(_, pair)| pair)
-            .collect()
-    };
-    (side(false), side(true))
+pub(super) fn fits(example: &Example, limit: usize) -> bool {
+    example.lengths().iter().all(|&length| length <= limit)
 }
 
-/// The pairs within the limit, as text and as tokens.
-fn encode<'a>(
-    tokenizers: &Tokenizers,
-    pairs: &[Pair<'a>],
-    limit: usize,
-    purpose: &str,
-) -> Result<(Vec<Pair<'a>>, Vec<Example>)> {
-    let (sources, targets): (Vec<_>, Vec<_>) = pairs.iter().copied().unzip();
-    let examples =
-        tokenizers.source.encode(&sources)?.into_iter().zip(tokenizers.target().encode(&targets)?);
-    let examples = examples.map(|(source, target)| Example { source, target });
-    let fits =
-        |(_, example): &(Pair, Example)| example.lengths().iter().all(|&length| length <= limit);
-    let kept: (Vec<_>, Vec<_>) = pairs.iter().copied().zip(examples).filter(fits).unzip();
-    let dropped = pairs.len() - kept.0.len();
-    if dropped > 0 {
+pub(super) fn warn_of_dropped(purpose: &str, pairs: usize, kept: usize, limit: usize) {
+    if kept < pairs {
         log::warn!(
-            "dropped {dropped} of {} {purpose} pairs, which are longer than max-sentence-tokens ({limit})",
-            pairs.len()
+            "dropped {} of {pairs} {purpose} pairs, which are longer than max-sentence-tokens ({limit})",
+            pairs - kept
         );
     }
-    Ok(kept)
 }

@@ -5,22 +5,25 @@ use std::time::{Duration, Instant};
 use super::Progress;
 use super::metrics::Measurement;
 
-/// Times the steps alone.
+/// Times the steps alone, since the process started on them.
 pub(super) struct Meter {
     started: Instant,
-    pub tokens: usize,
+    steps: usize,
+    tokens: usize,
 }
 
 impl Meter {
     pub fn start() -> Self {
-        Self { started: Instant::now(), tokens: 0 }
+        Self { started: Instant::now(), steps: 0, tokens: 0 }
     }
 
-    pub fn paused<T>(&mut self, work: impl FnOnce() -> T) -> T {
-        let pause = Instant::now();
-        let result = work();
-        self.started += pause.elapsed();
-        result
+    pub fn count_step(&mut self, tokens: usize) {
+        self.steps += 1;
+        self.tokens += tokens;
+    }
+
+    pub fn leave_out(&mut self, pause: Duration) {
+        self.started += pause;
     }
 
     pub fn tokens_per_second(&self) -> f64 {
@@ -28,14 +31,13 @@ impl Meter {
     }
 
     pub fn progress(&self, step: usize, max_steps: usize, last: Option<&Measurement>) -> Progress {
-        let tokens_left = self.tokens as f64 / step as f64 * (max_steps - step) as f64;
+        let tokens_left = self.tokens as f64 / self.steps as f64 * (max_steps - step) as f64;
+        let speed = last.and_then(|last| last.target_tokens_per_second);
         Progress {
             step,
             train_loss: last.and_then(|last| last.train_loss),
-            target_tokens_per_second: last.and_then(|last| last.target_tokens_per_second),
-            time_left: last.and_then(|last| {
-                Duration::try_from_secs_f64(tokens_left / last.target_tokens_per_second?).ok()
-            }),
+            target_tokens_per_second: speed,
+            time_left: speed.and_then(|speed| Duration::try_from_secs_f64(tokens_left / speed).ok()),
         }
     }
 }

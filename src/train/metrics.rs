@@ -1,34 +1,76 @@
-//! `metrics.jsonl`: a line for each time that a run measures itself.
+//! What a run has measured of itself, which is also `metrics.jsonl`.
 
 use std::path::Path;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
+use super::Scores;
 use crate::atomic::StagedFile;
 use crate::error::Result;
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Measurement {
     pub step: usize,
     pub seconds: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub train_loss: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub learning_rate: Option<f32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub gradient_norm: Option<f32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub loss_scale: Option<f32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub target_tokens_per_second: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub valid_loss: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub valid_bleu: Option<f64>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub averaged: bool,
 }
 
-pub(super) fn stage(folder: &Path, measurements: &[Measurement]) -> Result<StagedFile> {
-    StagedFile::new(folder, "metrics.jsonl", |file| {
-        measurements.iter().try_for_each(|measurement| {
-            serde_json::to_writer(&mut *file, measurement)?;
-            writeln!(file)
+impl Measurement {
+    pub fn scores(&self) -> Option<Scores> {
+        Some(Scores { loss: self.valid_loss?, bleu: self.valid_bleu? })
+    }
+}
+
+/// In the order of their steps. The averaged model's follows that of the last step.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct History(pub Vec<Measurement>);
+
+impl History {
+    /// Those of trained models, with their losses.
+    fn validations(&self) -> impl Iterator<Item = (&Measurement, f64)> {
+        self.0.iter().filter(|each| each.step > 0).filter_map(|each| Some((each, each.valid_loss?)))
+    }
+
+    /// The first with the lowest validation loss.
+    pub fn best(&self) -> Option<&Measurement> {
+        self.validations().min_by(|a, b| a.1.total_cmp(&b.1)).map(|(best, _)| best)
+    }
+
+    pub fn validations_since_best(&self) -> usize {
+        let best = self.best().map_or(0, |best| best.step);
+        self.validations().filter(|(each, _)| each.step > best && !each.averaged).count()
+    }
+
+    /// The last measurement, if it is of this step.
+    pub fn at(&self, step: usize) -> Option<&Measurement> {
+        self.0.last().filter(|last| last.step == step)
+    }
+
+    pub fn last_of_training(&self) -> Option<&Measurement> {
+        self.0.iter().rfind(|each| each.train_loss.is_some())
+    }
+
+    pub fn stage(&self, folder: &Path) -> Result<StagedFile> {
+        StagedFile::new(folder, "metrics.jsonl", |file| {
+            self.0.iter().try_for_each(|measurement| {
+                serde_json::to_writer(&mut *file, measurement)?;
+                writeln!(file)
+            })
         })
-    })
+    }
 }

@@ -1,23 +1,77 @@
 //! Training: from a corpus and some options to a model folder.
 
+mod averaging;
+mod checkpoint;
+#[cfg(feature = "mpi")]
+mod cluster;
 mod data;
+mod data_cache;
 mod events;
+#[cfg(test)]
+mod fault_tests;
+#[cfg(test)]
+mod fine_tuning_tests;
 mod meter;
 mod metrics;
 mod options;
+mod presets;
 mod recipe;
 mod report;
 mod run;
+mod run_folder;
 mod schedule;
+mod settings;
+mod setup;
+mod team;
 #[cfg(test)]
 mod tests;
+mod time_budget;
+mod trainer;
 mod updater;
 mod validation;
 
-pub use events::{Progress, Sample, TrainEvent, TrainPlan, TrainSummary, Validation};
-pub use options::TrainOptions;
-pub use recipe::Preset;
+#[cfg(feature = "mpi")]
+pub use cluster::Cluster;
+pub use events::{
+    Ending, Progress, Sample, Scores, TrainEvent, TrainPlan, TrainSummary, Validation, Work,
+};
+pub use options::{Optimizer, TrainOptions};
+pub use presets::Preset;
 pub(crate) use recipe::Recipe;
-pub use run::train;
 pub use schedule::Schedule;
 pub(crate) use updater::Updater;
+
+use std::ops::ControlFlow;
+use std::path::Path;
+
+use crate::error::Result;
+use crate::kernels::Device;
+use crate::text::Corpus;
+
+/// Trains a model on `corpus`, from scratch or from [`TrainOptions::from`], and keeps it in `folder`
+/// with its checkpoints and its report.
+///
+/// Without `valid`, a small part of the corpus is set aside for validation. `on_event` hears of the
+/// run's progress. If it breaks, the run saves a checkpoint and ends as [`Ending::Interrupted`].
+/// After that, or after an error, [`TrainOptions::resume`] goes on from the last checkpoint.
+///
+/// ```no_run
+/// use std::ops::ControlFlow;
+/// use wgformer::{Corpus, Device, TrainOptions};
+///
+/// let (device, corpus) = (Device::new()?, Corpus::open("pairs.tsv")?);
+/// let options = TrainOptions::default();
+/// wgformer::train(&device, &corpus, None, "my-model", &options, |_| ControlFlow::Continue(()))?;
+/// # Ok::<(), wgformer::Error>(())
+/// ```
+pub fn train(
+    device: &Device,
+    corpus: &Corpus,
+    valid: Option<&Corpus>,
+    folder: impl AsRef<Path>,
+    options: &TrainOptions,
+    mut on_event: impl FnMut(&TrainEvent) -> ControlFlow<()>,
+) -> Result<TrainSummary> {
+    let task = setup::Task { device, corpus, valid, folder: folder.as_ref(), options };
+    task.run(&team::Alone, &mut on_event)
+}

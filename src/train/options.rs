@@ -1,23 +1,63 @@
 //! What a user can say about a training run.
 
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
 use super::{Preset, Schedule};
 use crate::kernels::Precision;
 use crate::model::NormPlace;
-use crate::text::TokenizerKind;
+use crate::pretrained::LoadOptions;
+use crate::text::{BleuTokenizer, TokenizerKind};
 
-/// How to train. Whatever is left `None` comes from the preset.
+/// How gradients become updates.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Optimizer {
+    /// The paper's.
+    Adam,
+    /// Adam with decoupled weight decay on the layers' matrices.
+    AdamW,
+    /// Muon for the layers' matrices, and Adam for the rest. Steps take longer, and achieve more.
+    Muon,
+}
+
+impl fmt::Display for Optimizer {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+/// How to train. Whatever is left `None` comes from the preset, from the defaults for fine-tuning,
+/// or from the run that is resumed.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct TrainOptions {
     /// The model and recipe to start from. By default it follows the corpus's size and the adapter.
     pub preset: Option<Preset>,
-    /// How sources are split into tokens.
-    pub source_tokenizer: TokenizerKind,
+    /// A model to fine-tune, as a folder or a Hugging Face id. Its shape and its tokenizer stay.
+    pub from: Option<PathBuf>,
+    /// How that model is fetched. Its weights must stay f32.
+    pub load: LoadOptions,
+    /// Freezes that model, and trains LoRA adapters of this rank. They are merged into the result.
+    pub lora: Option<usize>,
+    /// Put before each source. It is stored with the model, as the languages are.
+    pub prefix: Option<String>,
+    /// The sources' language, for M2M100 and NLLB.
+    pub source_lang: Option<String>,
+    /// The targets' language, for M2M100, NLLB and multilingual Marian models.
+    pub target_lang: Option<String>,
+    /// How sources are split into tokens. By default, into subwords.
+    pub source_tokenizer: Option<TokenizerKind>,
     /// How targets are split. If it is the sources' kind, one tokenizer learns from both sides.
-    pub target_tokenizer: TokenizerKind,
+    pub target_tokenizer: Option<TokenizerKind>,
     /// The most tokens that a tokenizer learns. Word and character tokenizers default to 32,000.
     pub vocab_size: Option<usize>,
-    /// Pairs with more tokens than this on either side are dropped. By default, 256.
+    /// Pairs with more tokens than this on either side are dropped. By default 256, or 1,024 in
+    /// fine-tuning.
     pub max_sentence_tokens: Option<usize>,
     /// The encoder's depth.
     pub encoder_layers: Option<usize>,
@@ -33,6 +73,8 @@ pub struct TrainOptions {
     pub norm: Option<NormPlace>,
     /// The number of updates.
     pub max_steps: Option<usize>,
+    /// Measures the speed, and sets the number of updates to fill this time. `max_steps` caps it.
+    pub max_time: Option<Duration>,
     /// Target tokens in each update. What does not fit the device at once goes in several passes.
     pub batch_tokens: Option<usize>,
     /// The learning rate at the end of the warm-up.
@@ -47,11 +89,30 @@ pub struct TrainOptions {
     pub label_smoothing: Option<f32>,
     /// Gradients with a larger norm are scaled down to this. Zero means no limit.
     pub clip_norm: Option<f32>,
+    /// A named preset has Adam.
+    pub optimizer: Option<Optimizer>,
+    /// How strongly AdamW or Muon shrinks the layers' matrices. By default 0.01 and 0.
+    pub weight_decay: Option<f32>,
     /// Mixed precision is for GPUs with matrix units. It falls back to f32 where there is no f16.
-    pub precision: Precision,
+    pub precision: Option<Precision>,
     /// Decides the starting weights, the order of the data and dropout. The same seed, data,
     /// adapter and variants give the same model, to the byte.
-    pub seed: u64,
+    pub seed: Option<u64>,
+    /// The updates between validations.
+    pub validate_every: Option<usize>,
+    /// How validation's BLEU splits words. By default it follows the targets' script.
+    pub bleu_tokenizer: Option<BleuTokenizer>,
+    /// Stops after this many validations in a row without a lower loss. Zero means never.
+    pub patience: Option<usize>,
+    /// With 0 the model with the lowest validation loss is kept, and with 1 the last. With more, the
+    /// mean of that many snapshots from the run's end competes with the best.
+    pub average: Option<usize>,
+    /// The updates between checkpoints. By default, five minutes' worth. Each validation saves one too.
+    pub save_every: Option<usize>,
+    /// Goes on from the folder's last checkpoint, if it has one.
+    pub resume: bool,
+    /// Works in short bursts, so that a desktop on the same GPU stays responsive.
+    pub gentle: bool,
     /// Lets the run replace a model that is already in its folder.
     pub overwrite: bool,
 }

@@ -1,59 +1,30 @@
-//! The presets, and the full recipe that a preset and a user's options come to.
-
-use std::fmt;
+//! The full recipe that a preset, a user's options and the data come to.
 
 use serde::{Deserialize, Serialize};
 
-use super::{Schedule, TrainOptions};
+use super::{Optimizer, Preset, Schedule, TrainOptions};
 use crate::error::{Result, require};
-use crate::infer::MAX_SENTENCE_TOKENS;
+use crate::infer::longest_sentence;
 use crate::kernels::Precision;
 use crate::kernels::optimizer::Adam;
-use crate::model::{Design, ModelConfig, NormPlace};
+use crate::model::ModelConfig;
+use crate::pretrained::Prompt;
+use crate::text::{BleuTokenizer, TokenizerKind};
 
-/// A model size with a recipe that suits it. `docs/training.md` lists their values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Preset {
-    /// 2+2 layers, 64 wide: for words and short phrases.
-    Nano,
-    /// 2+2 layers, 128 wide: a quick model of some thousands of sentences.
-    Micro,
-    /// 4+4 layers, 128 wide: the best for tens of thousands of pairs.
-    Tiny,
-    /// 6+6 layers, 256 wide: for 0.1 to 1 million pairs.
-    Small,
-    /// The paper's base model.
-    Base,
-    /// The paper's big model.
-    Big,
-}
+pub(super) const MOST_STEPS: usize = 1_000_000_000;
+const ADAMW_DECAY: f32 = 0.01;
 
-impl fmt::Display for Preset {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        self.serialize(formatter)
-    }
-}
-
-impl Preset {
-    /// A software adapter would take days over anything larger than `micro`.
-    pub(super) fn for_corpus(pairs: usize, on_software: bool) -> Self {
-        match pairs {
-            ..2_000 => Self::Nano,
-            _ if on_software => Self::Micro,
-            2_000..20_000 => Self::Micro,
-            20_000..100_000 => Self::Tiny,
-            100_000..=1_000_000 => Self::Small,
-            _ => Self::Base,
-        }
-    }
-}
-
-#[derive(Clone, Debug)]
+/// Checkpoints hold these names, so they may not change, and a new field needs a default.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Recipe {
-    /// Its `vocab_size` is the number of subwords wanted, until a tokenizer has been learned.
+    /// Absent in fine-tuning.
+    pub preset: Option<Preset>,
+    /// Its `vocab_size` is the preset's number of subwords, until a tokenizer has been learned.
     pub model: ModelConfig,
+    pub lora: Option<usize>,
+    pub prompt: Prompt,
+    pub tokenizers: [TokenizerKind; 2],
+    pub vocab_limit: Option<usize>,
     pub max_sentence_tokens: usize,
     pub max_steps: usize,
     pub batch_tokens: usize,
@@ -62,93 +33,125 @@ pub(crate) struct Recipe {
     pub schedule: Schedule,
     pub dropout: f32,
     pub label_smoothing: f32,
+    pub optimizer: Optimizer,
     pub adam: Adam,
+    pub weight_decay: f32,
     pub precision: Precision,
+    pub seed: u64,
+    pub validate_every: usize,
+    pub bleu_tokenizer: Option<BleuTokenizer>,
+    pub patience: usize,
+    pub average: usize,
+}
+
+/// How much work the data is, in target tokens trained on.
+#[derive(Clone, Copy)]
+pub(super) struct Workload {
+    pub epoch: usize,
+    pub validation: usize,
 }
 
 impl Recipe {
-    pub fn of(preset: Preset) -> Self {
-        use NormPlace::{Post, Pre};
-        use Preset::{Base, Big, Micro, Nano, Small, Tiny};
-        use Schedule::{InverseSqrt, Linear};
-        let paper_rate = |width: f32| (width * 4_000.0).powf(-0.5);
-        #[rustfmt::skip]
-        let (vocab_size, layers, width, feed_forward, heads, norm) = match preset {
-            Nano  => ( 1_000, 2,    64,   128,  4, Pre),
-            Micro => ( 4_000, 2,   128,   256,  4, Pre),
-            Tiny  => (10_000, 4,   128,   256,  4, Post),
-            Small => (16_000, 6,   256, 1_024,  4, Pre),
-            Base  => (37_000, 6,   512, 2_048,  8, Post),
-            Big   => (37_000, 6, 1_024, 4_096, 16, Post),
-        };
-        #[rustfmt::skip]
-        let (batch_tokens, max_steps, learning_rate, warmup, schedule, dropout, label_smoothing, max_norm) = match preset {
-            Nano  => (   512,     800, 5e-3,                 100, Linear,      0.0, 0.0, 1.0),
-            Micro => ( 1_024,   1_500, 3e-3,                 200, Linear,      0.1, 0.1, 1.0),
-            Tiny  => ( 8_192,   8_000, 5e-3,               2_000, InverseSqrt, 0.3, 0.1, 0.0),
-            Small => ( 8_192,  30_000, 1.5e-3,             2_000, Linear,      0.2, 0.1, 1.0),
-            Base  => (25_000, 100_000, paper_rate(512.0),  4_000, InverseSqrt, 0.1, 0.1, 0.0),
-            Big   => (25_000, 300_000, paper_rate(1024.0), 4_000, InverseSqrt, 0.3, 0.1, 0.0),
-        };
-        Self {
-            model: ModelConfig {
-                vocab_size,
-                encoder_layers: layers,
-                decoder_layers: layers,
-                width,
-                feed_forward,
-                heads,
-                norm,
-                design: Design::default(),
-            },
-            max_sentence_tokens: 256,
-            max_steps,
-            batch_tokens,
-            learning_rate,
-            warmup,
-            schedule,
-            dropout,
-            label_smoothing,
-            adam: Adam { betas: [0.9, 0.98], epsilon: 1e-9, max_norm },
-            precision: Precision::F32,
-        }
+    pub(super) fn fine_tunes(&self) -> bool {
+        self.preset.is_none()
     }
 
-    pub fn resolve(preset: Preset, options: &TrainOptions) -> Result<Self> {
-        let base = Self::of(preset);
+    /// This recipe, with whatever the options say in place of its own values.
+    pub(super) fn with(&self, options: &TrainOptions) -> Result<Self> {
+        let (model, prompt) = (self.model.clone(), self.prompt.clone());
+        let kinds = [options.source_tokenizer, options.target_tokenizer];
+        let optimizer = options.optimizer.unwrap_or(self.optimizer);
+        let turns_to_adamw = optimizer == Optimizer::AdamW && optimizer != self.optimizer;
+        let decay = if turns_to_adamw { ADAMW_DECAY } else { self.weight_decay };
+        // T5, the one family without biases, has activations past f16's range.
+        let precision = options.precision.filter(|_| model.design.biases);
         let recipe = Self {
+            preset: options.preset.or(self.preset),
             model: ModelConfig {
-                vocab_size: options.vocab_size.unwrap_or(base.model.vocab_size),
-                encoder_layers: options.encoder_layers.unwrap_or(base.model.encoder_layers),
-                decoder_layers: options.decoder_layers.unwrap_or(base.model.decoder_layers),
-                width: options.width.unwrap_or(base.model.width),
-                feed_forward: options.feed_forward.unwrap_or(base.model.feed_forward),
-                heads: options.heads.unwrap_or(base.model.heads),
-                norm: options.norm.unwrap_or(base.model.norm),
-                design: base.model.design,
+                encoder_layers: options.encoder_layers.unwrap_or(model.encoder_layers),
+                decoder_layers: options.decoder_layers.unwrap_or(model.decoder_layers),
+                width: options.width.unwrap_or(model.width),
+                feed_forward: options.feed_forward.unwrap_or(model.feed_forward),
+                heads: options.heads.unwrap_or(model.heads),
+                norm: options.norm.unwrap_or(model.norm),
+                ..model
             },
-            max_sentence_tokens: options.max_sentence_tokens.unwrap_or(base.max_sentence_tokens),
-            max_steps: options.max_steps.unwrap_or(base.max_steps),
-            batch_tokens: options.batch_tokens.unwrap_or(base.batch_tokens),
-            learning_rate: options.learning_rate.unwrap_or(base.learning_rate),
-            warmup: options.warmup.unwrap_or(base.warmup),
-            schedule: options.schedule.unwrap_or(base.schedule),
-            dropout: options.dropout.unwrap_or(base.dropout),
-            label_smoothing: options.label_smoothing.unwrap_or(base.label_smoothing),
-            adam: Adam { max_norm: options.clip_norm.unwrap_or(base.adam.max_norm), ..base.adam },
-            precision: options.precision,
+            lora: options.lora.or(self.lora),
+            prompt: Prompt {
+                prefix: options.prefix.clone().or(prompt.prefix),
+                source_lang: options.source_lang.clone().or(prompt.source_lang),
+                target_lang: options.target_lang.clone().or(prompt.target_lang),
+            },
+            tokenizers: [0, 1].map(|side| kinds[side].unwrap_or(self.tokenizers[side])),
+            vocab_limit: options.vocab_size.or(self.vocab_limit),
+            max_sentence_tokens: options.max_sentence_tokens.unwrap_or(self.max_sentence_tokens),
+            max_steps: options.max_steps.unwrap_or(self.max_steps),
+            batch_tokens: options.batch_tokens.unwrap_or(self.batch_tokens),
+            learning_rate: options.learning_rate.unwrap_or(self.learning_rate),
+            warmup: options.warmup.unwrap_or(self.warmup),
+            schedule: options.schedule.unwrap_or(self.schedule),
+            dropout: options.dropout.unwrap_or(self.dropout),
+            label_smoothing: options.label_smoothing.unwrap_or(self.label_smoothing),
+            optimizer,
+            adam: Adam { max_norm: options.clip_norm.unwrap_or(self.adam.max_norm), ..self.adam },
+            weight_decay: options.weight_decay.unwrap_or(decay),
+            precision: precision.unwrap_or(self.precision),
+            seed: options.seed.unwrap_or(self.seed),
+            validate_every: options.validate_every.unwrap_or(self.validate_every),
+            bleu_tokenizer: options.bleu_tokenizer.or(self.bleu_tokenizer),
+            patience: options.patience.unwrap_or(self.patience),
+            average: options.average.unwrap_or(self.average),
         };
         recipe.validate().map(|()| recipe)
     }
 
-    fn validate(&self) -> Result<()> {
-        self.model.validate()?;
+    /// Settles what follows the size of the data, unless the options do.
+    pub(super) fn fit_to(&mut self, work: Workload, options: &TrainOptions) {
+        const FINE_TUNING_EPOCHS: usize = 3;
+        if self.fine_tunes() {
+            self.batch_tokens = options.batch_tokens.unwrap_or((work.epoch / 50).clamp(256, 4_096));
+            let steps = (FINE_TUNING_EPOCHS * self.steps_per_epoch(work)).clamp(30, MOST_STEPS);
+            self.max_steps = options.max_steps.unwrap_or(steps);
+        }
+        self.set_steps(self.max_steps, work, options);
+    }
+
+    /// Sets the run's length, and what follows that, unless the options do.
+    pub(super) fn set_steps(&mut self, steps: usize, work: Workload, options: &TrainOptions) {
+        self.max_steps = steps;
+        self.warmup = options.warmup.unwrap_or(match options.max_time {
+            _ if self.fine_tunes() => (steps / 10).min(500),
+            Some(_) => self.warmup.min(steps / 4),
+            None => self.warmup,
+        });
+        // Five validations or more, unless they would add over a fifth to the run's time.
+        let affordable = 5 * work.validation / self.batch_tokens;
+        let every = (steps / 5).clamp(50, 2_000).max(affordable);
+        self.validate_every =
+            options.validate_every.unwrap_or(every.next_multiple_of(self.measure_every()));
+    }
+
+    /// The steps between the lines of `metrics.jsonl`. Each waits for the device.
+    pub(super) fn measure_every(&self) -> usize {
+        (self.max_steps / 200).clamp(10, 100)
+    }
+
+    pub(super) fn steps_per_epoch(&self, work: Workload) -> usize {
+        work.epoch.div_ceil(self.batch_tokens)
+    }
+
+    pub(super) fn validate(&self) -> Result<()> {
+        let vocab_size = self.vocab_limit.unwrap_or(self.model.vocab_size);
+        ModelConfig { vocab_size, ..self.model.clone() }.validate()?;
         let counts = [
             ("encoder-layers", self.model.encoder_layers, 256),
             ("decoder-layers", self.model.decoder_layers, 256),
-            ("max-steps", self.max_steps, 1_000_000_000),
+            ("lora", self.lora.unwrap_or(1), 1_024),
+            ("max-steps", self.max_steps, MOST_STEPS),
+            ("validate-every", self.validate_every, MOST_STEPS),
+            ("average", self.average.max(1), 1_000),
             ("batch-tokens", self.batch_tokens, 100_000_000),
-            ("max-sentence-tokens", self.max_sentence_tokens, MAX_SENTENCE_TOKENS),
+            ("max-sentence-tokens", self.max_sentence_tokens, longest_sentence(&self.model)),
         ];
         for (name, count, limit) in counts {
             require!(
@@ -156,8 +159,12 @@ impl Recipe {
                 "{name} is {count}, but must be from 1 to {limit}"
             );
         }
-        for (name, share) in [("dropout", self.dropout), ("label-smoothing", self.label_smoothing)]
-        {
+        let shares = [
+            ("dropout", self.dropout),
+            ("label-smoothing", self.label_smoothing),
+            ("weight-decay", self.weight_decay),
+        ];
+        for (name, share) in shares {
             require!(
                 (0.0..1.0).contains(&share),
                 "{name} is {share}, but must be at least 0 and below 1"
@@ -168,6 +175,10 @@ impl Recipe {
         require!(
             clip >= 0.0 && clip.is_finite(),
             "clip-norm is {clip}, but must be a number above 0, or 0 for no limit"
+        );
+        require!(
+            self.optimizer != Optimizer::Adam || self.weight_decay == 0.0,
+            "adam has no weight-decay; set the optimizer to adamw or muon"
         );
         Ok(())
     }

@@ -1,179 +1,245 @@
-//! The training loop.
+//! The training loop: when to step, measure, validate, save and stop.
 
-use std::ops::ControlFlow;
-use std::path::Path;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use rand::{Rng, SeedableRng};
-use rand_chacha::ChaCha8Rng;
-
-use super::data::Data;
+use super::averaging::Average;
+use super::checkpoint::Record;
+use super::events::Listener;
 use super::meter::Meter;
-use super::metrics::{self, Measurement};
+use super::metrics::Measurement;
 use super::report::Report;
-use super::validation::{self, validate};
-use super::{Preset, Recipe, TrainEvent, TrainOptions, TrainPlan, TrainSummary, Updater};
+use super::run_folder::RunFolder;
+use super::trainer::{Seeds, Trainer};
+use super::validation::Glimpse;
+use super::{Ending, TrainEvent, TrainSummary, Validation};
 use crate::error::{Error, Result};
-use crate::infer::Translator;
-use crate::kernels::Device;
-use crate::pretrained::{Generation, Model, Network, holds_model};
-use crate::text::Corpus;
 use crate::text::batching::{Batches, Lengths};
 
-/// Learns tokenizers and a model from `corpus`, and saves them in `folder`.
-///
-/// Without `valid`, a fiftieth of the corpus is set aside for validation, up to 1,000 pairs.
-/// `on_event` hears of the run's progress. If it breaks, the run ends after one more step at
-/// most, and the model is saved as it stands.
-///
-/// ```no_run
-/// use std::ops::ControlFlow;
-/// use wgformer::{Corpus, Device, TrainOptions};
-///
-/// let (device, corpus) = (Device::new()?, Corpus::open("pairs.tsv")?);
-/// let options = TrainOptions::default();
-/// wgformer::train(&device, &corpus, None, "my-model", &options, |_| ControlFlow::Continue(()))?;
-/// # Ok::<(), wgformer::Error>(())
-/// ```
-pub fn train(
-    device: &Device,
-    corpus: &Corpus,
-    valid: Option<&Corpus>,
-    folder: impl AsRef<Path>,
-    options: &TrainOptions,
-    on_event: impl FnMut(&TrainEvent) -> ControlFlow<()>,
-) -> Result<TrainSummary> {
-    let folder = folder.as_ref();
-    if holds_model(folder) && !options.overwrite {
-        return Err(Error::in_file(
-            folder,
-            "it already holds a model; choose another folder, or pass --overwrite",
-        ));
-    }
-    let (corpus, valid) = (corpus.pairs()?, valid.map(Corpus::pairs).transpose()?);
-    let mut run = Run::prepare(device, &corpus, valid.as_deref(), options)?;
-    // A folder that cannot be written should stop the run now, and not when it is over.
-    std::fs::create_dir_all(folder).map_err(Error::writing(folder))?;
-    drop(metrics::stage(folder, &[])?);
+const SAVE_AFTER: Duration = Duration::from_secs(300);
+const REPORT_AFTER: Duration = Duration::from_secs(20);
+/// This many updates in a row with gradients that are not finite end a run.
+const MOST_FAILURES: usize = 5;
 
-    let last = run.take_steps(folder, on_event)?;
-    run.translator.model.save(folder)?;
-    Ok(TrainSummary {
-        steps: last.step,
-        parameters: run.plan.parameters,
-        train_loss: last.train_loss.unwrap_or_default(),
-        valid_loss: last.valid_loss,
-        target_tokens_per_second: last.target_tokens_per_second.unwrap_or_default(),
-        device_bytes: run.plan.device_bytes,
-        seconds: run.started.elapsed().as_secs_f64(),
-    })
-}
-
-struct Run<'a> {
+pub(super) struct Run<'a> {
+    trainer: Trainer<'a>,
+    folder: RunFolder,
+    listener: Listener<'a>,
+    batches: Batches,
+    seeds: Seeds,
+    meter: Meter,
+    glimpse: Glimpse,
+    save_every: Option<usize>,
+    /// The updates that had just been skipped when the run last measured itself.
+    failures: usize,
     started: Instant,
-    plan: TrainPlan,
-    recipe: Recipe,
-    data: Data<'a>,
-    translator: Translator,
-    updater: Updater,
-    seeds: ChaCha8Rng,
+    seconds_before: f64,
+    saved: Instant,
+    reported: Option<Instant>,
 }
 
 impl<'a> Run<'a> {
-    /// Tokenizes the data, and takes all the device memory that the run will need.
-    fn prepare(
-        device: &Device,
-        corpus: &'a [(String, String)],
-        valid: Option<&'a [(String, String)]>,
-        options: &TrainOptions,
-    ) -> Result<Self> {
-        let (started, bytes_before) = (Instant::now(), device.gpu().allocated_bytes());
-        let preset = options
-            .preset
-            .unwrap_or_else(|| Preset::for_corpus(corpus.len(), device.target.software));
-        let mut recipe = Recipe::resolve(preset, options)?;
-        let (data, tokenizers) = Data::prepare(corpus, valid, &recipe, options)?;
-        recipe.model.vocab_size = tokenizers.source.vocab_size();
-        recipe.model.validate()?;
-
-        let mut seeds = ChaCha8Rng::seed_from_u64(options.seed);
-        let network = Network::untrained(device, recipe.model.clone(), seeds.next_u64())?;
-        let translator =
-            Translator::new(Model::new(network, tokenizers, Generation::for_examples(&data.train)));
-        validation::reserve(&translator, &data)?;
-        let network = &translator.model.network;
-        let updater = Updater::new(network, &recipe, Lengths::of(&data.train))?;
-        let plan = TrainPlan {
-            preset,
-            parameters: network.transformer.parameters.count(),
-            vocab_size: recipe.model.vocab_size,
-            train_pairs: data.train.len(),
-            valid_pairs: data.valid.len(),
-            max_steps: recipe.max_steps,
-            device_bytes: device.gpu().allocated_bytes().saturating_sub(bytes_before),
-        };
-        Ok(Self { started, plan, recipe, data, translator, updater, seeds })
+    pub fn new(
+        trainer: Trainer<'a>,
+        folder: RunFolder,
+        listener: Listener<'a>,
+        save_every: Option<usize>,
+        started: Instant,
+    ) -> Self {
+        let Record { recipe, pairs_drawn, history, .. } = &trainer.record;
+        let (seeds, pairs) = (Seeds::of(recipe), trainer.data.tokens.pairs() as u32);
+        Self {
+            batches: Batches::new(pairs, recipe.batch_tokens, seeds.order, *pairs_drawn),
+            seconds_before: history.0.last().map_or(0.0, |last| last.seconds),
+            trainer,
+            folder,
+            listener,
+            seeds,
+            meter: Meter::start(),
+            glimpse: Glimpse::default(),
+            save_every,
+            failures: 0,
+            started,
+            saved: Instant::now(),
+            reported: None,
+        }
     }
 
-    /// Returns the last step's measurement.
-    fn take_steps(
-        &mut self,
-        folder: &Path,
-        mut on_event: impl FnMut(&TrainEvent) -> ControlFlow<()>,
-    ) -> Result<Measurement> {
-        let Recipe { max_steps, batch_tokens, .. } = self.recipe;
-        let report_every = (max_steps / 200).clamp(10, 100);
-        let validate_every = (max_steps / 5).clamp(50, 2_000).next_multiple_of(report_every);
-        let mut stopping = on_event(&TrainEvent::Started(self.plan.clone())).is_break();
-        let mut batches = Batches::new(&self.data.train, batch_tokens, self.seeds.next_u64());
-        let (mut meter, mut history) = (Meter::start(), Vec::new());
-        for step in 1..=max_steps {
-            let (batch, learning_rate) = (batches.next_batch(), self.recipe.learning_rate_at(step));
-            self.updater.step(&batch, self.seeds.next_u32(), learning_rate)?;
-            meter.tokens += Lengths::of(batch).total[1];
+    pub fn complete(mut self) -> Result<TrainSummary> {
+        self.listener.tell(TrainEvent::Started(self.trainer.plan()));
+        let outcome = self.take_steps();
+        let status = match &outcome {
+            Ok(Ending::Finished) => "finished",
+            Ok(Ending::StoppedEarly) => "stopped early",
+            Err(Error::Diverged { .. }) => "diverged",
+            Ok(Ending::Interrupted) | Err(_) => "interrupted",
+        };
+        let reported = self.report(status);
+        let ending = outcome?;
+        self.trainer.member.dismiss();
+        reported.map(|()| self.trainer.summary(ending, self.seconds()))
+    }
 
-            let is_last = stopping || step == max_steps;
-            if is_last || step % report_every == 0 {
-                let report = self.updater.report()?;
-                report.check(step, is_last)?;
-                history.push(Measurement {
-                    step,
-                    seconds: self.started.elapsed().as_secs_f64(),
-                    train_loss: Some(report.loss),
-                    learning_rate: Some(learning_rate),
-                    gradient_norm: Some(report.optimizer.gradient_norm),
-                    loss_scale: Some(report.optimizer.loss_scale),
-                    target_tokens_per_second: Some(meter.tokens_per_second()),
-                    ..Measurement::default()
-                });
-            }
-            stopping |=
-                on_event(&TrainEvent::Stepped(meter.progress(step, max_steps, history.last())))
-                    .is_break();
-
-            if is_last || step % validate_every == 0 {
-                let validation = meter.paused(|| validate(&self.translator, &self.data, step))?;
-                let samples = validation.as_ref().map_or(Vec::new(), |v| v.samples.clone());
-                if let Some((validation, measurement)) = validation.zip(history.last_mut()) {
-                    measurement.valid_loss = Some(validation.loss);
-                    stopping |= on_event(&TrainEvent::Validated(validation)).is_break();
-                }
-                metrics::stage(folder, &history)?.commit()?;
-                let report = Report {
-                    title: &folder.file_name().unwrap_or_default().to_string_lossy(),
-                    status: if is_last { "finished" } else { "running" },
-                    max_steps,
-                    settings: &[],
-                    history: &history,
-                    samples: &samples,
-                    attention: None,
-                };
-                report.stage(folder)?.commit()?;
-            }
-            if is_last {
-                break;
+    fn take_steps(&mut self) -> Result<Ending> {
+        if self.trainer.record.step > 0 {
+            // The run may have been killed between its last checkpoint and the model that follows it.
+            self.trainer.publish(&self.folder.path)?;
+            if let Some(validator) = &self.trainer.validator {
+                self.glimpse = validator.glimpse(&self.trainer.model)?;
             }
         }
-        Ok(history.pop().expect("the last step is measured"))
+        self.meter = Meter::start();
+        let mut ending = self.review(false)?;
+        loop {
+            if let Some(ending) = ending {
+                return Ok(ending);
+            }
+            self.step()?;
+            ending = self.review(true)?;
+        }
+    }
+
+    /// Queues an update, and prepares the next batch while the device works on it.
+    fn step(&mut self) -> Result<()> {
+        let Trainer { record, data, member, model, average, work, .. } = &mut self.trainer;
+        let (batch, network) = (self.batches.next_batch(|pair| data.tokens.example(pair)), &model.model.network);
+        (record.step, record.pairs_drawn) = (record.step + 1, self.batches.drawn);
+        let (step, recipe) = (record.step, &record.recipe);
+        let update = (self.seeds.of_dropout(step), recipe.learning_rate_at(step));
+        self.listener.wants_stop |= member.step(&network.device, &batch, update, false)?;
+        self.meter.count_step(Lengths::of(&batch).total[1]);
+        if Average::is_due(step, recipe, *work) {
+            average.add(network, &member.updater)?;
+        }
+        if step.is_multiple_of(recipe.measure_every()) {
+            self.measure()?;
+        }
+        let Record { recipe, history, .. } = &self.trainer.record;
+        let progress = self.meter.progress(step, recipe.max_steps, history.last_of_training());
+        self.listener.tell(TrainEvent::Stepped(progress));
+        Ok(())
+    }
+
+    /// Does what is due at this step, and says whether the run ends here. A resumed run starts with
+    /// this, since it may have been interrupted in the middle of it.
+    fn review(&mut self, has_stepped: bool) -> Result<Option<Ending>> {
+        let (step, max_steps) = (self.trainer.record.step, self.trainer.record.recipe.max_steps);
+        let is_time_to_save = has_stepped
+            && self.save_every.map_or(self.saved.elapsed() >= SAVE_AFTER, |every| step.is_multiple_of(every));
+        let is_time_to_report = self.trainer.record.history.at(step).is_some()
+            && self.reported.is_none_or(|time| time.elapsed() >= REPORT_AFTER);
+        let is_eventful = is_time_to_save || is_time_to_report || self.trainer.next_trial().is_some();
+        if has_stepped && !(is_eventful || step == max_steps || self.listener.wants_stop) {
+            return Ok(None);
+        }
+        self.measure()?;
+        let (paused, mut was_tried) = (Instant::now(), false);
+        while let Some(averaged) = self.trainer.next_trial().filter(|_| !self.listener.wants_stop) {
+            was_tried |= self.validate(averaged)?;
+        }
+        let ending = self.trainer.ending().or(self.listener.wants_stop.then_some(Ending::Interrupted));
+        // While updates fail the weights are suspect, and must not push out a good checkpoint.
+        let must_save = was_tried || (has_stepped && ending.is_some());
+        if step > 0 && (must_save || (is_time_to_save && self.failures == 0)) {
+            self.save()?;
+        }
+        if ending.is_none() && (was_tried || is_time_to_report) {
+            self.report("running")?;
+        }
+        self.meter.leave_out(paused.elapsed());
+        Ok(ending)
+    }
+
+    /// Waits for the device, and adds this step to the history unless it is there.
+    fn measure(&mut self) -> Result<()> {
+        let Record { step, recipe, history, .. } = &self.trainer.record;
+        if *step == 0 || history.at(*step).is_some() {
+            return Ok(());
+        }
+        let (step, report) = (*step, self.trainer.member.updater.report()?);
+        self.failures = report.failures();
+        if self.failures >= MOST_FAILURES.min(step) {
+            return Err(Error::Diverged { step });
+        }
+        let state = report.optimizer;
+        if step == recipe.max_steps && state.loss_scale <= 1.0 && state.skipped > 0.0 {
+            log::warn!("skipped {} updates whose gradients were not finite", state.skipped);
+        }
+        let measurement = Measurement {
+            step,
+            seconds: self.seconds(),
+            train_loss: Some(report.loss).filter(|loss| loss.is_finite()),
+            learning_rate: Some(recipe.learning_rate_at(step)),
+            gradient_norm: Some(state.gradient_norm),
+            loss_scale: Some(state.loss_scale),
+            target_tokens_per_second: Some(self.meter.tokens_per_second()),
+            ..Measurement::default()
+        };
+        self.trainer.record.history.0.push(measurement);
+        Ok(())
+    }
+
+    /// Returns false if it was interrupted.
+    fn validate(&mut self, averaged: bool) -> Result<bool> {
+        let (Trainer { record, model, validator, average, .. }, listener) = (&self.trainer, &mut self.listener);
+        let (step, mut result) = (record.step, None);
+        if let Some(validator) = validator {
+            let mut try_model = || {
+                let scores = validator.scores(model, step, |done| {
+                    listener.working("validating", Some(done));
+                    !listener.wants_stop
+                })?;
+                scores.map(|scores| Ok((scores, validator.glimpse(model)?))).transpose()
+            };
+            result = if averaged { average.standing_in(&model.model.network, try_model)? } else { try_model()? };
+            if result.is_none() {
+                return Ok(false);
+            }
+        }
+        let (seconds, history) = (self.seconds(), &mut self.trainer.record.history.0);
+        if averaged || step == 0 {
+            history.push(Measurement { step, seconds, averaged, ..Measurement::default() });
+        }
+        if let Some(((scores, glimpse), measurement)) = result.zip(history.last_mut()) {
+            (measurement.valid_loss, measurement.valid_bleu) = (Some(scores.loss), Some(scores.bleu));
+            let samples = glimpse.samples.clone();
+            self.glimpse = glimpse;
+            self.listener.tell(TrainEvent::Validated(Validation { step, averaged, scores, samples }));
+        }
+        Ok(true)
+    }
+
+    /// The checkpoint comes first, so that a folder never holds our model without one.
+    fn save(&mut self) -> Result<()> {
+        let Trainer { record, model, member, average, .. } = &mut self.trainer;
+        let (step, network) = (record.step, &model.model.network);
+        self.folder.add_checkpoint(step, |place| record.stage(place, network, &mut member.updater, average))?;
+        self.listener.tell(TrainEvent::Saved { step });
+        self.trainer.publish(&self.folder.path)?;
+        self.saved = Instant::now();
+        Ok(())
+    }
+
+    fn report(&mut self, status: &str) -> Result<()> {
+        let (Record { recipe, history, step, .. }, folder) = (&self.trainer.record, &self.folder.path);
+        if *step == 0 {
+            return Ok(());
+        }
+        history.stage(folder)?.commit()?;
+        let report = Report {
+            title: &folder.file_name().unwrap_or(folder.as_os_str()).to_string_lossy(),
+            status,
+            max_steps: recipe.max_steps,
+            settings: &self.trainer.settings(),
+            history: &history.0,
+            samples: &self.glimpse.samples,
+            attention: self.glimpse.attention.as_ref(),
+        };
+        report.stage(folder)?.commit()?;
+        self.reported = Some(Instant::now());
+        Ok(())
+    }
+
+    fn seconds(&self) -> f64 {
+        self.seconds_before + self.started.elapsed().as_secs_f64()
     }
 }

@@ -1,14 +1,17 @@
 //! One training step on the device: gradients in one or more passes, and then the update.
 
 use std::hint::black_box;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
-use super::Recipe;
+use serde::{Deserialize, Serialize};
+
+use super::{Optimizer, Recipe};
 use crate::error::{Error, Result};
 use crate::gpu::Reader;
-use crate::graph::{Batch, Graph, Packed, Plan, SentenceLengths};
+use crate::graph::{Batch, Graph, Packed, Plan, SentenceLengths, Store};
+use crate::kernels::muon::Muon;
 use crate::kernels::optimizer::{Slab, State};
-use crate::kernels::{Device, Executable, MAX_TRIPS, Matrix, Recorder, Step};
+use crate::kernels::{Device, Executable, MAX_TRIPS, Matrix, Pins, Recorder, Step};
 use crate::pretrained::Network;
 use crate::text::batching::{self, Example, Lengths};
 
@@ -16,15 +19,29 @@ pub(crate) struct Updater {
     device: Device,
     batch: Batch,
     start_token: u32,
+    recomputes: bool,
     pub add_gradients: Executable,
     pub apply_gradients: Executable,
-    #[cfg(test)]
-    pub gradients: crate::graph::Store,
+    /// Zero between steps.
+    pub(super) gradients: Store,
+    pub(super) means: Store,
+    /// It holds nothing for the matrices that Muon updates.
+    pub(super) variances: Store,
     /// `[1, 2]`: the losses summed since the last report, with label smoothing and without.
-    losses: Matrix,
+    pub(super) losses: Matrix,
     tokens_since_report: usize,
-    pub optimizer_state: Matrix,
+    pub(super) optimizer_state: Matrix,
     reader: Reader,
+}
+
+/// All that decides in which order an update's sums are taken, and so its last bits.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Arrangement {
+    pub adapter: String,
+    /// The target tokens that a pass holds.
+    pub rows: usize,
+    pub recomputes: bool,
+    pub variants: Pins,
 }
 
 pub(crate) struct Report {
@@ -34,59 +51,97 @@ pub(crate) struct Report {
 }
 
 impl Report {
-    /// Fails if the gradients have kept overflowing. Loss scaling finds its level by overflowing
-    /// now and then, so that counts only once there is no scale left to lower.
-    pub fn check(&self, step: usize, is_last: bool) -> Result<()> {
-        const MOST_SKIPPED: usize = 5;
-        let State { loss_scale, skipped_in_a_row, skipped, .. } = self.optimizer;
-        if loss_scale <= 1.0 && skipped_in_a_row >= MOST_SKIPPED.min(step) as f32 {
-            return Err(Error::Diverged { step });
-        }
-        if loss_scale <= 1.0 && skipped > 0.0 && is_last {
-            log::warn!("skipped {skipped} updates whose gradients were not finite");
-        }
-        Ok(())
+    /// The updates just skipped for gradients that were not finite. Loss scaling finds its level by
+    /// overflowing now and then, so they count only once there is no scale left to lower.
+    pub(super) fn failures(&self) -> usize {
+        let State { loss_scale, skipped_in_a_row, .. } = self.optimizer;
+        if loss_scale <= 1.0 { skipped_in_a_row as usize } else { 0 }
     }
 }
 
 impl Updater {
     /// `data` describes the examples that batches will be drawn from.
     pub fn new(network: &Network, recipe: &Recipe, data: Lengths) -> Result<Self> {
-        let Network { transformer, weights, .. } = network;
-        let device = &network.device.with_precision(recipe.precision);
-        let [gradients, means, variances] = [(); 3].map(|()| weights.twin());
-        let (losses, optimizer_state) = (Matrix::declare(1, 2), Matrix::declare(1, State::WORDS));
-        let slabs: Vec<_> = (0..weights.slabs().len())
-            .map(|index| {
-                let [weights, gradients, means, variances] =
-                    [weights, &gradients, &means, &variances]
-                        .map(|store| store.slabs()[index].clone());
-                Slab { weights, gradients, means, variances }
-            })
-            .collect();
+        Self::fitting(network, recipe, data, recipe.batch_tokens)
+    }
 
-        let ([add_gradients, apply_gradients], batch) =
-            Plan::fit(device, "training", target_rows(recipe, data), |rows| {
-                let batch =
-                    Batch::of_sentences([source_rows(rows, data), rows], sentence_lengths(data));
-                let loss_scale = State::loss_scale_in(&optimizer_state);
-                let mut graph =
-                    Graph::training(device, weights, &gradients, loss_scale, recipe.dropout);
-                let token_losses = transformer.losses(&mut graph, &batch, recipe.label_smoothing);
-                graph.add_to_total(&token_losses, &losses);
-                let mut update = Recorder::new(device);
-                recipe.adam.record(&mut update, &slabs, &optimizer_state, device.target.half);
-                ([graph.plan(&batch), Plan::new(update, 0)], batch)
-            })?;
+    /// With the largest passes that fit the memory, up to `most_rows` target tokens. Activations are
+    /// recomputed only if the longest pair would not fit otherwise.
+    pub(super) fn fitting(
+        network: &Network,
+        recipe: &Recipe,
+        data: Lengths,
+        most_rows: usize,
+    ) -> Result<Self> {
+        let device = network.device.with_precision(recipe.precision);
+        let rows = data.longest[1]..=most_rows.min(data.total[1]).min(MAX_TRIPS);
+        match Self::build(&device, network, recipe, data, rows.clone(), false) {
+            Err(Error::OutOfMemory(_)) => Self::build(&device, network, recipe, data, rows, true),
+            other => other,
+        }
+    }
+
+    /// As an earlier one was. Gives nothing on another adapter, or in too little memory.
+    pub(super) fn arranged(
+        network: &Network,
+        recipe: &Recipe,
+        data: Lengths,
+        wanted: &Arrangement,
+    ) -> Result<Option<Self>> {
+        let is_possible = (data.longest[1]..=MAX_TRIPS).contains(&wanted.rows);
+        if wanted.adapter != network.device.adapter().to_string() || !is_possible {
+            return Ok(None);
+        }
+        let mut device = network.device.with_precision(recipe.precision);
+        device.pins = wanted.variants.clone().into();
+        let rows = wanted.rows..=wanted.rows;
+        match Self::build(&device, network, recipe, data, rows, wanted.recomputes) {
+            Err(Error::OutOfMemory(_)) => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
+    pub(super) fn arrangement(&self) -> Arrangement {
+        Arrangement {
+            adapter: self.device.adapter().to_string(),
+            rows: self.capacity()[1],
+            recomputes: self.recomputes,
+            variants: Pins::of(self.add_gradients.choices.iter().chain(&self.apply_gradients.choices)),
+        }
+    }
+
+    pub(super) fn build(
+        device: &Device,
+        network: &Network,
+        recipe: &Recipe,
+        data: Lengths,
+        rows: RangeInclusive<usize>,
+        recomputes: bool,
+    ) -> Result<Self> {
+        let Network { transformer, weights, .. } = network;
+        let moments = [(); 3].map(|()| weights.trained().twin());
+        let (losses, optimizer_state) = (Matrix::declare(1, 2), Matrix::declare(1, State::WORDS));
+        let ([add_gradients, apply_gradients], batch) = Plan::fit(device, "training", rows, |rows| {
+            let batch = Batch::of_sentences([source_rows(rows, data), rows], sentence_lengths(data));
+            let loss_scale = State::loss_scale_in(&optimizer_state);
+            let mut graph = Graph::training(device, weights, &moments[0], loss_scale, recipe.dropout)
+                .recomputing(recomputes);
+            let token_losses = transformer.losses(&mut graph, &batch, recipe.label_smoothing);
+            graph.add_to_total(&token_losses, &losses);
+            ([graph.plan(&batch), plan_update(device, network, recipe, &moments, &optimizer_state)], batch)
+        })?;
+        let [gradients, means, variances] = moments;
         device.gpu().write(&optimizer_state.buffer, 0, &[State::first(device.target.half)])?;
         Ok(Self {
             device: device.clone(),
             batch,
             start_token: transformer.start_token(),
+            recomputes,
             add_gradients,
             apply_gradients,
-            #[cfg(test)]
             gradients,
+            means,
+            variances,
             losses,
             tokens_since_report: 0,
             optimizer_state,
@@ -97,14 +152,24 @@ impl Updater {
     /// Queues a whole step, without waiting for it. `seed` is dropout's.
     pub fn step(&mut self, examples: &[&Example], seed: u32, learning_rate: f32) -> Result<()> {
         self.add_gradients(examples, seed)?;
+        self.apply_gradients(learning_rate)
+    }
+
+    pub(super) fn apply_gradients(&mut self, learning_rate: f32) -> Result<()> {
         self.apply_gradients.run(&Step { learning_rate, ..Step::default() }, &[])
     }
 
     /// Adds the gradient of the mean loss over the target tokens of `examples`.
     pub fn add_gradients(&mut self, examples: &[&Example], seed: u32) -> Result<()> {
+        self.add_share(examples, 0..examples.len(), seed)
+    }
+
+    /// Adds the part of that gradient which comes from some of the examples.
+    pub(super) fn add_share(&mut self, examples: &[&Example], share: Range<usize>, seed: u32) -> Result<()> {
         let tokens = Lengths::of(examples.iter().copied()).total[1];
-        let mut step = Step { seed, token_weight: 1.0 / tokens as f32, ..Step::default() };
-        for pass in batching::passes(examples, self.batch.capacity()) {
+        let first_row = Lengths::of(examples[..share.start].iter().copied()).total;
+        let mut step = Step { seed, token_weight: 1.0 / tokens as f32, first_row, ..Step::default() };
+        for pass in batching::passes(&examples[share], self.batch.capacity()) {
             let packed = self.pack(pass);
             self.batch.run(&mut self.add_gradients, &packed, step)?;
             step.first_row = [0, 1].map(|side| step.first_row[side] + packed.rows()[side]);
@@ -133,11 +198,29 @@ impl Updater {
         dispatches + self.apply_gradients.rehearse(&Step::default())
     }
 
+    /// Forgets all steps, but for what they did to the weights.
+    pub(super) fn reset(&mut self) -> Result<()> {
+        self.report()?;
+        [&self.means, &self.variances].iter().for_each(|store| store.clear(self.device.gpu()));
+        self.set_state(State::first(self.device.target.half))
+    }
+
+    pub(super) fn state(&mut self) -> Result<State> {
+        Ok(self.reader.read(self.device.gpu(), &self.optimizer_state.buffer, 0, State::WORDS)?[0])
+    }
+
+    pub(super) fn set_state(&self, mut state: State) -> Result<()> {
+        // A run that moves to an adapter without f16 has no use for a loss scale.
+        if !self.device.target.half {
+            state.loss_scale = 1.0;
+        }
+        self.device.gpu().write(&self.optimizer_state.buffer, 0, &[state])
+    }
+
     /// Waits for the steps that are queued, and says how they went.
     pub fn report(&mut self) -> Result<Report> {
-        let gpu = self.device.gpu();
+        let (optimizer, gpu) = (self.state()?, self.device.gpu());
         let total = self.losses.read_with(&mut self.reader, gpu, 1)?[0];
-        let optimizer = self.reader.read(gpu, &self.optimizer_state.buffer, 0, State::WORDS)?[0];
         self.losses.write(gpu, &[0.0; 2])?;
         Ok(Report {
             loss: f64::from(total) / std::mem::take(&mut self.tokens_since_report) as f64,
@@ -146,9 +229,37 @@ impl Updater {
     }
 }
 
-/// A pass must hold the longest target, and would best hold a whole batch.
-fn target_rows(recipe: &Recipe, data: Lengths) -> RangeInclusive<usize> {
-    data.longest[1]..=recipe.batch_tokens.min(data.total[1]).min(MAX_TRIPS)
+fn plan_update(
+    device: &Device,
+    network: &Network,
+    recipe: &Recipe,
+    [gradients, means, variances]: &[Store; 3],
+    state: &Matrix,
+) -> Plan {
+    let ((parameters, weights), mut recorder) = (network.trained(), Recorder::new(device));
+    let (has_muon, weight_decay) = (recipe.optimizer == Optimizer::Muon, recipe.weight_decay);
+    let slab = |index| {
+        let is_of_projections = weights.holds_projections(index);
+        let [weights, gradients, means, variances] =
+            [weights, gradients, means, variances].map(|store| store.slabs()[index].clone());
+        Slab {
+            weights,
+            gradients,
+            means,
+            variances: (!(has_muon && is_of_projections)).then_some(variances),
+            weight_decay: if is_of_projections { weight_decay } else { 0.0 },
+        }
+    };
+    let slabs: Vec<_> = (0..weights.slabs().len()).map(slab).collect();
+    recipe.adam.record(&mut recorder, &slabs, state, device.target.half);
+    for (parameter, _) in parameters.iter().filter(|(_, each)| has_muon && each.is_projection()) {
+        for shard in 0..weights.shards(parameter).len() {
+            let [weights, gradients, momentum] =
+                [weights, gradients, means].map(|store| store.shards(parameter).swap_remove(shard).matrix);
+            Muon { weights, gradients, momentum, weight_decay }.record(&mut recorder, state);
+        }
+    }
+    Plan::new(recorder, 0)
 }
 
 fn sentence_lengths(data: Lengths) -> [SentenceLengths; 2] {

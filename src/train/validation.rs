@@ -1,47 +1,125 @@
 //! Tries a model on the pairs that it does not train on.
 
-use super::data::Data;
-use super::{Sample, Validation};
+use super::data::{Pair, borrowed, fits, warn_of_dropped};
+use super::{Recipe, Sample, Scores};
 use crate::error::{Error, Result};
-use crate::infer::{TranslateOptions, Translator};
+use crate::infer::{AttentionMap, TranslateOptions, Translator};
+use crate::text::batching::{Example, Lengths};
+use crate::text::{BleuTokenizer, bleu};
 
 /// Validation runs in batches this small, so that nearly all the memory is left to training.
-const VALIDATION_TOKENS: usize = 512;
+const BATCH_TOKENS: usize = 512;
+const MOST_TRANSLATED: usize = 500;
+const SAMPLES: usize = 3;
+/// The pairs that are scored between two chances to stop.
+const SCORED_AT_ONCE: usize = 128;
 
-/// `None` where the corpus was too small to set any aside.
-pub(super) fn validate(
-    translator: &Translator,
-    data: &Data,
-    step: usize,
-) -> Result<Option<Validation>> {
-    if data.valid.is_empty() {
-        return Ok(None);
-    }
-    let loss = translator.loss(&data.valid, VALIDATION_TOKENS)?;
-    if !loss.is_finite() {
-        return Err(Error::Diverged { step });
-    }
-    Ok(Some(Validation { step, loss, samples: samples(translator, data)? }))
+pub(super) struct Validator {
+    examples: Vec<Example>,
+    /// The pairs that BLEU is computed on, and their target tokens.
+    translated: Vec<Pair>,
+    translated_tokens: usize,
+    bleu_tokenizer: BleuTokenizer,
 }
 
-/// Builds the programs that validation needs, before training takes what memory is left.
-pub(super) fn reserve(translator: &Translator, data: &Data) -> Result<()> {
-    if data.valid.is_empty() {
-        return Ok(());
-    }
-    translator.prepare_loss(&data.valid, VALIDATION_TOKENS)?;
-    samples(translator, data).map(drop)
+/// What the report shows of a model.
+#[derive(Default)]
+pub(super) struct Glimpse {
+    pub samples: Vec<Sample>,
+    pub attention: Option<AttentionMap>,
 }
 
-fn samples(translator: &Translator, data: &Data) -> Result<Vec<Sample>> {
-    let sources: Vec<_> = data.samples.iter().map(|(source, _)| source).collect();
-    let options =
-        TranslateOptions { batch_tokens: VALIDATION_TOKENS, ..TranslateOptions::default() };
-    let answers = data.samples.iter().zip(translator.translate(&sources, &options)?);
-    let samples = answers.map(|(&(source, target), answer)| Sample {
-        source: source.into(),
-        target: target.into(),
-        output: answer.text,
-    });
-    Ok(samples.collect())
+/// At most `count` of the items, taken evenly from all.
+fn spread<T>(items: &[T], count: usize) -> impl Iterator<Item = &T> {
+    let count = count.min(items.len());
+    (0..count).map(move |index| &items[index * items.len() / count])
+}
+
+fn greedy() -> TranslateOptions {
+    let (beam, seed) = (Some(1), Some(0));
+    TranslateOptions { beam, seed, batch_tokens: BATCH_TOKENS, ..TranslateOptions::default() }
+}
+
+impl Validator {
+    /// Also builds its programs, before training takes what memory is left.
+    pub fn new(model: &Translator, pairs: Vec<Pair>, recipe: &Recipe) -> Result<Option<Self>> {
+        let (count, limit) = (pairs.len(), recipe.max_sentence_tokens);
+        let examples = model.examples(&borrowed(&pairs))?;
+        let (pairs, examples): (Vec<_>, Vec<_>) =
+            pairs.into_iter().zip(examples).filter(|(_, example)| fits(example, limit)).unzip();
+        warn_of_dropped("validation", count, pairs.len(), limit);
+        if pairs.is_empty() {
+            return Ok(None);
+        }
+        let translated: Vec<_> = spread(&pairs, MOST_TRANSLATED).cloned().collect();
+        let targets = translated.iter().map(|(_, target)| target.as_str());
+        let validator = Self {
+            bleu_tokenizer: recipe.bleu_tokenizer.unwrap_or_else(|| BleuTokenizer::suiting(targets)),
+            translated_tokens: Lengths::of(spread(&examples, MOST_TRANSLATED)).total[1],
+            translated,
+            examples,
+        };
+        model.prepare_loss(&validator.examples, BATCH_TOKENS)?;
+        model.translate_while(&validator.sources(), &greedy(), |_| false)?;
+        Ok(Some(validator))
+    }
+
+    pub fn pairs(&self) -> usize {
+        self.examples.len()
+    }
+
+    /// Roughly the target tokens that could be trained on in the same time. A forward pass is a
+    /// third of a step, and decoding is three times as slow as that.
+    pub fn cost(&self) -> usize {
+        Lengths::of(&self.examples).total[1] / 3 + self.translated_tokens
+    }
+
+    fn sources(&self) -> Vec<&str> {
+        self.translated.iter().map(|(source, _)| source.as_str()).collect()
+    }
+
+    /// Gives up as soon as `go_on` says no. That is told the share of the work that is done.
+    pub fn scores(
+        &self,
+        model: &Translator,
+        step: usize,
+        mut go_on: impl FnMut(f64) -> bool,
+    ) -> Result<Option<Scores>> {
+        let (cost, mut total, mut tokens) = (self.cost() as f64, 0.0, 0.0);
+        for examples in self.examples.chunks(SCORED_AT_ONCE) {
+            if !go_on(tokens / 3.0 / cost) {
+                return Ok(None);
+            }
+            let count = Lengths::of(examples).total[1] as f64;
+            total += count * model.loss(examples, BATCH_TOKENS)?;
+            tokens += count;
+        }
+        if !total.is_finite() {
+            return Err(Error::Diverged { step });
+        }
+        let each = self.translated_tokens as f64 / self.translated.len() as f64;
+        let go_on = |finished| go_on((tokens / 3.0 + each * finished as f64) / cost);
+        Ok(model.translate_while(&self.sources(), &greedy(), go_on)?.map(|outputs| {
+            let pairs = outputs.iter().zip(&self.translated);
+            let pairs = pairs.map(|(output, (_, target))| (output.text.as_str(), target.as_str()));
+            Scores { loss: total / tokens, bleu: bleu(pairs, self.bleu_tokenizer) }
+        }))
+    }
+
+    pub fn glimpse(&self, model: &Translator) -> Result<Glimpse> {
+        let pairs: Vec<_> = spread(&self.translated, SAMPLES).cloned().collect();
+        let sources: Vec<_> = pairs.iter().map(|(source, _)| source).collect();
+        let outputs = model.translate(&sources, &greedy())?;
+        // No memory is kept for the map, and an empty output has none.
+        let attention = match model.attention(sources[0], &outputs[0], &greedy()) {
+            Err(Error::OutOfMemory(_) | Error::Setting(_)) => None,
+            other => Some(other?),
+        };
+        let sample = |((source, target), output): (Pair, crate::infer::Translation)| Sample {
+            source,
+            target,
+            output: output.text,
+        };
+        Ok(Glimpse { samples: pairs.into_iter().zip(outputs).map(sample).collect(), attention })
+    }
 }

@@ -25,8 +25,22 @@ pub struct DeviceArguments {
 
 impl DeviceArguments {
     pub fn open(&self) -> Outcome<Device> {
+        self.open_for_rank(0)
+    }
+
+    /// Unless one is named, the ranks on a machine take the adapters of its best kind in turn.
+    pub fn open_for_rank(&self, rank: usize) -> Outcome<Device> {
         let mut options = DeviceOptions::default();
         options.adapter.clone_from(&self.device);
+        if self.device.is_none() && rank > 0 {
+            // Windows lists each card once for each back end.
+            let all = wgformer::adapters()?;
+            let is_alike = |&index: &usize| {
+                (all[index].kind, &all[index].backend) == (all[0].kind, &all[0].backend)
+            };
+            let mut turns = (0..all.len()).filter(is_alike).cycle();
+            options.adapter = turns.nth(rank).map(|index| index.to_string());
+        }
         options.max_memory = self.max_memory;
         options.variants.clone_from(&self.variant);
         let device = Device::open(&options)?;

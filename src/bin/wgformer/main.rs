@@ -12,13 +12,16 @@ mod embed;
 mod evaluate;
 mod export;
 mod input;
+mod interrupt;
 mod model_arguments;
 mod output_file;
+mod ranks;
 mod score;
 mod status;
 mod table;
 mod terminal;
 mod train;
+mod train_display;
 mod train_settings;
 mod translate;
 mod tune;
@@ -47,7 +50,7 @@ enum Command {
     /// List the GPUs that wgformer can use
     #[command(after_help = devices::EXAMPLES)]
     Devices,
-    /// Learn a tokenizer and a model from pairs of text
+    /// Train a model on pairs of text, from scratch or from another model
     Train(Box<train::Arguments>),
     /// Write one line of output for each line of input
     #[command(visible_alias = "generate")]
@@ -83,6 +86,10 @@ enum Failure {
     Check(String),
     #[error("cannot write the output: {0}")]
     Output(#[from] io::Error),
+    #[error("{error}\nThe checkpoint of step {step} is intact, and --resume goes on from there.")]
+    Resumable { error: wgformer::Error, step: usize },
+    #[error("interrupted at step {step}; the same command with --resume goes on from there")]
+    Interrupted { step: usize },
 }
 
 type Outcome<T = ()> = Result<T, Failure>;
@@ -94,7 +101,7 @@ fn main() -> ExitCode {
     terminal::start_logging();
     let outcome = match command {
         Command::Devices => devices::run(json),
-        Command::Train(arguments) => train::run(*arguments, &matches, json),
+        Command::Train(arguments) => train::run(&arguments, &matches, json),
         Command::Translate(arguments) => translate::run(&arguments, json),
         Command::Evaluate(arguments) => evaluate::run(&arguments, json),
         Command::Score(arguments) => score::run(&arguments, json),
@@ -110,6 +117,10 @@ fn main() -> ExitCode {
         Ok(()) => return ExitCode::SUCCESS,
         Err(Failure::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => {
             return ExitCode::SUCCESS;
+        }
+        Err(interruption @ Failure::Interrupted { .. }) => {
+            terminal::note(interruption);
+            return ExitCode::from(interrupt::EXIT_CODE);
         }
         Err(failure) => failure,
     };

@@ -33,19 +33,32 @@ impl ModelArguments {
         &self,
         load: impl FnOnce(&Device, PathBuf, &LoadOptions) -> wgformer::Result<T>,
     ) -> Outcome<T> {
-        let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes}");
-        let bar = ProgressBar::no_length().with_style(style.expect("the template is valid"));
-        let (shown, mut options) = (bar.clone(), LoadOptions::default());
-        options.weights = self.weights;
-        options.on_download = Some(Arc::new(move |download: &Download| {
-            shown.set_message(download.file.clone());
-            shown.set_length(download.total);
-            shown.set_position(download.done);
-        }));
-        let loaded = load(&self.device.open()?, self.model.clone(), &options);
-        bar.finish_and_clear();
-        Ok(loaded?)
+        with_download_bar(|mut options| {
+            options.weights = self.weights;
+            Ok(load(&self.device.open()?, self.model.clone(), &options)?)
+        })
     }
+}
+
+/// Gives `work` options that show each download on a bar.
+pub fn with_download_bar<T>(work: impl FnOnce(LoadOptions) -> T) -> T {
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes}");
+    let bar = ProgressBar::no_length().with_style(style.expect("the template is valid"));
+    let (shown, mut options) = (bar.clone(), LoadOptions::default());
+    options.on_download = Some(Arc::new(move |download: &Download| {
+        if shown.is_finished() {
+            shown.reset();
+        }
+        shown.set_message(download.file.clone());
+        shown.set_length(download.total);
+        shown.set_position(download.done);
+        if download.done == download.total {
+            shown.finish_and_clear();
+        }
+    }));
+    let result = work(options);
+    bar.finish_and_clear();
+    result
 }
 
 #[derive(clap::Args)]

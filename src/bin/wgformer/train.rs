@@ -2,35 +2,36 @@
 
 use std::ops::ControlFlow;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
 
 use clap::ArgMatches;
-use indicatif::{HumanBytes, HumanCount, HumanDuration, ProgressBar, ProgressStyle};
-use wgformer::{Corpus, Progress, TrainEvent, TrainOptions, TrainPlan, TrainSummary, Validation};
+use wgformer::{Corpus, Device, Ending, TrainEvent, TrainOptions, TrainSummary};
 
-use crate::Outcome;
-use crate::arguments::{CorpusArguments, DeviceArguments};
-use crate::terminal::{note, one_line, print, print_json};
+use crate::arguments::{CorpusArguments, DATA_HELP, DeviceArguments};
+use crate::model_arguments::with_download_bar;
+use crate::terminal::{note, print_json};
+use crate::train_display::{Display, print_summary};
 use crate::train_settings::Settings;
-
-/// Where there is no terminal to draw a bar on, progress is a line this often.
-const LINE_EVERY: Duration = Duration::from_secs(30);
+use crate::{Failure, Outcome, interrupt, ranks};
 
 #[derive(clap::Args)]
-#[command(
-    after_help = "Example: wgformer train --train train.en train.de --preset micro --out my-model"
-)]
+#[command(after_help = "Examples:
+  wgformer train --train train.en train.de --out my-model
+  wgformer train --train train.en train.de --out my-model --resume
+  wgformer train --from google-t5/t5-small --lora 8 --train memory.tmx --out my-t5 \\
+    --prefix 'translate English to French: '")]
 pub struct Arguments {
-    /// One tab-separated file, or two line-aligned files with the source first; may be repeated
-    #[arg(long, value_name = "DATA", num_args = 1..=2, required = true)]
+    #[arg(long, help = format!("{DATA_HELP}; may be repeated"), value_name = "DATA", num_args = 1..=2, required = true)]
     train: Vec<PathBuf>,
     /// Pairs to validate on [default: a small part of the training pairs is set aside]
     #[arg(long, value_name = "DATA", num_args = 1..=2, action = clap::ArgAction::Set)]
     valid: Vec<PathBuf>,
-    /// The folder for the model
+    /// The folder for the model, its checkpoints and its report
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
-    /// Replace a model that is already there, once training has finished
+    /// Go on from the last checkpoint there, or start afresh if there is none
+    #[arg(long)]
+    resume: bool,
+    /// Replace a model or a run that is already there, at the first checkpoint
     #[arg(long)]
     overwrite: bool,
     /// Settings in TOML, named as the flags below are; flags win
@@ -44,114 +45,86 @@ pub struct Arguments {
     device: DeviceArguments,
 }
 
-pub fn run(arguments: Arguments, matches: &ArgMatches, json: bool) -> Outcome {
-    let mut options = TrainOptions::default();
-    if let Some(path) = &arguments.config {
-        Settings::read(path)?.apply(&mut options);
-    }
-    arguments.settings.apply(&mut options);
-    options.overwrite = arguments.overwrite;
+/// A run as the command line describes it.
+pub struct Job {
+    pub device: Device,
+    pub corpus: Corpus,
+    pub valid: Option<Corpus>,
+    pub folder: PathBuf,
+    pub options: TrainOptions,
+}
 
-    // Only the raw matches remember which files came with the same `--train`.
-    let groups =
-        matches.subcommand().and_then(|(_, matches)| matches.get_occurrences::<PathBuf>("train"));
-    let mut corpus = Corpus::default();
-    for paths in groups.into_iter().flatten() {
-        corpus.append(arguments.corpus.open(&paths.collect::<Vec<_>>(), None, None)?);
-    }
-    let valid = (!arguments.valid.is_empty())
-        .then(|| arguments.corpus.open(&arguments.valid, None, None))
-        .transpose()?;
+pub type OnEvent<'a> = &'a mut dyn FnMut(&TrainEvent) -> ControlFlow<()>;
 
-    let mut display = Display { bar: ProgressBar::hidden(), last_line: None };
-    let summary = wgformer::train(
-        &arguments.device.open()?,
-        &corpus,
-        valid.as_ref(),
-        &arguments.out,
-        &options,
-        |event| {
-            match event {
-                TrainEvent::Started(plan) => display.started(plan),
-                TrainEvent::Stepped(progress) => display.stepped(progress),
-                TrainEvent::Validated(validation) => display.validated(validation),
+pub fn run(arguments: &Arguments, matches: &ArgMatches, json: bool) -> Outcome {
+    let ranks = ranks::join()?;
+    let open_device = || arguments.device.open_for_rank(ranks.local_rank());
+    if ranks.follow(open_device)? {
+        return Ok(());
+    }
+    let options = arguments.options()?;
+    let (corpus, valid) = arguments.corpora(matches, &options)?;
+    let mut job = Job { device: open_device()?, corpus, valid, folder: arguments.out.clone(), options };
+
+    let (mut display, mut saved_step) = (Display::new(), None);
+    let summary = with_download_bar(|load| {
+        job.options.load = load;
+        ranks.lead(&job, &mut |event| {
+            match *event {
+                // Until now there was nothing to save, and Ctrl-C simply ended the process.
+                TrainEvent::Started(ref plan) => {
+                    interrupt::listen();
+                    saved_step = Some(plan.resumed_steps).filter(|&step| step > 0);
+                }
+                TrainEvent::Saved { step, .. } => saved_step = Some(step),
                 _ => {}
             }
-            ControlFlow::Continue(())
-        },
-    );
-    display.bar.finish_and_clear();
+            display.show(event);
+            if interrupt::was_asked_for() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        })
+    });
+    drop(display);
 
-    let summary = summary?;
-    if json {
-        return Ok(print_json(&summary)?);
-    }
-    let TrainSummary { steps, train_loss, target_tokens_per_second: speed, seconds, .. } = summary;
-    let folder = arguments.out.display();
-    Ok(print(format!(
-        "saved {folder}: {steps} steps in {seconds:.0} s, loss {train_loss:.3}, {speed:.0} target tokens/s"
-    ))?)
+    let summary = summary.map_err(|error| match saved_step {
+        Some(step) => Failure::Resumable { error, step },
+        None => error.into(),
+    })?;
+    conclude(&summary, &job, json)
 }
 
-struct Display {
-    bar: ProgressBar,
-    last_line: Option<Instant>,
+fn conclude(summary: &TrainSummary, job: &Job, json: bool) -> Outcome {
+    if summary.valid_before.zip(summary.valid).is_some_and(|(old, new)| new.loss > old.loss) {
+        note("warning: the validation loss is higher than before; try a lower --lr, or more pairs");
+    }
+    if json { print_json(summary) } else { print_summary(summary, &job.folder) }?;
+    match summary.ending {
+        Ending::Interrupted => Err(Failure::Interrupted { step: summary.steps }),
+        _ => Ok(()),
+    }
 }
 
-impl Display {
-    fn started(&mut self, plan: &TrainPlan) {
-        let count = |number: usize| HumanCount(number as u64);
-        note(format!(
-            "preset {}: {} parameters, {} tokens in the vocabulary, {} on the device\n\
-             {} steps on {} pairs, with {} for validation",
-            plan.preset,
-            count(plan.parameters),
-            count(plan.vocab_size),
-            HumanBytes(plan.device_bytes),
-            count(plan.max_steps),
-            count(plan.train_pairs),
-            count(plan.valid_pairs),
-        ));
-        let style = ProgressStyle::with_template("{wide_bar} {pos}/{len}  {msg}")
-            .expect("the template is valid");
-        self.bar = ProgressBar::new(plan.max_steps as u64).with_style(style);
-    }
-
-    fn stepped(&mut self, progress: &Progress) {
-        self.bar.set_position(progress.step as u64);
-        let Progress {
-            step,
-            train_loss: Some(loss),
-            target_tokens_per_second: Some(speed),
-            time_left: Some(left),
-            ..
-        } = *progress
-        else {
-            return;
-        };
-        let message = format!("loss {loss:.3}  {speed:.0} tokens/s  {} left", HumanDuration(left));
-        match self.last_line {
-            None => {
-                // Asked outside `suspend`, which holds the bar's lock.
-                let total = HumanDuration(left + self.bar.elapsed());
-                self.bar.suspend(|| note(format!("this should take about {total}")));
-            }
-            Some(last) if self.bar.is_hidden() && last.elapsed() >= LINE_EVERY => {
-                note(format!("step {step}: {message}"))
-            }
-            Some(_) => return self.bar.set_message(message),
+impl Arguments {
+    fn options(&self) -> Outcome<TrainOptions> {
+        let mut options = TrainOptions::default();
+        if let Some(path) = &self.config {
+            Settings::read(path)?.apply(&mut options);
         }
-        self.last_line = Some(Instant::now());
+        self.settings.apply(&mut options);
+        (options.resume, options.overwrite) = (self.resume, self.overwrite);
+        Ok(options)
     }
 
-    fn validated(&self, validation: &Validation) {
-        self.bar.suspend(|| {
-            note(format!("step {}: validation loss {:.3}", validation.step, validation.loss));
-            for sample in &validation.samples {
-                let [source, target, output] =
-                    [&sample.source, &sample.target, &sample.output].map(|text| one_line(text));
-                note(format!("  {source}\n    target  {target}\n    model   {output}"));
-            }
-        });
+    fn corpora(&self, matches: &ArgMatches, options: &TrainOptions) -> Outcome<(Corpus, Option<Corpus>)> {
+        let open = |paths: &[&PathBuf]| {
+            self.corpus.open(paths, options.source_lang.as_deref(), options.target_lang.as_deref())
+        };
+        // Only the raw matches remember which files came with the same `--train`.
+        let groups = matches.subcommand().and_then(|(_, matches)| matches.get_occurrences("train"));
+        let mut corpus = Corpus::default();
+        for paths in groups.into_iter().flatten() {
+            corpus.append(open(&Vec::from_iter(paths))?);
+        }
+        let valid = (!self.valid.is_empty()).then(|| open(&Vec::from_iter(&self.valid)));
+        Ok((corpus, valid.transpose()?))
     }
 }

@@ -1,9 +1,11 @@
 //! The settings of `wgformer train`, which are both its flags and the keys of a `--config` file.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use std::time::Duration;
 
 use serde::Deserialize;
-use wgformer::{Lines, NormPlace, Precision, Preset, Schedule, TokenizerKind, TrainOptions};
+use wgformer::{BleuTokenizer, Lines, NormPlace, Optimizer, Precision, Preset, Schedule, TokenizerKind, TrainOptions};
 
 use crate::arguments::choice;
 use crate::{Failure, Outcome};
@@ -17,7 +19,27 @@ pub struct Settings {
     /// Decides the starting weights, the order of the data, and dropout [default: 0]
     #[arg(long)]
     seed: Option<u64>,
+    /// Work in short bursts, so that the desktop stays responsive
+    #[arg(long)]
+    #[serde(default)]
+    gentle: bool,
 
+    /// Start from this model: a folder, or a Hugging Face id
+    #[arg(long, help_heading = "Fine-tuning", value_name = "MODEL")]
+    from: Option<PathBuf>,
+    /// Freeze it and train LoRA adapters of this rank, which are merged into the result
+    #[arg(long, help_heading = "Fine-tuning", value_name = "RANK")]
+    lora: Option<usize>,
+    /// Text to put before each source, as T5 needs; it is stored with the model
+    #[arg(long, help_heading = "Fine-tuning", value_name = "TEXT", allow_hyphen_values = true)]
+    prefix: Option<String>,
+
+    /// The sources' language, for TMX, JSON Lines and multilingual models
+    #[arg(long, help_heading = "Text", value_name = "CODE")]
+    source_lang: Option<String>,
+    /// The targets' language, likewise
+    #[arg(long, help_heading = "Text", value_name = "CODE")]
+    target_lang: Option<String>,
     /// How both sides are split into tokens [default: bpe]
     #[arg(long, help_heading = "Text", value_name = "bpe|chars|words", value_parser = choice::<TokenizerKind>)]
     tokenizer: Option<TokenizerKind>,
@@ -30,7 +52,7 @@ pub struct Settings {
     /// The most tokens that a tokenizer learns
     #[arg(long, help_heading = "Text", value_name = "N")]
     vocab_size: Option<usize>,
-    /// Drop pairs with more tokens than this on either side [default: 256]
+    /// Drop pairs with more tokens than this on either side [default: 256; 1024 in fine-tuning]
     #[arg(long, help_heading = "Text", value_name = "N")]
     max_sentence_tokens: Option<usize>,
 
@@ -59,6 +81,9 @@ pub struct Settings {
     /// The number of updates
     #[arg(long, help_heading = "Recipe", value_name = "N")]
     max_steps: Option<usize>,
+    /// Measure the speed, and make as many updates as fit this time, such as 90s, 20m or 8h
+    #[arg(long, help_heading = "Recipe", value_name = "TIME")]
+    max_time: Option<Time>,
     /// Target tokens in each update
     #[arg(long, help_heading = "Recipe", value_name = "N")]
     batch_tokens: Option<usize>,
@@ -80,9 +105,54 @@ pub struct Settings {
     /// Scale larger gradients down to this norm; 0 for no limit
     #[arg(long, help_heading = "Recipe", value_name = "NORM")]
     clip_norm: Option<f32>,
+    /// How gradients become updates [default: adam with a preset]
+    #[arg(long, help_heading = "Recipe", value_name = "adam|adamw|muon", value_parser = choice::<Optimizer>)]
+    optimizer: Option<Optimizer>,
+    /// Shrinks the layers' matrices [default: 0.01 for adamw, 0 for muon]
+    #[arg(long, help_heading = "Recipe", value_name = "RATE")]
+    weight_decay: Option<f32>,
     /// Mixed rounds matmul's operands to f16, for a GPU's matrix units [default: f32]
     #[arg(long, help_heading = "Recipe", value_name = "f32|mixed", value_parser = choice::<Precision>)]
     precision: Option<Precision>,
+
+    /// The updates between validations [default: a fifth of the run, from 50 to 2000]
+    #[arg(long, help_heading = "Validation and checkpoints", value_name = "STEPS")]
+    validate_every: Option<usize>,
+    /// How BLEU splits words [default: zh for Chinese targets, or else 13a]
+    #[arg(long, help_heading = "Validation and checkpoints", value_name = "13a|none|zh", value_parser = choice::<BleuTokenizer>)]
+    tokenize: Option<BleuTokenizer>,
+    /// Stop after this many validations without a lower loss; 0 for never [default: 0; 3 in fine-tuning]
+    #[arg(long, help_heading = "Validation and checkpoints", value_name = "N")]
+    patience: Option<usize>,
+    /// Also try the mean of the last N snapshots; 0 keeps the best model, and 1 the last
+    #[arg(long, help_heading = "Validation and checkpoints", value_name = "N")]
+    average: Option<usize>,
+    /// The updates between checkpoints [default: five minutes' worth]
+    #[arg(long, help_heading = "Validation and checkpoints", value_name = "STEPS")]
+    save_every: Option<usize>,
+}
+
+/// With its units, or as a number of seconds.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "toml::Value")]
+struct Time(Duration);
+
+impl FromStr for Time {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let unit = if text.parse::<f64>().is_ok() { "s" } else { "" };
+        let time = humantime::parse_duration(&format!("{}{unit}", text.to_lowercase()));
+        time.map(Self).or(Err("write a time such as 90s, 20m or 1h30m"))
+    }
+}
+
+impl TryFrom<toml::Value> for Time {
+    type Error = &'static str;
+
+    fn try_from(value: toml::Value) -> Result<Self, Self::Error> {
+        value.as_str().unwrap_or(&value.to_string()).parse()
+    }
 }
 
 impl Settings {
@@ -96,11 +166,17 @@ impl Settings {
     /// Replaces the options that these settings speak of.
     pub fn apply(&self, to: &mut TrainOptions) {
         to.preset = self.preset.or(to.preset);
-        to.seed = self.seed.unwrap_or(to.seed);
+        to.seed = self.seed.or(to.seed);
+        to.gentle |= self.gentle;
+        to.from = self.from.clone().or(to.from.take());
+        to.lora = self.lora.or(to.lora);
+        to.prefix = self.prefix.clone().or(to.prefix.take());
+        to.source_lang = self.source_lang.clone().or(to.source_lang.take());
+        to.target_lang = self.target_lang.clone().or(to.target_lang.take());
         to.source_tokenizer =
-            self.source_tokenizer.or(self.tokenizer).unwrap_or(to.source_tokenizer);
+            self.source_tokenizer.or(self.tokenizer).or(to.source_tokenizer);
         to.target_tokenizer =
-            self.target_tokenizer.or(self.tokenizer).unwrap_or(to.target_tokenizer);
+            self.target_tokenizer.or(self.tokenizer).or(to.target_tokenizer);
         to.vocab_size = self.vocab_size.or(to.vocab_size);
         to.max_sentence_tokens = self.max_sentence_tokens.or(to.max_sentence_tokens);
         to.encoder_layers = self.encoder_layers.or(self.layers).or(to.encoder_layers);
@@ -117,6 +193,14 @@ impl Settings {
         to.dropout = self.dropout.or(to.dropout);
         to.label_smoothing = self.label_smoothing.or(to.label_smoothing);
         to.clip_norm = self.clip_norm.or(to.clip_norm);
-        to.precision = self.precision.unwrap_or(to.precision);
+        to.precision = self.precision.or(to.precision);
+        to.max_time = self.max_time.map(|time| time.0).or(to.max_time);
+        to.optimizer = self.optimizer.or(to.optimizer);
+        to.weight_decay = self.weight_decay.or(to.weight_decay);
+        to.validate_every = self.validate_every.or(to.validate_every);
+        to.bleu_tokenizer = self.tokenize.or(to.bleu_tokenizer);
+        to.patience = self.patience.or(to.patience);
+        to.average = self.average.or(to.average);
+        to.save_every = self.save_every.or(to.save_every);
     }
 }

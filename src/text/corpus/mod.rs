@@ -24,7 +24,6 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
-use xxhash_rust::xxh3::Xxh3;
 
 use self::source::Source;
 use crate::error::{Error, Result};
@@ -138,23 +137,6 @@ impl Corpus {
         })?;
         Ok(pairs)
     }
-
-    /// A hash of all that decides the pairs, made without parsing. Paths are no part of it.
-    #[cfg_attr(not(test), expect(dead_code, reason = "until training keys its cache by it"))]
-    pub(crate) fn fingerprint(&self) -> Result<u128> {
-        let mut hash = Xxh3::new();
-        for part in &self.parts {
-            match &**part {
-                Part::Files(source) => source.hash(&mut hash)?,
-                Part::Memory(pairs) => {
-                    for text in pairs.iter().flat_map(|(source, target)| [source, target]) {
-                        hash_text(&mut hash, text);
-                    }
-                }
-            }
-        }
-        Ok(hash.digest128())
-    }
 }
 
 impl<S: AsRef<str>, T: AsRef<str>> FromIterator<(S, T)> for Corpus {
@@ -210,35 +192,5 @@ fn composed(text: &str) -> Cow<'_, str> {
         text.into()
     } else {
         text.nfc().collect::<String>().into()
-    }
-}
-
-/// No text holds the byte 0xff, so it marks where one ends.
-fn hash_text(hash: &mut Xxh3, text: &str) {
-    hash.update(text.as_bytes());
-    hash.update(&[0xff]);
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_fingerprint_follows_bytes_format_and_options_but_not_the_path() {
-        let folder = tempfile::tempdir().unwrap();
-        let of = |name: &str, text: &str, columns: Option<[&str; 2]>| {
-            let path = folder.path().join(name);
-            std::fs::write(&path, text).unwrap();
-            let columns = columns.map(|columns| columns.map(String::from));
-            let options = CorpusOptions { columns, ..CorpusOptions::default() };
-            Corpus::open_with(&[path], &options).unwrap().fingerprint().unwrap()
-        };
-        let first = of("a.tsv", "a,b\tc\n", None);
-        assert_eq!(first, of("b.tsv", "a,b\tc\n", None));
-        assert_ne!(first, of("a.tsv", "a,b\td\n", None));
-        assert_ne!(first, of("a.csv", "a,b\tc\n", None));
-        assert_ne!(first, of("a.tsv", "a,b\tc\n", Some(["2", "1"])));
-        let in_memory = |pair| Corpus::from_iter([pair]).fingerprint().unwrap();
-        assert_ne!(in_memory(("ab", "c")), in_memory(("a", "bc")));
     }
 }

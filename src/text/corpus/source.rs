@@ -4,11 +4,10 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
-use xxhash_rust::xxh3::Xxh3;
 
 use super::file::CorpusFile;
 use super::format::{Format, check_lines};
-use super::{CorpusOptions, CorpusSummary, Take, Tally, hash_text};
+use super::{CorpusOptions, CorpusSummary, Take, Tally};
 use super::{aligned, csv, json_lines, table, tmx, tsv};
 use crate::error::{Error, Result, require};
 
@@ -99,18 +98,5 @@ impl Source {
                 Ok(())
             }
         }
-    }
-
-    pub fn hash(&self, hash: &mut Xxh3) -> Result<()> {
-        hash_text(hash, self.format.map_or("aligned", Format::name));
-        let CorpusOptions { columns, source_lang, target_lang } = &self.options;
-        let [source, target] = columns.clone().map_or([None, None], |columns| columns.map(Some));
-        for option in [&source, &target, source_lang, target_lang] {
-            hash_text(hash, option.as_deref().unwrap_or_default());
-        }
-        for file in &self.files {
-            hash.update(&file.hash()?.to_le_bytes());
-        }
-        Ok(())
     }
 }

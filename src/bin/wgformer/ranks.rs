@@ -1,0 +1,60 @@
+//! This process's part in a run: alone, or as one of the ranks that `mpirun` started.
+
+use wgformer::{Device, TrainSummary};
+
+use crate::Outcome;
+use crate::train::{Job, OnEvent};
+
+/// What Open MPI's launcher, and MPICH's and Microsoft's, tell each process.
+const RANK_COUNTS: [&str; 2] = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE"];
+
+pub struct Ranks {
+    #[cfg(feature = "mpi")]
+    cluster: Option<wgformer::Cluster>,
+}
+
+fn is_one_of_several() -> bool {
+    RANK_COUNTS.iter().any(|name| std::env::var(name).is_ok_and(|count| count != "1"))
+}
+
+#[cfg(feature = "mpi")]
+pub fn join() -> Outcome<Ranks> {
+    Ok(Ranks { cluster: is_one_of_several().then(wgformer::Cluster::join).transpose()? })
+}
+
+#[cfg(not(feature = "mpi"))]
+pub fn join() -> Outcome<Ranks> {
+    let problem = "this wgformer was built without MPI; install it again with `--features mpi`";
+    if is_one_of_several() { Err(crate::Failure::BadInput(problem.into())) } else { Ok(Ranks {}) }
+}
+
+impl Ranks {
+    pub fn local_rank(&self) -> usize {
+        #[cfg(feature = "mpi")]
+        if let Some(cluster) = &self.cluster {
+            return cluster.local_rank();
+        }
+        0
+    }
+
+    /// Returns false at once in the process that leads.
+    #[cfg_attr(not(feature = "mpi"), expect(unused_variables))]
+    pub fn follow(&self, open_device: impl Fn() -> Outcome<Device>) -> Outcome<bool> {
+        #[cfg(feature = "mpi")]
+        if let Some(cluster) = self.cluster.as_ref().filter(|cluster| !cluster.is_leader()) {
+            crate::interrupt::listen();
+            cluster.follow(&open_device()?, crate::interrupt::was_asked_for)?;
+            return Ok(true);
+        }
+        Ok(false)
+    }
+
+    pub fn lead(&self, job: &Job, on_event: OnEvent) -> wgformer::Result<TrainSummary> {
+        let Job { device, corpus, valid, folder, options } = job;
+        #[cfg(feature = "mpi")]
+        if let Some(cluster) = &self.cluster {
+            return cluster.lead(device, corpus, valid.as_ref(), folder, options, on_event);
+        }
+        wgformer::train(device, corpus, valid.as_ref(), folder, options, on_event)
+    }
+}
