@@ -45,6 +45,9 @@ mod atomic;
 
 mod error;
 
+#[cfg(test)]
+mod mangling;
+
 pub use error::{Error, Result};
 pub use gpu::{Adapter, AdapterKind, adapters};
 pub use infer::{
@@ -53,15 +56,15 @@ pub use infer::{
 };
 pub use kernels::{Device, DeviceOptions, Pooling, Precision, WeightFormat};
 pub use model::NormPlace;
+pub use pretrained::{Download, ExportOptions, ExportSummary, LoadOptions, export};
 pub use text::{
     BleuTokenizer, Corpus, CorpusOptions, CorpusSummary, Lines, TokenizerKind, bleu, chrf,
 };
-pub use pretrained::{Download, ExportOptions, ExportSummary, LoadOptions, export};
 #[cfg(feature = "mpi")]
 pub use train::Cluster;
 pub use train::{
     Ending, Optimizer, Preset, Progress, Sample, Schedule, Scores, TrainEvent, TrainOptions,
-    TrainPlan, TrainSummary, Validation, Work, train,
+    TrainPlan, TrainSummary, Validation, Work, overlong_pairs, train,
 };
 /// The version of wgpu that [`Device::from_wgpu`] takes.
 #[cfg(feature = "unstable-wgpu")]

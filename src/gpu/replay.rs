@@ -56,7 +56,12 @@ impl Replay {
     }
 
     /// Binds allocated buffers. Each run may upload at most `upload_words`.
-    pub fn new(gpu: &Gpu, dispatches: Vec<Dispatch>, upload_words: usize, pace: Pace) -> Result<Self> {
+    pub fn new(
+        gpu: &Gpu,
+        dispatches: Vec<Dispatch>,
+        upload_words: usize,
+        pace: Pace,
+    ) -> Result<Self> {
         let parameter_bytes = (dispatches.len() * SLOT_BYTES) as u64;
         let parameters = gpu.create_memory(parameter_bytes, Usage::UNIFORM | Usage::COPY_DST)?;
         let staging_bytes = parameter_bytes + 4 * upload_words as u64;

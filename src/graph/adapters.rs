@@ -36,7 +36,8 @@ impl Adapters {
             let mut root = parameters.root();
             let mut scope = root.within(description.name.trim_end_matches(".weight"));
             let inputs = description.columns();
-            let down = scope.declare("lora_down", &[rank, inputs], Init::Xavier { fans: inputs + rank });
+            let down =
+                scope.declare("lora_down", &[rank, inputs], Init::Xavier { fans: inputs + rank });
             let up = scope.declare("lora_up", &[description.rows(), rank], Init::Zeros);
             by_weight.insert(weight.0, Adapter { down, up });
         }
@@ -73,11 +74,13 @@ impl Store {
                 shard.matrix.slice_rows(row - shard.first_row, at_once)
             });
             let rows = weight.rows.capacity().min(up.rows.capacity());
-            let (mut recorder, merged) = (Recorder::new(device), Matrix::declare(rows, weight.columns));
+            let (mut recorder, merged) =
+                (Recorder::new(device), Matrix::declare(rows, weight.columns));
             let copy = Elementwise::from(Activation::None);
             copy.forward(&mut recorder, &weight.slice_rows(0, rows), None, &merged);
             for down in &downs {
-                let (up, add) = (down.columns_of(&up.slice_rows(0, rows)), Epilogue::accumulate_if(true));
+                let (up, add) =
+                    (down.columns_of(&up.slice_rows(0, rows)), Epilogue::accumulate_if(true));
                 matmul::record(&mut recorder, plain(&up), plain(&down.matrix), &merged, add);
             }
             if Plan::new(recorder, 0).run_once(&Step::default())? {

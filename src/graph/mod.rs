@@ -106,7 +106,8 @@ impl<'a> Graph<'a> {
 
     /// Records operations that write only to tensors of their own, and so can be run again.
     pub fn layer<T>(&mut self, record: impl FnOnce(&mut Self) -> T) -> T {
-        let (first_launch, first_buffer) = (self.recorder.launches.len(), self.recorder.scratch.len());
+        let (first_launch, first_buffer) =
+            (self.recorder.launches.len(), self.recorder.scratch.len());
         let output = record(self);
         if self.recomputes {
             let launches = self.recorder.launches[first_launch..].to_vec();

@@ -30,7 +30,8 @@ impl Plan {
         let mut allocations: Vec<Vec<Life>> = Vec::new();
         for life in lives {
             let apart = |other: &Life| {
-                let mut pairs = other.spans.iter().flat_map(|a| life.spans.iter().map(move |b| (a, b)));
+                let mut pairs =
+                    other.spans.iter().flat_map(|a| life.spans.iter().map(move |b| (a, b)));
                 pairs.all(|(a, b)| a.end() < b.start() || b.end() < a.start())
             };
             match allocations.iter_mut().find(|tenants| tenants.iter().all(apart)) {

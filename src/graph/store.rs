@@ -55,7 +55,8 @@ impl Store {
         for (_, description) in parameters.iter() {
             let (columns, stride) = (description.columns(), Matrix::padded(description.columns()));
             let is_small = description.rows() == 1 || description.len() < LEAST_PACKED;
-            let kind = (if is_small { WeightFormat::F32 } else { format }, description.is_projection());
+            let kind =
+                (if is_small { WeightFormat::F32 } else { format }, description.is_projection());
             // A shard's rows become columns of a product, and those start on a multiple of four.
             let shard_rows = if description.rows() == 1 {
                 (capacity / stride).min(1)
@@ -88,14 +89,24 @@ impl Store {
             Matrix { buffer, format, ..Matrix::declare(rows, SLAB_COLUMNS) }
         };
         let holds_projections = filled.iter().map(|&((_, projections), _)| projections).collect();
-        Ok(Self { slabs: filled.iter().map(slab).collect(), holds_projections, places, adapters: None })
+        Ok(Self {
+            slabs: filled.iter().map(slab).collect(),
+            holds_projections,
+            places,
+            adapters: None,
+        })
     }
 
     /// Another store with the same layout.
     pub fn twin(&self) -> Self {
         let slabs =
             self.slabs.iter().map(|slab| slab.in_buffer(&Buffer::declare(slab.buffer.words())));
-        Self { slabs: slabs.collect(), holds_projections: self.holds_projections.clone(), places: self.places.clone(), adapters: None }
+        Self {
+            slabs: slabs.collect(),
+            holds_projections: self.holds_projections.clone(),
+            places: self.places.clone(),
+            adapters: None,
+        }
     }
 
     pub fn bytes(&self) -> u64 {
@@ -135,7 +146,8 @@ impl Store {
 
     /// Takes what [`read_all`](Self::read_all) gives.
     pub fn write_all(&self, gpu: &Gpu, mut values: &[f32]) -> Result<()> {
-        let mut slabs: Vec<_> = self.slabs.iter().map(|slab| vec![0.0; slab.buffer.words()]).collect();
+        let mut slabs: Vec<_> =
+            self.slabs.iter().map(|slab| vec![0.0; slab.buffer.words()]).collect();
         for (slab, row) in self.row_places() {
             let (next, rest) = values.split_at(row.len());
             slabs[slab][row].copy_from_slice(next);

@@ -16,8 +16,8 @@ use crate::text::{BleuTokenizer, Corpus, bleu, chrf};
 pub struct EvaluateOptions {
     /// How the sources are translated.
     pub translate: TranslateOptions,
-    /// How BLEU splits words.
-    pub bleu_tokenizer: BleuTokenizer,
+    /// How BLEU splits words. By default it follows the targets' script.
+    pub bleu_tokenizer: Option<BleuTokenizer>,
 }
 
 /// A model's scores on a test set.
@@ -26,6 +26,8 @@ pub struct EvaluateOptions {
 pub struct Evaluation {
     /// Corpus BLEU, from 0 to 100.
     pub bleu: f64,
+    /// How BLEU split words.
+    pub bleu_tokenizer: BleuTokenizer,
     /// Corpus chrF, from 0 to 100.
     pub chrf: f64,
     /// The percentage of outputs that equal their targets, however many spaces part their words.
@@ -71,8 +73,11 @@ impl Translator {
         let exact = pairs()
             .filter(|(found, wanted)| found.split_whitespace().eq(wanted.split_whitespace()))
             .count();
+        let suiting = || BleuTokenizer::suiting(targets.iter().copied());
+        let bleu_tokenizer = options.bleu_tokenizer.unwrap_or_else(suiting);
         Ok(Evaluation {
-            bleu: bleu(pairs(), options.bleu_tokenizer),
+            bleu: bleu(pairs(), bleu_tokenizer),
+            bleu_tokenizer,
             chrf: chrf(pairs()),
             exact_match: 100.0 * exact as f64 / test.len() as f64,
             loss,

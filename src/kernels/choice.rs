@@ -29,7 +29,8 @@ impl Pins {
     }
 
     pub fn of<'a>(choices: impl Iterator<Item = &'a Choice>) -> Self {
-        let pin = |each: &Choice| (Self::key(each.operation, &each.shape), each.variant.name.into());
+        let pin =
+            |each: &Choice| (Self::key(each.operation, &each.shape), each.variant.name.into());
         Self(choices.map(pin).collect())
     }
 
@@ -55,7 +56,8 @@ impl Device {
         let preferred = preferred.filter_map(|name| operation.variant(name).ok());
         // The baseline comes last, since it is the slowest and may need the most memory.
         let pinned = self.pins.get(operation, &shape);
-let candidates = pinned.into_iter().chain(tuned).chain(preferred).chain(operation.variants.iter().rev());
+        let candidates =
+            pinned.into_iter().chain(tuned).chain(preferred).chain(operation.variants.iter().rev());
         let allowed = candidates.filter(|variant| self.allows(operation, variant));
         let forced = self.forced.get(operation.name).copied();
         // Where all have failed, `vet` refuses whichever this is.

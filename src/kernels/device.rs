@@ -100,7 +100,16 @@ impl Device {
             half: forced.values().any(|variant| variant.is_half()),
         };
         let cache = Arc::new(DriverCache::open(options.cache.clone(), &gpu.adapter));
-        Ok(Self { gpu: Arc::new(gpu), cache, target, forced, pins: Arc::default(), gentle: false, guarded: false, wary: true })
+        Ok(Self {
+            gpu: Arc::new(gpu),
+            cache,
+            target,
+            forced,
+            pins: Arc::default(),
+            gentle: false,
+            guarded: false,
+            wary: true,
+        })
     }
 
     /// The adapter that was opened.

@@ -45,7 +45,8 @@ impl Recorder {
     /// Continues with what `later` recorded.
     pub fn append(&mut self, mut later: Self) {
         let first = self.launches.len();
-        self.recomputed.extend(later.recomputed.into_iter().map(|(buffer, at)| (buffer, first + at)));
+        self.recomputed
+            .extend(later.recomputed.into_iter().map(|(buffer, at)| (buffer, first + at)));
         self.launches.append(&mut later.launches);
         self.scratch.append(&mut later.scratch);
         self.constants.append(&mut later.constants);

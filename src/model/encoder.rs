@@ -62,7 +62,7 @@ impl Encoder {
         let mut x = Stream::from(self.embedding.forward(graph, tokens));
         for index in 0..self.depth {
             let layer = &self.layers[index * self.layers.len() / self.depth];
- x = graph.layer(|graph| layer.forward(graph, x, &context));
+            x = graph.layer(|graph| layer.forward(graph, x, &context));
         }
         self.final_norm.forward(graph, x)
     }

@@ -6,13 +6,13 @@ use std::sync::LazyLock;
 
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
-use proptest::test_runner::RngSeed;
-use serde_json::{Value, json};
+use serde_json::json;
 use tempfile::TempDir;
 
 use super::folder::{CONFIG, WEIGHTS};
 use super::tests::{Files, edit_json, files, foreign, load, own, prompt, saved, with_tokenizer};
 use super::{Checkpoint, ExportOptions, LazyTensor, Model, export, stage_tensors};
+use crate::mangling::{odd_values, replace, seeded};
 use crate::model::NormPlace;
 use crate::text::TokenizerKind::{Bpe, Chars, Words};
 use crate::{Result, TranslateOptions};
@@ -35,28 +35,6 @@ static FOLDERS: LazyLock<Vec<Files>> = LazyLock::new(|| {
     folders
 });
 
-fn odd_values() -> Vec<Value> {
-    let values = json!([
-        null, true, false, 0, 1, 2, 3, 7, -1, 0.5, 256, 65_536, 1_000_000_000, u32::MAX, u64::MAX, 1e300,
-        "", "A", "é", "(", "none", "../config.json", [], [0], [[]], [[4_000_000_000u32]], {}, {"kind": "learned", "offset": 1},
-    ]);
-    serde_json::from_value(values).unwrap()
-}
-
-/// Walks down by `path`, so that a setting is as likely to be hit as a whole vocabulary.
-fn replace(json: &mut Value, path: &[Index], value: Value) {
-    match (json, path) {
-        (Value::Object(map), [next, rest @ ..]) if !map.is_empty() => {
-            let place = next.index(map.len());
-            replace(map.values_mut().nth(place).unwrap(), rest, value);
-        }
-        (Value::Array(list), [next, rest @ ..]) if !list.is_empty() => {
-            replace(next.get_mut(list), rest, value)
-        }
-        (json, _) => *json = value,
-    }
-}
-
 /// Changes one of the chosen folder's files whose name has this ending, and then uses the model.
 fn use_changed((folder, file): (Index, Index), ending: &str, change: impl FnOnce(&mut Vec<u8>)) {
     let (mut files, copy) = (folder.get(&FOLDERS).clone(), tempfile::tempdir().unwrap());
@@ -70,19 +48,6 @@ fn use_changed((folder, file): (Index, Index), ending: &str, change: impl FnOnce
     let exported = export(&copy, copy.path().join("out"), &ExportOptions::default());
     for error in [translated.err(), exported.err()].into_iter().flatten() {
         assert!(error.is_bad_input() || error.to_string().contains("not finite"), "{error}");
-    }
-}
-
-/// Few by default, since most of them build a decoder. `PROPTEST_CASES` asks for more.
-fn seeded(cases: u32) -> ProptestConfig {
-    let asked = ProptestConfig::default().cases;
-    let cases = if std::env::var_os("PROPTEST_CASES").is_some() { asked } else { cases };
-    ProptestConfig {
-        cases,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        max_shrink_iters: 0,
-        ..Default::default()
     }
 }
 

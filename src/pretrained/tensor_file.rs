@@ -38,8 +38,8 @@ pub(crate) fn stage_tensors(
         header.resize(header.len().next_multiple_of(8), b' ');
         file.write_all(&(header.len() as u64).to_le_bytes())?;
         file.write_all(&header)?;
-        tensors.into_iter().try_for_each(|tensor| {
-            file.write_all(bytemuck::cast_slice(&(tensor.values)()?))
-        })
+        tensors
+            .into_iter()
+            .try_for_each(|tensor| file.write_all(bytemuck::cast_slice(&(tensor.values)()?)))
     })
 }

@@ -118,12 +118,9 @@ mod tests {
     fn batches_are_full_and_an_epoch_shows_each_pair_once() {
         let examples = examples();
         let mut batches = Batches::new(50, 20, 1, 0);
-        let drawn: Vec<_> = (0..30).map(|_| batches.next_batch(|index| examples[index].clone())).collect();
-        assert!(
-            drawn
-                .iter()
-                .all(|batch| (16..=20).contains(&Lengths::of(batch).total[1]))
-        );
+        let drawn: Vec<_> =
+            (0..30).map(|_| batches.next_batch(|index| examples[index].clone())).collect();
+        assert!(drawn.iter().all(|batch| (16..=20).contains(&Lengths::of(batch).total[1])));
         let ids: Vec<_> = drawn.concat().iter().map(|example| example.source[0]).collect();
         assert_ne!(ids[..50], ids[50..100]);
         for epoch in ids.chunks_exact(50) {

@@ -56,7 +56,7 @@ pub fn bleu<'a>(
 impl BleuTokenizer {
     /// [`Chinese`](Self::Chinese) for references that are largely in Chinese characters, in which
     /// the standard one finds next to no words. Otherwise the standard one.
-    pub fn suiting<'a>(references: impl IntoIterator<Item = &'a str>) -> Self {
+    pub(crate) fn suiting<'a>(references: impl IntoIterator<Item = &'a str>) -> Self {
         let (mut chinese, mut all) = (0, 0);
         for character in references.into_iter().flat_map(str::chars) {
             chinese += usize::from(('\u{4e00}'..='\u{9fff}').contains(&character));

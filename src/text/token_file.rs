@@ -101,7 +101,9 @@ impl TokenFile {
 
     pub fn example(&self, pair: usize) -> Example {
         let [source, target] = [2 * pair, 2 * pair + 1].map(|side| {
-            bytemuck::pod_collect_to_vec(&self.bytes[4 * self.start(side)..4 * self.start(side + 1)])
+            bytemuck::pod_collect_to_vec(
+                &self.bytes[4 * self.start(side)..4 * self.start(side + 1)],
+            )
         });
         Example { source, target }
     }
@@ -119,7 +121,11 @@ fn a_token_file_gives_back_its_pairs_and_notices_any_damage() {
     let open = |bytes: &[u8]| {
         std::fs::write(folder.path().join("tokens"), bytes).unwrap();
         let file = TokenFile::open(&folder.path().join("tokens"))?;
-        Some(([0, 1].map(|pair| file.example(pair)), Vec::from_iter(file.lengths()), file.note().to_vec()))
+        Some((
+            [0, 1].map(|pair| file.example(pair)),
+            Vec::from_iter(file.lengths()),
+            file.note().to_vec(),
+        ))
     };
     assert_eq!(open(&bytes), Some((examples, vec![[3, 1], [1, 3]], b"a note".into())));
     for at in 0..bytes.len() {

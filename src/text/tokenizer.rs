@@ -62,7 +62,8 @@ impl Tokenizers {
     }
 
     pub fn from_texts(texts: &[String]) -> Result<Self> {
-        let mut all = texts.iter().map(|text| Tokenizer::from_json(text.as_bytes()).map_err(failure));
+        let mut all =
+            texts.iter().map(|text| Tokenizer::from_json(text.as_bytes()).map_err(failure));
         let source = all.next().ok_or_else(|| failure("it is missing"))??;
         Ok(Self { source, separate_target: all.next().transpose()? })
     }

@@ -36,7 +36,8 @@ impl Average {
         self.snapshots += 1;
         let share = 1.0 / self.snapshots as f32;
         let plan = || {
-            let (mut recorder, blend) = (Recorder::new(&network.device), Blend { keep: 1.0 - share, share, diagonal: 0.0 });
+            let (mut recorder, blend) =
+                (Recorder::new(&network.device), Blend { keep: 1.0 - share, share, diagonal: 0.0 });
             let slabs = network.trained().1.slabs().iter().zip(mean.slabs());
             slabs.for_each(|(weights, mean)| blend.record(&mut recorder, weights, mean));
             Plan::new(recorder, 0)

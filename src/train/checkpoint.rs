@@ -69,10 +69,16 @@ pub(super) fn training_tensors<'a>(
     updater: &'a Updater,
 ) -> impl Iterator<Item = TrainingTensor<'a>> {
     let (parameters, weights) = network.trained();
-    let stores = [("weights", weights), ("means", &updater.means), ("variances", &updater.variances)];
+    let stores =
+        [("weights", weights), ("means", &updater.means), ("variances", &updater.variances)];
     stores.into_iter().flat_map(|(kind, store)| {
         let held = parameters.iter().filter(|&(parameter, _)| store.holds(parameter));
-        held.map(move |(parameter, description)| TrainingTensor { kind, description, store, parameter })
+        held.map(move |(parameter, description)| TrainingTensor {
+            kind,
+            description,
+            store,
+            parameter,
+        })
     })
 }
 
@@ -90,7 +96,9 @@ impl Record {
             shape: vec![State::WORDS],
             values: Box::new(|| Ok(state)),
         }];
-        for TrainingTensor { kind, description, store, parameter } in training_tensors(network, updater) {
+        for TrainingTensor { kind, description, store, parameter } in
+            training_tensors(network, updater)
+        {
             tensors.push(lazy(kind, description, move || {
                 let values = store.read(network.device.gpu(), parameter)?;
                 let is_sound = values.iter().all(|value| value.is_finite());
@@ -103,7 +111,8 @@ impl Record {
                 tensors.push(lazy("average", description, || Ok(values.into())));
             }
         }
-        let note = Note { format_version: FORMAT_VERSION, snapshots: average.snapshots, record: self };
+        let note =
+            Note { format_version: FORMAT_VERSION, snapshots: average.snapshots, record: self };
         let note = serde_json::to_string(&note).expect("every key is text");
         stage_tensors(folder, name, Some((RECORD, &note)), tensors)
     }
@@ -129,22 +138,31 @@ pub(super) struct Checkpoint {
 impl Checkpoint {
     /// A damaged file is an [`Error::File`], and one of a later format an [`Error::Setting`].
     pub fn open(path: &Path) -> Result<Self> {
-        let damaged = |problem: &dyn std::fmt::Display| Error::in_file(path, format!("it is not a whole checkpoint ({problem})"));
+        let damaged = |problem: &dyn std::fmt::Display| {
+            Error::in_file(path, format!("it is not a whole checkpoint ({problem})"))
+        };
         let file = pretrained::Checkpoint::open_file(path)?;
         let note = file.note(RECORD).ok_or_else(|| damaged(&"it has no record of a run"))?;
         let note: Value = serde_json::from_str(note).map_err(|error| damaged(&error))?;
-        if let Some(version) = note["format_version"].as_u64().filter(|&found| found > FORMAT_VERSION) {
+        if let Some(version) =
+            note["format_version"].as_u64().filter(|&found| found > FORMAT_VERSION)
+        {
             return Err(Error::Setting(format!(
                 "{}: its format_version is {version}, and this wgformer reads {FORMAT_VERSION}; upgrade wgformer",
                 path.display()
             )));
         }
-        let Note::<Record> { snapshots, record, .. } = Note::deserialize(note).map_err(|error| damaged(&error))?;
+        let Note::<Record> { snapshots, record, .. } =
+            Note::deserialize(note).map_err(|error| damaged(&error))?;
         record.recipe.validate().map_err(|error| damaged(&error))?;
         let Record { recipe, step, pairs_drawn, train, history, .. } = &record;
         // Finding the order of the data takes time in proportion to the pairs drawn.
         let most_drawn = (*step as u64).saturating_mul(train.pairs.min(recipe.batch_tokens) as u64);
-        if *step > recipe.max_steps || *pairs_drawn > most_drawn || history.at(*step).is_none() || snapshots > recipe.average {
+        if *step > recipe.max_steps
+            || *pairs_drawn > most_drawn
+            || history.at(*step).is_none()
+            || snapshots > recipe.average
+        {
             return Err(damaged(&"its counts disagree"));
         }
         for name in file.names() {
@@ -155,14 +173,20 @@ impl Checkpoint {
 
     fn tensor(&self, name: &str, shape: &[usize]) -> Result<Vec<f32>> {
         if self.file.shape(name) != Some(shape) {
-            return Err(Error::in_file(&self.path, format!("it has no tensor {name} of the shape {shape:?}")));
+            return Err(Error::in_file(
+                &self.path,
+                format!("it has no tensor {name} of the shape {shape:?}"),
+            ));
         }
         self.file.read(name, 0..shape.iter().product())
     }
 
     pub fn restore(&self, network: &Network, updater: &Updater) -> Result<Average> {
-        let read = |kind, each: &Description| self.tensor(&format!("{kind}.{}", each.name), &each.shape);
-        for TrainingTensor { kind, description, store, parameter } in training_tensors(network, updater) {
+        let read =
+            |kind, each: &Description| self.tensor(&format!("{kind}.{}", each.name), &each.shape);
+        for TrainingTensor { kind, description, store, parameter } in
+            training_tensors(network, updater)
+        {
             store.write(network.device.gpu(), parameter, &read(kind, description)?)?;
         }
         updater.set_state(bytemuck::cast_slice(&self.tensor(OPTIMIZER, &[State::WORDS])?)[0])?;

@@ -15,10 +15,10 @@ use crate::error::{Error, Result, require};
 use crate::infer::Translator;
 use crate::text::batching::{Example, Lengths};
 use crate::text::token_file::{TokenFile, TokenWriter};
-use crate::text::{Corpus, TokenizerKind, Tokenizers, learn_tokenizers};
+use crate::text::{Corpus, Tokenizers, learn_tokenizers};
 
-/// The limit for word and character vocabularies, where the user sets none.
-const MOST_WORDS: usize = 32_000;
+/// One pair in this many is set aside for validation, from scratch and in fine-tuning.
+pub(super) const HELD_OUT_ONE_IN: [usize; 2] = [50, 20];
 const MOST_HELD_OUT: usize = 1_000;
 /// A tokenizer learns from about this much of a larger corpus, taken evenly from all of it.
 const SAMPLED_PAIRS: usize = 200_000;
@@ -81,7 +81,10 @@ impl<'a> TrainingText<'a> {
     }
 
     /// `visit` is also told each pair's place, and whether it is held out.
-    fn for_each(&self, mut visit: impl FnMut(usize, bool, Pair) -> io::Result<()>) -> io::Result<()> {
+    pub fn for_each<E: From<Error>>(
+        &self,
+        mut visit: impl FnMut(usize, bool, Pair) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
         let mut index = 0;
         self.corpus.for_each(|source, target| {
             let is_held_out = self.held_out.binary_search(&index).is_ok();
@@ -89,42 +92,48 @@ impl<'a> TrainingText<'a> {
             visit(index - 1, is_held_out, (source.into(), target.into()))
         })?;
         if index != self.digest.pairs {
-            return Err(Error::Setting("the training corpus changed while it was read".into()).into());
+            return Err(
+                Error::Setting("the training corpus changed while it was read".into()).into()
+            );
         }
         Ok(())
     }
 
-    pub fn learn_tokenizers(
+    pub fn learn_tokenizers(&self, recipe: &Recipe) -> Result<Tokenizers> {
+        let by_bytes = self.digest.bytes.div_ceil(SAMPLED_BYTES) as usize;
+        let (stride, mut sample) =
+            (self.digest.pairs.div_ceil(SAMPLED_PAIRS).max(by_bytes), Vec::new());
+        self.for_each::<Error>(|index, is_held_out, pair| {
+            sample.extend((!is_held_out && index % stride == 0).then_some(pair));
+            Ok(())
+        })?;
+        let (sources, targets): (Vec<_>, Vec<_>) = borrowed(&sample).into_iter().unzip();
+        learn_tokenizers([&sources, &targets], recipe.tokenizers, |kind| {
+            recipe.vocab_limit_of(kind)
+        })
+    }
+
+    pub fn cached_tokenizers(
         &self,
         recipe: &Recipe,
         cache: &DataCache,
         listener: &mut Listener,
     ) -> Result<Tokenizers> {
-        let size = |kind| {
-            let default = if kind == TokenizerKind::Bpe { recipe.model.vocab_size } else { MOST_WORDS };
-            recipe.vocab_limit.unwrap_or(default)
+        let kinds = recipe.tokenizers;
+        let key = (
+            self.digest,
+            self.held_out.len(),
+            kinds,
+            kinds.map(|kind| recipe.vocab_limit_of(kind)),
+        );
+        let open = |path: &_| {
+            let texts: Vec<String> = serde_json::from_slice(&std::fs::read(path).ok()?).ok()?;
+            Tokenizers::from_texts(&texts).ok()
         };
-        let learn = |file: &mut dyn Write| {
+        cache.entry("json", &key, open, |file| {
             listener.working("learning the tokenizer", None);
-            let by_bytes = self.digest.bytes.div_ceil(SAMPLED_BYTES) as usize;
-            let (stride, mut sample) = (self.digest.pairs.div_ceil(SAMPLED_PAIRS).max(by_bytes), Vec::new());
-            self.for_each(|index, is_held_out, pair| {
-                sample.extend((!is_held_out && index % stride == 0).then_some(pair));
-                Ok(())
-            })?;
-            let (sources, targets): (Vec<_>, Vec<_>) = borrowed(&sample).into_iter().unzip();
-            let learned = learn_tokenizers([&sources, &targets], recipe.tokenizers, size)?;
-            Ok(serde_json::to_writer(file, &learned.to_texts()?)?)
-        };
-        cache.entry(
-            "json",
-            &(self.digest, self.held_out.len(), recipe.tokenizers, recipe.tokenizers.map(size)),
-            |path| {
-                let texts: Vec<String> = serde_json::from_slice(&std::fs::read(path).ok()?).ok()?;
-                Tokenizers::from_texts(&texts).ok()
-            },
-            learn,
-        )
+            Ok(serde_json::to_writer(file, &self.learn_tokenizers(recipe)?.to_texts()?)?)
+        })
     }
 
     /// Pairs with more than `limit` tokens on either side are dropped.
@@ -147,7 +156,12 @@ impl<'a> TrainingText<'a> {
             data.tokens.pairs() > 0,
             "every training pair is longer than {limit} tokens; raise max-sentence-tokens or split the pairs"
         );
-        warn_of_dropped("training", self.digest.pairs - self.held_out.len(), data.tokens.pairs(), limit);
+        warn_of_dropped(
+            "training",
+            self.digest.pairs - self.held_out.len(),
+            data.tokens.pairs(),
+            limit,
+        );
         Ok(data)
     }
 
@@ -161,7 +175,7 @@ impl<'a> TrainingText<'a> {
     ) -> io::Result<()> {
         let mut writer = TokenWriter::new(file);
         let (mut held_out, mut chunk, mut bytes) = (Vec::new(), Vec::new(), 0);
-        self.for_each(|index, is_held_out, pair| {
+        self.for_each::<io::Error>(|index, is_held_out, pair| {
             bytes += pair.0.len() + pair.1.len();
             if is_held_out { &mut held_out } else { &mut chunk }.push(pair);
             if bytes >= CHUNK_BYTES || index + 1 == self.digest.pairs {

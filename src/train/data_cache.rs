@@ -41,7 +41,10 @@ impl DataCache {
         let name = format!("{:032x}.{extension}", xxh3_128(&key));
         let path = self.0.join(&name);
         // This marks it as used. Failing to costs no more than preparing it again one day.
-        let _ = File::options().write(true).open(&path).and_then(|file| file.set_modified(SystemTime::now()));
+        let _ = File::options()
+            .write(true)
+            .open(&path)
+            .and_then(|file| file.set_modified(SystemTime::now()));
         if let Some(found) = open(&path) {
             log::info!("reusing {}", path.display());
             return Ok(found);

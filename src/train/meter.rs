@@ -37,7 +37,8 @@ impl Meter {
             step,
             train_loss: last.and_then(|last| last.train_loss),
             target_tokens_per_second: speed,
-            time_left: speed.and_then(|speed| Duration::try_from_secs_f64(tokens_left / speed).ok()),
+            time_left: speed
+                .and_then(|speed| Duration::try_from_secs_f64(tokens_left / speed).ok()),
         }
     }
 }

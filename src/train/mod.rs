@@ -8,17 +8,18 @@ mod data;
 mod data_cache;
 mod events;
 #[cfg(test)]
-mod fault_tests;
-#[cfg(test)]
 mod fine_tuning_tests;
 mod meter;
 mod metrics;
 mod options;
+mod overlong;
 mod presets;
 mod recipe;
 mod report;
 mod run;
 mod run_folder;
+#[cfg(test)]
+mod run_tests;
 mod schedule;
 mod settings;
 mod setup;
@@ -36,6 +37,7 @@ pub use events::{
     Ending, Progress, Sample, Scores, TrainEvent, TrainPlan, TrainSummary, Validation, Work,
 };
 pub use options::{Optimizer, TrainOptions};
+pub use overlong::overlong_pairs;
 pub use presets::Preset;
 pub(crate) use recipe::Recipe;
 pub use schedule::Schedule;

@@ -12,6 +12,8 @@ use crate::pretrained::Prompt;
 use crate::text::{BleuTokenizer, TokenizerKind};
 
 pub(super) const MOST_STEPS: usize = 1_000_000_000;
+/// The limit for word and character vocabularies, where the user sets none.
+const MOST_WORDS: usize = 32_000;
 const ADAMW_DECAY: f32 = 0.01;
 
 /// Checkpoints hold these names, so they may not change, and a new field needs a default.
@@ -54,6 +56,11 @@ pub(super) struct Workload {
 impl Recipe {
     pub(super) fn fine_tunes(&self) -> bool {
         self.preset.is_none()
+    }
+
+    pub(super) fn vocab_limit_of(&self, kind: TokenizerKind) -> usize {
+        let default = if kind == TokenizerKind::Bpe { self.model.vocab_size } else { MOST_WORDS };
+        self.vocab_limit.unwrap_or(default)
     }
 
     /// This recipe, with whatever the options say in place of its own values.

@@ -101,7 +101,8 @@ impl<'a> Run<'a> {
     /// Queues an update, and prepares the next batch while the device works on it.
     fn step(&mut self) -> Result<()> {
         let Trainer { record, data, member, model, average, work, .. } = &mut self.trainer;
-        let (batch, network) = (self.batches.next_batch(|pair| data.tokens.example(pair)), &model.model.network);
+        let (batch, network) =
+            (self.batches.next_batch(|pair| data.tokens.example(pair)), &model.model.network);
         (record.step, record.pairs_drawn) = (record.step + 1, self.batches.drawn);
         let (step, recipe) = (record.step, &record.recipe);
         let update = (self.seeds.of_dropout(step), recipe.learning_rate_at(step));
@@ -124,10 +125,13 @@ impl<'a> Run<'a> {
     fn review(&mut self, has_stepped: bool) -> Result<Option<Ending>> {
         let (step, max_steps) = (self.trainer.record.step, self.trainer.record.recipe.max_steps);
         let is_time_to_save = has_stepped
-            && self.save_every.map_or(self.saved.elapsed() >= SAVE_AFTER, |every| step.is_multiple_of(every));
+            && self
+                .save_every
+                .map_or(self.saved.elapsed() >= SAVE_AFTER, |every| step.is_multiple_of(every));
         let is_time_to_report = self.trainer.record.history.at(step).is_some()
             && self.reported.is_none_or(|time| time.elapsed() >= REPORT_AFTER);
-        let is_eventful = is_time_to_save || is_time_to_report || self.trainer.next_trial().is_some();
+        let is_eventful =
+            is_time_to_save || is_time_to_report || self.trainer.next_trial().is_some();
         if has_stepped && !(is_eventful || step == max_steps || self.listener.wants_stop) {
             return Ok(None);
         }
@@ -136,7 +140,8 @@ impl<'a> Run<'a> {
         while let Some(averaged) = self.trainer.next_trial().filter(|_| !self.listener.wants_stop) {
             was_tried |= self.validate(averaged)?;
         }
-        let ending = self.trainer.ending().or(self.listener.wants_stop.then_some(Ending::Interrupted));
+        let ending =
+            self.trainer.ending().or(self.listener.wants_stop.then_some(Ending::Interrupted));
         // While updates fail the weights are suspect, and must not push out a good checkpoint.
         let must_save = was_tried || (has_stepped && ending.is_some());
         if step > 0 && (must_save || (is_time_to_save && self.failures == 0)) {
@@ -180,7 +185,8 @@ impl<'a> Run<'a> {
 
     /// Returns false if it was interrupted.
     fn validate(&mut self, averaged: bool) -> Result<bool> {
-        let (Trainer { record, model, validator, average, .. }, listener) = (&self.trainer, &mut self.listener);
+        let (Trainer { record, model, validator, average, .. }, listener) =
+            (&self.trainer, &mut self.listener);
         let (step, mut result) = (record.step, None);
         if let Some(validator) = validator {
             let mut try_model = || {
@@ -190,7 +196,11 @@ impl<'a> Run<'a> {
                 })?;
                 scores.map(|scores| Ok((scores, validator.glimpse(model)?))).transpose()
             };
-            result = if averaged { average.standing_in(&model.model.network, try_model)? } else { try_model()? };
+            result = if averaged {
+                average.standing_in(&model.model.network, try_model)?
+            } else {
+                try_model()?
+            };
             if result.is_none() {
                 return Ok(false);
             }
@@ -200,10 +210,16 @@ impl<'a> Run<'a> {
             history.push(Measurement { step, seconds, averaged, ..Measurement::default() });
         }
         if let Some(((scores, glimpse), measurement)) = result.zip(history.last_mut()) {
-            (measurement.valid_loss, measurement.valid_bleu) = (Some(scores.loss), Some(scores.bleu));
+            (measurement.valid_loss, measurement.valid_bleu) =
+                (Some(scores.loss), Some(scores.bleu));
             let samples = glimpse.samples.clone();
             self.glimpse = glimpse;
-            self.listener.tell(TrainEvent::Validated(Validation { step, averaged, scores, samples }));
+            self.listener.tell(TrainEvent::Validated(Validation {
+                step,
+                averaged,
+                scores,
+                samples,
+            }));
         }
         Ok(true)
     }
@@ -212,7 +228,9 @@ impl<'a> Run<'a> {
     fn save(&mut self) -> Result<()> {
         let Trainer { record, model, member, average, .. } = &mut self.trainer;
         let (step, network) = (record.step, &model.model.network);
-        self.folder.add_checkpoint(step, |place| record.stage(place, network, &mut member.updater, average))?;
+        self.folder.add_checkpoint(step, |place| {
+            record.stage(place, network, &mut member.updater, average)
+        })?;
         self.listener.tell(TrainEvent::Saved { step });
         self.trainer.publish(&self.folder.path)?;
         self.saved = Instant::now();
@@ -220,7 +238,8 @@ impl<'a> Run<'a> {
     }
 
     fn report(&mut self, status: &str) -> Result<()> {
-        let (Record { recipe, history, step, .. }, folder) = (&self.trainer.record, &self.folder.path);
+        let (Record { recipe, history, step, .. }, folder) =
+            (&self.trainer.record, &self.folder.path);
         if *step == 0 {
             return Ok(());
         }

@@ -29,15 +29,23 @@ impl RunFolder {
         match lock.try_lock() {
             Ok(()) => {}
             Err(TryLockError::WouldBlock) => {
-                return Err(Error::in_file(path, "another run is training here; stop it, or choose another folder"));
+                return Err(Error::in_file(
+                    path,
+                    "another run is training here; stop it, or choose another folder",
+                ));
             }
             Err(TryLockError::Error(error)) => {
-                log::warn!("cannot lock {} ({error}), so nothing keeps a second run out", path.display());
+                log::warn!(
+                    "cannot lock {} ({error}), so nothing keeps a second run out",
+                    path.display()
+                );
             }
         }
         let folder = Self { path: path.into(), _lock: lock, was_created, last: None };
         let files = files_in(path).chain(files_in(&path.join(CHECKPOINTS)));
-        files.filter(|(name, _)| name.starts_with(PARTIAL)).try_for_each(|(_, path)| remove(&path))?;
+        files
+            .filter(|(name, _)| name.starts_with(PARTIAL))
+            .try_for_each(|(_, path)| remove(&path))?;
         Ok(folder)
     }
 
@@ -58,7 +66,9 @@ impl RunFolder {
         for path in self.checkpoints() {
             match Checkpoint::open(&path) {
                 Ok(checkpoint) => {
-                    damage.inspect(|error| log::warn!("going back to an earlier checkpoint, because of {error}"));
+                    damage.inspect(|error| {
+                        log::warn!("going back to an earlier checkpoint, because of {error}")
+                    });
                     self.last = Some(path);
                     return Ok(Some(checkpoint));
                 }
@@ -92,7 +102,8 @@ impl RunFolder {
         let (staged, path) = (stage((&folder, &name))?, folder.join(&name));
         // Before the new one gets its name, or one of an overwritten run could pass for the newest.
         if self.last.as_ref() != Some(&path) {
-            let mut others = self.checkpoints().into_iter().filter(|old| self.last.as_ref() != Some(old));
+            let mut others =
+                self.checkpoints().into_iter().filter(|old| self.last.as_ref() != Some(old));
             others.try_for_each(|old| remove(&old))?;
         }
         staged.commit()?;

@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::averaging::Average;
 use super::checkpoint::{Base, Checkpoint, Record};
-use super::data::{Digest, TrainingText};
+use super::data::{Digest, HELD_OUT_ONE_IN, TrainingText};
 use super::data_cache::DataCache;
 use super::events::Listener;
 use super::metrics::History;
@@ -52,7 +52,8 @@ impl Task<'_> {
             folder.require_unused()?;
         }
         let device = &self.device.with_gentle_pace(options.gentle);
-        let mut trainer = Task { device, ..self }.prepare(team, checkpoint.as_ref(), &mut listener)?;
+        let mut trainer =
+            Task { device, ..self }.prepare(team, checkpoint.as_ref(), &mut listener)?;
         if let Some(time) = options.max_time.filter(|_| checkpoint.is_none()) {
             listener.working("measuring the speed", None);
             trainer.fill_time(time, started, options)?;
@@ -77,7 +78,8 @@ impl Task<'_> {
         let cache = DataCache::open(self.device.cache.folder(), self.folder)?;
         let saved_base = saved.and_then(|saved| saved.base.as_ref());
         let from = self.options.from.as_deref().or(saved_base.map(|base| Path::new(&base.name)));
-        let hold_out_one_in = valid.is_none().then_some(if from.is_some() { 20 } else { 50 });
+        let hold_out_one_in =
+            valid.is_none().then_some(HELD_OUT_ONE_IN[usize::from(from.is_some())]);
         let text = TrainingText::new(self.corpus, &train, hold_out_one_in);
         let (mut recipe, mut model, base) = match from {
             Some(from) => self.load_base(from, resumed, saved_base)?,
@@ -85,7 +87,7 @@ impl Task<'_> {
                 let recipe = resumed.map_or_else(|| self.recipe_from_scratch(train.pairs), Ok)?;
                 let tokenizers = match saved {
                     Some(saved) => Tokenizers::from_texts(&saved.tokenizers)?,
-                    None => text.learn_tokenizers(&recipe, &cache, listener)?,
+                    None => text.cached_tokenizers(&recipe, &cache, listener)?,
                 };
                 self.blank_model(recipe, tokenizers)?
             }
@@ -93,7 +95,8 @@ impl Task<'_> {
         model.prompt = recipe.prompt.clone();
         recipe.lora.map(|rank| model.network.add_adapters(rank)).transpose()?;
         // Gradients and one moment at least. Tokenizing may take long, so this is refused first.
-        gpu.require_room("training", 2 * model.network.trained().1.bytes()).map_err(with_advice(&recipe))?;
+        gpu.require_room("training", 2 * model.network.trained().1.bytes())
+            .map_err(with_advice(&recipe))?;
 
         let mut model = Translator::new(model);
         let mut data = text.tokenize(&model, recipe.max_sentence_tokens, &cache, listener)?;
@@ -112,7 +115,8 @@ impl Task<'_> {
             recipe.fit_to(work, self.options);
         }
         let (network, wanted) = (&model.model.network, saved.map(|saved| &saved.arrangement));
-        let mut member = Member::new(team, network, &recipe, data.lengths, wanted).map_err(with_advice(&recipe))?;
+        let mut member = Member::new(team, network, &recipe, data.lengths, wanted)
+            .map_err(with_advice(&recipe))?;
         if saved.is_some_and(|saved| !member.is_as_arranged || saved.ranks != team.size()) {
             log::warn!(
                 "the adapter, its memory or the number of ranks has changed, so the result will differ \
@@ -129,7 +133,11 @@ impl Task<'_> {
         member.copy_leader(network)?;
 
         let record = Record {
-            tokenizers: if base.is_some() { Vec::new() } else { model.model.tokenizers.to_texts()? },
+            tokenizers: if base.is_some() {
+                Vec::new()
+            } else {
+                model.model.tokenizers.to_texts()?
+            },
             recipe,
             train: train.clone(),
             valid,
@@ -174,10 +182,15 @@ impl Task<'_> {
     }
 
     /// Its weights are all zero.
-    fn blank_model(self, mut recipe: Recipe, tokenizers: Tokenizers) -> Result<(Recipe, Model, Option<Base>)> {
+    fn blank_model(
+        self,
+        mut recipe: Recipe,
+        tokenizers: Tokenizers,
+    ) -> Result<(Recipe, Model, Option<Base>)> {
         recipe.model.vocab_size = tokenizers.source.vocab_size();
         recipe.model.validate()?;
-        let network = Network::new(self.device, Transformer::new(recipe.model.clone()), WeightFormat::F32)?;
+        let network =
+            Network::new(self.device, Transformer::new(recipe.model.clone()), WeightFormat::F32)?;
         Ok((recipe, Model::new(network, tokenizers, Generation::default()), None))
     }
 
@@ -204,11 +217,13 @@ impl Task<'_> {
             hash: format!("{:032x}", hash.digest128()),
         };
         if let Some(saved) = saved.filter(|saved| saved.hash != base.hash) {
-            let change = format!("the weights of {} are not those that {} had", base.name, saved.name);
+            let change =
+                format!("the weights of {} are not those that {} had", base.name, saved.name);
             return Err(Error::Setting(cannot_resume(&change)));
         }
         let fresh = || {
-            let defaults = Recipe::for_fine_tuning(network.transformer.config.clone(), options.lora.is_some());
+            let defaults =
+                Recipe::for_fine_tuning(network.transformer.config.clone(), options.lora.is_some());
             Recipe { prompt: model.prompt.clone(), ..defaults }.with(options)
         };
         let recipe = resumed.map_or_else(fresh, Ok)?;
@@ -220,7 +235,10 @@ impl Task<'_> {
 }
 
 fn require_same_data(saved: &Record, train: &Digest, valid: Option<&Digest>) -> Result<()> {
-    let sides = [("training", Some(&saved.train), Some(train)), ("validation", saved.valid.as_ref(), valid)];
+    let sides = [
+        ("training", Some(&saved.train), Some(train)),
+        ("validation", saved.valid.as_ref(), valid),
+    ];
     let Some((purpose, old, new)) = sides.into_iter().find(|(_, old, new)| old != new) else {
         return Ok(());
     };
@@ -235,9 +253,9 @@ fn require_same_data(saved: &Record, train: &Digest, valid: Option<&Digest>) -> 
 fn with_advice(recipe: &Recipe) -> impl FnOnce(Error) -> Error + use<> {
     let lora = if recipe.fine_tunes() && recipe.lora.is_none() { "--lora or " } else { "" };
     move |error| match error {
-        Error::OutOfMemory(problem) => {
-            Error::OutOfMemory(format!("{problem}; {lora}a lower --max-sentence-tokens may also do"))
-        }
+        Error::OutOfMemory(problem) => Error::OutOfMemory(format!(
+            "{problem}; {lora}a lower --max-sentence-tokens may also do"
+        )),
         other => other,
     }
 }

@@ -75,7 +75,8 @@ impl<'a> Member<'a> {
         // Shares are cut between pairs, so one may be a pair longer than its due.
         let share = (recipe.batch_tokens / team.size() + data.longest[1]).min(recipe.batch_tokens);
         let most_rows = if gentle { share.min(GENTLE_ROWS) } else { share };
-        let updater = arranged.map_or_else(|| Updater::fitting(network, recipe, data, most_rows), Ok)?;
+        let updater =
+            arranged.map_or_else(|| Updater::fitting(network, recipe, data, most_rows), Ok)?;
         let (recipe, arrangement) = (recipe.clone().into(), updater.arrangement());
         let member = Self { team, updater, is_as_arranged };
         member.give(|| Order::Build { recipe, data, arrangement, gentle });
@@ -102,9 +103,13 @@ impl<'a> Member<'a> {
         let mut state = bytemuck::bytes_of(&self.updater.state()?).to_vec();
         team.broadcast(&mut state);
         self.updater.set_state(bytemuck::pod_read_unaligned(&state))?;
-        let frozen = network.transformer.parameters.iter().filter(|_| network.weights.adapters.is_some());
-        let trained = training_tensors(network, &self.updater).map(|each| (each.store, each.parameter));
-        for (store, parameter) in frozen.map(|(parameter, _)| (&network.weights, parameter)).chain(trained) {
+        let frozen =
+            network.transformer.parameters.iter().filter(|_| network.weights.adapters.is_some());
+        let trained =
+            training_tensors(network, &self.updater).map(|each| (each.store, each.parameter));
+        for (store, parameter) in
+            frozen.map(|(parameter, _)| (&network.weights, parameter)).chain(trained)
+        {
             if team.rank() == 0 {
                 team.broadcast(&mut bytemuck::pod_collect_to_vec(&store.read(gpu, parameter)?));
             } else {
@@ -138,7 +143,11 @@ impl<'a> Member<'a> {
         wants_stop: bool,
     ) -> Result<bool> {
         let (team, updater, gpu) = (self.team, &mut self.updater, device.gpu());
-        updater.add_share(&Vec::from_iter(batch), share_of(batch, team.rank(), team.size()), seed)?;
+        updater.add_share(
+            &Vec::from_iter(batch),
+            share_of(batch, team.rank(), team.size()),
+            seed,
+        )?;
         if team.size() == 1 {
             return Ok(wants_stop);
         }
@@ -161,9 +170,9 @@ impl<'a> Member<'a> {
 fn share_of(batch: &[Example], rank: usize, ranks: usize) -> Range<usize> {
     let total = Lengths::of(batch).total[1];
     let first = |rank: usize| {
-        let starts = batch.iter().scan(0, |end, example| {
-            Some(std::mem::replace(end, *end + example.target.len()))
-        });
+        let starts = batch
+            .iter()
+            .scan(0, |end, example| Some(std::mem::replace(end, *end + example.target.len())));
         starts.take_while(|start| start * ranks < total * rank).count()
     };
     first(rank)..first(rank + 1)
@@ -171,8 +180,13 @@ fn share_of(batch: &[Example], rank: usize, ranks: usize) -> Range<usize> {
 
 /// Does as the leader says, until it is done.
 #[cfg_attr(not(any(test, feature = "mpi")), expect(dead_code))]
-pub(super) fn follow(team: &dyn Team, device: &Device, wants_stop: &mut dyn FnMut() -> bool) -> Result<()> {
-    let mismatch = || Error::Setting("the ranks do not all run the same version of wgformer".into());
+pub(super) fn follow(
+    team: &dyn Team,
+    device: &Device,
+    wants_stop: &mut dyn FnMut() -> bool,
+) -> Result<()> {
+    let mismatch =
+        || Error::Setting("the ranks do not all run the same version of wgformer".into());
     let next_order = || {
         let mut bytes = Vec::new();
         team.broadcast(&mut bytes);
@@ -182,7 +196,8 @@ pub(super) fn follow(team: &dyn Team, device: &Device, wants_stop: &mut dyn FnMu
         return Err(mismatch());
     };
     let device = device.with_gentle_pace(gentle);
-    let mut network = Network::new(&device, Transformer::new(recipe.model.clone()), WeightFormat::F32)?;
+    let mut network =
+        Network::new(&device, Transformer::new(recipe.model.clone()), WeightFormat::F32)?;
     recipe.lora.map(|rank| network.add_adapters(rank)).transpose()?;
     let mut member = Member::new(team, &network, &recipe, data, Some(&arrangement))?;
     loop {

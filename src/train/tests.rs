@@ -1,18 +1,24 @@
 //! Whole training steps: against PyTorch, against themselves, and what they cost the device.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Barrier, Mutex};
 
 use serde::Deserialize;
 
-use super::{Preset, Recipe, Updater};
+use super::team::{Member, Team};
+use super::{Optimizer, Preset, Recipe, Updater};
 use crate::graph::Store;
 use crate::infer::tests::{assert_close, full_logits};
 use crate::kernels::optimizer::{Adam, State};
-use crate::kernels::{Device, OPERATIONS, Precision, WeightFormat};
+use crate::kernels::{Device, DeviceOptions, OPERATIONS, Precision, WeightFormat};
 use crate::model::{ModelConfig, Transformer};
-use crate::pretrained::{Model, Network, Purpose, WeightsFile};
-use crate::text::batching::{Example, Lengths};
+use crate::pretrained::{Network, WeightsFile};
+use crate::text::batching::{Example, Lengths, passes};
+
+pub(super) fn fixture_path(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
+}
 
 /// What `scripts/fixtures/pytorch_model.py` wrote.
 #[derive(Deserialize)]
@@ -34,7 +40,7 @@ struct Fixture {
 
 impl Fixture {
     fn load(device: &Device, name: &str) -> Self {
-        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/pytorch").join(name);
+        let path = fixture_path("pytorch").join(name);
         let settings: Settings =
             serde_json::from_slice(&std::fs::read(path.with_extension("json")).unwrap()).unwrap();
         let expected = WeightsFile::open(&path.with_extension("safetensors")).unwrap();
@@ -208,16 +214,147 @@ fn sharded_weights_and_a_chunked_loss_match_pytorch() {
 }
 
 #[test]
-fn splitting_a_batch_into_passes_changes_no_gradient_even_with_dropout() {
-    let mut fixture = Fixture::load(&Device::for_tests(), "pre_norm");
-    let without_dropout = fixture.first_gradients();
-    fixture.recipe.dropout = 0.3;
-    let whole = fixture.first_gradients();
-    assert_ne!(whole, without_dropout);
-    fixture.recipe.batch_tokens = 1;
-    for ((name, split), (_, whole)) in fixture.first_gradients().iter().zip(&whole) {
-        assert_close(name, split, whole);
+fn adamw_and_muon_match_pytorch() {
+    let expected =
+        WeightsFile::open(&fixture_path("pytorch/pre_norm_optimizers.safetensors")).unwrap();
+    for optimizer in [Optimizer::AdamW, Optimizer::Muon] {
+        let mut fixture = Fixture::load(&Device::for_tests(), "pre_norm");
+        (fixture.recipe.optimizer, fixture.recipe.weight_decay) = (optimizer, 0.1);
+        let mut updater = fixture.updater();
+        for index in 0..fixture.batches.len() {
+            updater.step(&fixture.batch(index), 0, fixture.recipe.learning_rate).unwrap();
+        }
+        for (name, weights) in fixture.read(&fixture.network.weights) {
+            let name = format!("{optimizer}.{name}");
+            assert_close(&name, &weights, &expected.tensor(&name).unwrap());
+        }
     }
+}
+
+#[test]
+fn a_gradient_that_is_not_finite_skips_its_update_and_leaves_no_trace() {
+    for optimizer in [Optimizer::Adam, Optimizer::Muon] {
+        let weights_after = |poison: Option<f32>| {
+            let mut fixture = Fixture::load(&Device::for_tests(), "pre_norm");
+            fixture.recipe.optimizer = optimizer;
+            let (mut updater, gpu) = (fixture.updater(), fixture.network.device.gpu());
+            if let Some(poison) = poison {
+                gpu.write(&updater.gradients.slabs()[0].buffer, 5, &[poison]).unwrap();
+                updater.step(&fixture.batch(1), 0, 1e-3).unwrap();
+                assert_eq!(updater.report().unwrap().failures(), 1);
+            }
+            updater.step(&fixture.batch(0), 0, 1e-3).unwrap();
+            assert_eq!(updater.report().unwrap().failures(), 0);
+            fixture.read(&fixture.network.weights)
+        };
+        let clean = weights_after(None);
+        assert!([f32::NAN, f32::INFINITY].iter().all(|&bad| weights_after(Some(bad)) == clean));
+    }
+}
+
+/// Two threads, in place of two processes.
+struct Thread<'a> {
+    rank: usize,
+    shared: &'a (Barrier, [Mutex<Vec<u8>>; 2]),
+}
+
+impl Thread<'_> {
+    fn exchange(&self, own: &[u8]) -> [Vec<u8>; 2] {
+        let (barrier, slots) = self.shared;
+        *slots[self.rank].lock().unwrap() = own.into();
+        barrier.wait();
+        let all = slots.each_ref().map(|slot| slot.lock().unwrap().clone());
+        barrier.wait();
+        all
+    }
+}
+
+impl Team for Thread<'_> {
+    fn rank(&self) -> usize {
+        self.rank
+    }
+
+    fn size(&self) -> usize {
+        2
+    }
+
+    fn sum(&self, values: &mut [f32]) {
+        let all = self.exchange(bytemuck::cast_slice(values));
+        let [first, second] = all.map(|bytes| bytemuck::pod_collect_to_vec::<u8, f32>(&bytes));
+        values.iter_mut().zip(first).zip(second).for_each(|((sum, a), b)| *sum = a + b);
+    }
+
+    fn broadcast(&self, bytes: &mut Vec<u8>) {
+        [*bytes, _] = self.exchange(bytes);
+    }
+}
+
+#[test]
+fn passes_recomputation_and_ranks_change_no_gradient_even_with_dropout() {
+    for name in ["pre_norm", "post_norm"] {
+        let load = || {
+            let mut fixture = Fixture::load(&Device::for_tests(), name);
+            fixture.recipe.dropout = 0.3;
+            fixture
+        };
+        let fixture = load();
+        let Fixture { network, recipe, .. } = &fixture;
+        let batch: Vec<_> = fixture.batches[..3].concat();
+        let (data, examples) = (Lengths::of(&batch), Vec::from_iter(&batch));
+        let gradients = |rows: usize, recomputes, seed| {
+            let mut updater =
+                Updater::build(&network.device, network, recipe, data, rows..=rows, recomputes)
+                    .unwrap();
+            updater.add_gradients(&examples, seed).unwrap();
+            (fixture.read(&updater.gradients), passes(&examples, updater.capacity()).count())
+        };
+        let (whole, count) = gradients(data.total[1], false, 7);
+        assert!(count == 1 && whole != gradients(data.total[1], false, 8).0);
+
+        let (split, count) = gradients(data.total[1].div_ceil(4), false, 7);
+        assert!(count >= 4);
+        let shared = (Barrier::new(2), Default::default());
+        let of_rank = |rank| {
+            let (fixture, team) = (load(), Thread { rank, shared: &shared });
+            if rank == 1 {
+                // The leader's order to build.
+                team.broadcast(&mut Vec::new());
+            }
+            let mut member = Member::new(&team, &fixture.network, recipe, data, None).unwrap();
+            member.add_gradients(&network.device, &batch, 7, false).unwrap();
+            fixture.read(&member.updater.gradients)
+        };
+        let [leader, follower] = std::thread::scope(|scope| {
+            [0, 1].map(|rank| scope.spawn(move || of_rank(rank))).map(|each| each.join().unwrap())
+        });
+        assert!(leader == follower);
+        for other in [split, gradients(data.total[1], true, 7).0, leader] {
+            other.iter().zip(&whole).for_each(|((name, a), (_, b))| assert_close(name, a, b));
+        }
+    }
+}
+
+#[test]
+fn the_plan_says_what_the_allocator_hands_out_and_recomputing_takes_less() {
+    let recipe = Recipe::of(Preset::Micro);
+    let data = Lengths::summing([[32, 32]; 256].into_iter());
+    let build = |max_memory, recomputes| {
+        let device = Device::open(&DeviceOptions { max_memory, ..DeviceOptions::default() })?;
+        let network = Network::untrained(&device, recipe.model.clone(), 0)?;
+        let _updater = Updater::build(&device, &network, &recipe, data, 8_192..=8_192, recomputes)?;
+        let gpu = device.gpu();
+        // Metal's allocator keeps no count, so there ours stands in for it.
+        gpu.finish().map(|()| gpu.allocator_bytes().unwrap_or(gpu.allocated_bytes()))
+    };
+    let [kept, recomputed] = [false, true].map(|recomputes| {
+        let refusal = build(Some(10 << 20), recomputes).unwrap_err().to_string();
+        let planned = refusal.split(' ').find_map(|word| word.parse::<f64>().ok()).unwrap();
+        let allocated = build(None, recomputes).unwrap() as f64 / f64::from(1 << 20);
+        println!("planned {planned} MiB, allocated {allocated:.1} MiB");
+        assert!((allocated / planned - 1.0).abs() < 0.05);
+        planned
+    });
+    assert!(recomputed < 0.9 * kept);
 }
 
 #[test]
@@ -237,50 +374,4 @@ fn a_steady_step_creates_nothing_and_reads_nothing_back() {
     assert_eq!(counts(), before);
     assert!(updater.report().unwrap().loss > 0.0);
     assert!(counts()[3] > before[3], "a read-back is counted");
-}
-
-/// The slope of the loss along each parameter's own gradient must be that gradient's length.
-#[test]
-fn every_encoder_decoder_family_has_the_gradients_of_its_loss() {
-    for family in ["marian", "bart", "t5", "flan_t5", "m2m100"] {
-        let folder =
-            Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/transformers").join(family);
-        let network =
-            Model::load(&Device::for_tests(), &folder, WeightFormat::F32, Purpose::Generating)
-                .unwrap()
-                .network;
-        let ids = |count: u32, step: u32| (0..count).map(|index| 5 + index * step % 40).collect();
-        let examples = [(19, 14), (3, 1), (6, 9)]
-            .map(|(source, target)| Example { source: ids(source, 7), target: ids(target, 3) });
-        let (gpu, batch) = (network.device.gpu(), examples.each_ref());
-        let recipe = Recipe { dropout: 0.1, ..Recipe::of(Preset::Nano) };
-        let mut updater = Updater::new(&network, &recipe, Lengths::of(batch)).unwrap();
-        updater.add_gradients(&batch, 1).unwrap();
-        updater.report().unwrap();
-        let parameters = || network.transformer.parameters.iter();
-        let gradients: Vec<_> = parameters()
-            .map(|(parameter, _)| updater.gradients.read(gpu, parameter).unwrap())
-            .collect();
-
-        for ((parameter, description), gradient) in parameters().zip(gradients) {
-            const NUDGE: f32 = 2e-3;
-            let (weights, length) = (
-                network.weights.read(gpu, parameter).unwrap(),
-                gradient.iter().map(|g| g * g).sum::<f32>().sqrt(),
-            );
-            let [ahead, behind, _] = [NUDGE, -NUDGE, 0.0].map(|by| {
-                let moved: Vec<_> =
-                    weights.iter().zip(&gradient).map(|(w, g)| w + by * g / length).collect();
-                network.weights.write(gpu, parameter, &moved).unwrap();
-                updater.add_gradients(&batch, 1).unwrap();
-                updater.report().unwrap().loss as f32
-            });
-            let slope = (ahead - behind) / (2.0 * NUDGE);
-            assert!(
-                (slope - length).abs() < 0.02 * length + 1e-3,
-                "{family} {}: {slope} against {length}",
-                description.name
-            );
-        }
-    }
 }

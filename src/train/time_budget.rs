@@ -10,7 +10,12 @@ use crate::text::batching::Batches;
 
 impl Trainer<'_> {
     /// Sets the recipe's steps so that the run ends about `time` after `started`.
-    pub fn fill_time(&mut self, time: Duration, started: Instant, options: &TrainOptions) -> Result<()> {
+    pub fn fill_time(
+        &mut self,
+        time: Duration,
+        started: Instant,
+        options: &TrainOptions,
+    ) -> Result<()> {
         let trial = (time / 40).clamp(Duration::from_millis(300), Duration::from_secs(10));
         let (step, validation) = (self.time_step(trial)?, self.time_validation(trial)?);
         // The rest is for saving.
@@ -41,7 +46,8 @@ impl Trainer<'_> {
     /// In seconds. The steps have a learning rate of zero, and are then forgotten.
     fn time_step(&mut self, trial: Duration) -> Result<f64> {
         let (network, tokens) = (&self.model.model.network, &self.data.tokens);
-        let mut batches = Batches::new(tokens.pairs() as u32, self.record.recipe.batch_tokens, 0, 0);
+        let mut batches =
+            Batches::new(tokens.pairs() as u32, self.record.recipe.batch_tokens, 0, 0);
         let mut time = |steps: u32| -> Result<Duration> {
             let started = Instant::now();
             for seed in 0..steps {

@@ -91,7 +91,10 @@ impl Trainer<'_> {
     /// The measurement of the model that the folder should hold.
     fn kept(&self) -> Option<&Measurement> {
         let Record { recipe, history, .. } = &self.record;
-        history.best().filter(|_| self.trusts_validation() && recipe.average != 1).or(history.0.last())
+        history
+            .best()
+            .filter(|_| self.trusts_validation() && recipe.average != 1)
+            .or(history.0.last())
     }
 
     /// Saves the model as it now is, if that is the one to keep.
@@ -99,13 +102,16 @@ impl Trainer<'_> {
         let model = &self.model.model;
         match self.kept().filter(|kept| kept.step == self.record.step) {
             Some(kept) if !kept.averaged => model.save(folder),
-            Some(_) if self.average.snapshots > 0 => self.average.standing_in(&model.network, || model.save(folder)),
+            Some(_) if self.average.snapshots > 0 => {
+                self.average.standing_in(&model.network, || model.save(folder))
+            }
             _ => Ok(()),
         }
     }
 
     pub fn plan(&self) -> TrainPlan {
-        let (Record { recipe, arrangement, ranks, step, .. }, network) = (&self.record, &self.model.model.network);
+        let (Record { recipe, arrangement, ranks, step, .. }, network) =
+            (&self.record, &self.model.model.network);
         TrainPlan {
             preset: recipe.preset,
             parameters: network.transformer.parameters.count(),
@@ -154,8 +160,14 @@ impl Trainer<'_> {
             kept_step: kept.map_or(0, |kept| kept.step),
             kept_average: kept.is_some_and(|kept| kept.averaged),
             valid: kept.and_then(Measurement::scores),
-            valid_before: history.0.first().filter(|first| first.step == 0).and_then(Measurement::scores),
-            target_tokens_per_second: last.and_then(|last| last.target_tokens_per_second).unwrap_or_default(),
+            valid_before: history
+                .0
+                .first()
+                .filter(|first| first.step == 0)
+                .and_then(Measurement::scores),
+            target_tokens_per_second: last
+                .and_then(|last| last.target_tokens_per_second)
+                .unwrap_or_default(),
             device_bytes: self.device_bytes,
             seconds,
         }

@@ -106,7 +106,9 @@ impl Updater {
             adapter: self.device.adapter().to_string(),
             rows: self.capacity()[1],
             recomputes: self.recomputes,
-            variants: Pins::of(self.add_gradients.choices.iter().chain(&self.apply_gradients.choices)),
+            variants: Pins::of(
+                self.add_gradients.choices.iter().chain(&self.apply_gradients.choices),
+            ),
         }
     }
 
@@ -121,15 +123,24 @@ impl Updater {
         let Network { transformer, weights, .. } = network;
         let moments = [(); 3].map(|()| weights.trained().twin());
         let (losses, optimizer_state) = (Matrix::declare(1, 2), Matrix::declare(1, State::WORDS));
-        let ([add_gradients, apply_gradients], batch) = Plan::fit(device, "training", rows, |rows| {
-            let batch = Batch::of_sentences([source_rows(rows, data), rows], sentence_lengths(data));
-            let loss_scale = State::loss_scale_in(&optimizer_state);
-            let mut graph = Graph::training(device, weights, &moments[0], loss_scale, recipe.dropout)
-                .recomputing(recomputes);
-            let token_losses = transformer.losses(&mut graph, &batch, recipe.label_smoothing);
-            graph.add_to_total(&token_losses, &losses);
-            ([graph.plan(&batch), plan_update(device, network, recipe, &moments, &optimizer_state)], batch)
-        })?;
+        let ([add_gradients, apply_gradients], batch) =
+            Plan::fit(device, "training", rows, |rows| {
+                let batch =
+                    Batch::of_sentences([source_rows(rows, data), rows], sentence_lengths(data));
+                let loss_scale = State::loss_scale_in(&optimizer_state);
+                let mut graph =
+                    Graph::training(device, weights, &moments[0], loss_scale, recipe.dropout)
+                        .recomputing(recomputes);
+                let token_losses = transformer.losses(&mut graph, &batch, recipe.label_smoothing);
+                graph.add_to_total(&token_losses, &losses);
+                (
+                    [
+                        graph.plan(&batch),
+                        plan_update(device, network, recipe, &moments, &optimizer_state),
+                    ],
+                    batch,
+                )
+            })?;
         let [gradients, means, variances] = moments;
         device.gpu().write(&optimizer_state.buffer, 0, &[State::first(device.target.half)])?;
         Ok(Self {
@@ -165,10 +176,16 @@ impl Updater {
     }
 
     /// Adds the part of that gradient which comes from some of the examples.
-    pub(super) fn add_share(&mut self, examples: &[&Example], share: Range<usize>, seed: u32) -> Result<()> {
+    pub(super) fn add_share(
+        &mut self,
+        examples: &[&Example],
+        share: Range<usize>,
+        seed: u32,
+    ) -> Result<()> {
         let tokens = Lengths::of(examples.iter().copied()).total[1];
         let first_row = Lengths::of(examples[..share.start].iter().copied()).total;
-        let mut step = Step { seed, token_weight: 1.0 / tokens as f32, first_row, ..Step::default() };
+        let mut step =
+            Step { seed, token_weight: 1.0 / tokens as f32, first_row, ..Step::default() };
         for pass in batching::passes(&examples[share], self.batch.capacity()) {
             let packed = self.pack(pass);
             self.batch.run(&mut self.add_gradients, &packed, step)?;
@@ -254,8 +271,8 @@ fn plan_update(
     recipe.adam.record(&mut recorder, &slabs, state, device.target.half);
     for (parameter, _) in parameters.iter().filter(|(_, each)| has_muon && each.is_projection()) {
         for shard in 0..weights.shards(parameter).len() {
-            let [weights, gradients, momentum] =
-                [weights, gradients, means].map(|store| store.shards(parameter).swap_remove(shard).matrix);
+            let [weights, gradients, momentum] = [weights, gradients, means]
+                .map(|store| store.shards(parameter).swap_remove(shard).matrix);
             Muon { weights, gradients, momentum, weight_decay }.record(&mut recorder, state);
         }
     }

@@ -54,7 +54,9 @@ impl Validator {
         let translated: Vec<_> = spread(&pairs, MOST_TRANSLATED).cloned().collect();
         let targets = translated.iter().map(|(_, target)| target.as_str());
         let validator = Self {
-            bleu_tokenizer: recipe.bleu_tokenizer.unwrap_or_else(|| BleuTokenizer::suiting(targets)),
+            bleu_tokenizer: recipe
+                .bleu_tokenizer
+                .unwrap_or_else(|| BleuTokenizer::suiting(targets)),
             translated_tokens: Lengths::of(spread(&examples, MOST_TRANSLATED)).total[1],
             translated,
             examples,

@@ -26,6 +26,20 @@ fn the_report_needs_no_gpu_and_says_each_thing_once() {
 }
 
 #[test]
+fn pairs_that_are_too_long_are_dropped_as_training_drops_them() {
+    let workspace = Workspace::new();
+    let words = |count| "the ".repeat(count);
+    workspace.write("in.tsv", format!("a\tb\n{}\tc\nd\t{}\n", words(100), words(300)));
+    let report = workspace.json("corpus in.tsv");
+    assert_eq!([&report["pairs"], &report["dropped"], &report["too_long"]], [2, 1, 1]);
+    let trained = workspace.succeed("train --train in.tsv --max-steps 1 --out model");
+    assert!(trained.stderr.contains("dropped 1 of 3"), "{trained:?}");
+    let kept = workspace.json("corpus in.tsv --tokenizer chars --print");
+    assert_eq!(kept, json!([{"source": "a", "target": "b"}]));
+    workspace.fail(2, "corpus in.tsv --max-sentence-tokens 1", &["every pair is too long"]);
+}
+
+#[test]
 fn a_guess_is_told() {
     let workspace = Workspace::new();
     let told = [

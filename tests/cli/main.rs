@@ -1,12 +1,17 @@
 //! The `wgformer` command, run as a user runs it.
 
 mod bad_input;
-mod devices;
-mod help;
 mod corpus;
+mod devices;
 mod export;
+mod faults;
+mod fine_tuning;
+mod format_1;
+mod help;
 mod lab;
 mod pretrained;
+#[cfg(feature = "mpi")]
+mod ranks;
 mod training;
 mod translating;
 mod workspace;

@@ -44,6 +44,59 @@ fn flags_win_over_a_config_file_and_the_run_is_reported() {
 }
 
 #[test]
+fn a_time_becomes_a_number_of_steps_that_resuming_keeps() {
+    let (workspace, line) = (Workspace::new(), format!("{TRAIN} --out model --resume"));
+    let steps = workspace.json(&format!("{line} --max-time 5s"))["steps"].clone();
+    assert!(steps.as_u64().unwrap() >= 1);
+    assert_eq!(workspace.json(&format!("{line} --max-time 1h"))["steps"], steps);
+    let capped = workspace.json(
+        &format!("{TRAIN} --out capped --max-time 1h --max-steps 3 --warmup 1")
+            .replace("--warmup 20", ""),
+    );
+    workspace.succeed(
+        &format!("{TRAIN} --out plain --max-steps 3 --warmup 1").replace("--warmup 20", ""),
+    );
+    assert_eq!(capped["steps"], 3);
+    let [capped, plain] =
+        ["capped", "plain"].map(|run| workspace.read(&format!("{run}/model.safetensors")));
+    assert!(capped == plain, "the trial steps leave no trace");
+}
+
+#[test]
+fn a_second_start_reuses_the_tokens_unless_they_are_damaged() {
+    let mut workspace = Workspace::new().with_own_cache();
+    workspace.environment.push(("RUST_LOG", "wgformer=info"));
+    let start = || {
+        let notes =
+            workspace.succeed(&format!("{TRAIN} --max-steps 1 --out model --overwrite")).stderr;
+        (notes.matches("reusing").count(), workspace.read("model/model.safetensors"))
+    };
+    let (first, second) = (start(), start());
+    for entry in std::fs::read_dir(workspace.path("cache/corpora")).unwrap() {
+        std::fs::File::options()
+            .write(true)
+            .open(entry.unwrap().path())
+            .unwrap()
+            .set_len(100)
+            .unwrap();
+    }
+    let third = start();
+    assert_eq!([first.0, second.0, third.0], [0, 2, 0]);
+    assert!(first.1 == second.1 && first.1 == third.1);
+}
+
+#[test]
+fn the_report_shows_markup_in_a_sample_as_text() {
+    let workspace = Workspace::new();
+    workspace.write("valid.tsv", "<script>1</script>\t<img src=x>\n");
+    workspace.succeed(&format!("{TRAIN} --valid valid.tsv --max-steps 20 --out model"));
+    let page = workspace.text("model/report.html");
+    assert!(
+        page.contains("&lt;script&gt;1") && !page.contains("<script>1") && !page.contains("<img")
+    );
+}
+
+#[test]
 fn corpora_add_up_and_the_log_shows_the_choices() {
     let mut workspace = Workspace::new();
     workspace.environment.push(("RUST_LOG", "wgformer=info"));

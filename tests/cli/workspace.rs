@@ -2,8 +2,9 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
@@ -23,6 +24,56 @@ pub struct Outcome {
     pub code: Option<i32>,
     pub stdout: String,
     pub stderr: String,
+}
+
+/// A command that is under way. Dropping it kills it.
+pub struct Running(Option<Child>);
+
+impl Running {
+    pub fn start(mut command: Command) -> Self {
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        Self(Some(command.spawn().unwrap()))
+    }
+
+    /// The command must still be running when the condition comes to hold.
+    #[track_caller]
+    pub fn until(mut self, condition: impl Fn() -> bool) -> Self {
+        let started = Instant::now();
+        while !condition() {
+            if self.0.as_mut().unwrap().try_wait().unwrap().is_some() {
+                panic!("it ended first: {:?}", self.wait());
+            }
+            assert!(started.elapsed() < Duration::from_secs(600), "it hangs");
+            std::thread::sleep(Duration::from_micros(200));
+        }
+        self
+    }
+
+    #[cfg(unix)]
+    pub fn id(&self) -> String {
+        self.0.as_ref().unwrap().id().to_string()
+    }
+
+    pub fn wait(mut self) -> Outcome {
+        let output = self.0.take().unwrap().wait_with_output().unwrap();
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Outcome { code: output.status.code(), stdout, stderr }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if let Some(mut child) = self.0.take() {
+            let _ = child.kill().and_then(|()| child.wait());
+        }
+    }
+}
+
+#[cfg(unix)]
+pub fn send_signal(signal: &str, process: &str) {
+    let script = format!("kill -s {signal} {process}");
+    assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
 }
 
 /// Three-digit numbers, and each backwards.
@@ -60,6 +111,11 @@ impl Workspace {
 
     /// Also holds a copy of one of the small models that `transformers` saved, in `model`.
     pub fn with_fixture(name: &str) -> Self {
+        Self::new().with_copy(&format!("transformers/{name}"), "model")
+    }
+
+    /// Also holds a copy of a folder in `tests/fixtures`.
+    pub fn with_copy(self, fixture: &str, name: &str) -> Self {
         fn copy(from: &Path, to: &Path) {
             fs::create_dir(to).unwrap();
             for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
@@ -71,10 +127,9 @@ impl Workspace {
                 }
             }
         }
-        let (workspace, fixtures) =
-            (Self::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures"));
-        copy(&fixtures.join("transformers").join(name), &workspace.path("model"));
-        workspace
+        let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
+        copy(&fixtures.join(fixture), &self.path(name));
+        self
     }
 
     /// For a test that changes the cache, or needs it empty.
@@ -99,17 +154,35 @@ impl Workspace {
     }
 
     pub fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_wgformer"));
+        self.command_under(&[], line)
+    }
+
+    /// `launcher` is a program and its arguments, which are followed by the command's.
+    pub fn command_under(&self, launcher: &[&str], line: &str) -> Command {
+        let words = [launcher, &[env!("CARGO_BIN_EXE_wgformer")]].concat();
+        let mut command = Command::new(words[0]);
+        command.args(&words[1..]);
         command.args(line.split_whitespace()).current_dir(&self.folder).env_remove("RUST_LOG");
         command.env("WGFORMER_CACHE", &self.cache).envs(self.environment.iter().copied());
         command
     }
 
     pub fn run(&self, line: &str) -> Outcome {
-        let output = self.command(line).output().unwrap();
-        let [stdout, stderr] =
-            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Outcome { code: output.status.code(), stdout, stderr }
+        Running::start(self.command(line)).wait()
+    }
+
+    /// The names of the files in a run's `checkpoints` folder.
+    pub fn checkpoints(&self, run: &str) -> Vec<String> {
+        let entries =
+            fs::read_dir(self.path(run).join("checkpoints")).into_iter().flatten().flatten();
+        entries.map(|entry| entry.file_name().into_string().unwrap()).collect()
+    }
+
+    /// Zero where there is no checkpoint.
+    pub fn saved_step(&self, run: &str) -> usize {
+        let step =
+            |name: &String| name.strip_prefix("step-")?.strip_suffix(".safetensors")?.parse().ok();
+        self.checkpoints(run).iter().filter_map(step).max().unwrap_or(0)
     }
 
     #[track_caller]

@@ -4,9 +4,9 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
 use serde::Serialize;
-use wgformer::{Corpus, CorpusSummary};
+use wgformer::{Corpus, CorpusSummary, Preset, TokenizerKind, TrainOptions};
 
-use crate::arguments::{CorpusArguments, DATA_HELP};
+use crate::arguments::{CorpusArguments, DATA_HELP, choice};
 use crate::terminal::{JsonList, one_line, print, print_json};
 use crate::{Failure, Outcome};
 
@@ -28,6 +28,62 @@ pub struct Arguments {
     /// The targets' language, likewise
     #[arg(long, value_name = "CODE")]
     target_lang: Option<String>,
+    #[command(flatten)]
+    length: LengthArguments,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "What makes a pair too long, as in `train`")]
+struct LengthArguments {
+    /// Drop pairs with more tokens than this on either side [default: 256]
+    #[arg(long, value_name = "N")]
+    max_sentence_tokens: Option<usize>,
+    /// The preset whose number of subwords is learned [default: by corpus size]
+    #[arg(long, value_parser = choice::<Preset>)]
+    preset: Option<Preset>,
+    /// How both sides are split into tokens [default: bpe]
+    #[arg(long, value_name = "bpe|chars|words", value_parser = choice::<TokenizerKind>)]
+    tokenizer: Option<TokenizerKind>,
+    /// The same, for sources alone
+    #[arg(long, value_name = "KIND", value_parser = choice::<TokenizerKind>)]
+    source_tokenizer: Option<TokenizerKind>,
+    /// The same, for targets alone
+    #[arg(long, value_name = "KIND", value_parser = choice::<TokenizerKind>)]
+    target_tokenizer: Option<TokenizerKind>,
+    /// The most tokens that a tokenizer learns
+    #[arg(long, value_name = "N")]
+    vocab_size: Option<usize>,
+}
+
+impl LengthArguments {
+    fn options(&self) -> TrainOptions {
+        let mut options = TrainOptions::default();
+        (options.preset, options.vocab_size) = (self.preset, self.vocab_size);
+        options.max_sentence_tokens = self.max_sentence_tokens;
+        options.source_tokenizer = self.source_tokenizer.or(self.tokenizer);
+        options.target_tokenizer = self.target_tokenizer.or(self.tokenizer);
+        options
+    }
+}
+
+/// The pairs that training would keep.
+struct Kept {
+    corpus: Corpus,
+    overlong: Vec<usize>,
+}
+
+impl Kept {
+    fn for_each(&self, mut visit: impl FnMut(&str, &str) -> Outcome) -> Outcome<CorpusSummary> {
+        let mut indices = 0..;
+        let mut summary = self.corpus.for_each(|source, target| {
+            let is_overlong =
+                indices.next().is_some_and(|index| self.overlong.binary_search(&index).is_ok());
+            if is_overlong { Ok(()) } else { visit(source, target) }
+        })?;
+        summary.pairs = summary.pairs.saturating_sub(self.overlong.len());
+        summary.dropped += self.overlong.len();
+        Ok(summary)
+    }
 }
 
 #[derive(Serialize)]
@@ -40,6 +96,8 @@ struct Pair<Text> {
 struct Report {
     #[serde(flatten)]
     summary: CorpusSummary,
+    /// Of the dropped pairs.
+    too_long: usize,
     /// In characters.
     longest: Pair<usize>,
     first: Option<Pair<String>>,
@@ -48,13 +106,25 @@ struct Report {
 pub fn run(arguments: &Arguments, json: bool) -> Outcome {
     let Arguments { data, corpus, source_lang, target_lang, .. } = arguments;
     let corpus = corpus.open(data, source_lang.as_deref(), target_lang.as_deref())?;
-    // Also before printing, so that a fault late in a file does not leave half an output.
+    // This reads it all, so that a fault late in a file does not leave half an output.
+    let overlong = wgformer::overlong_pairs(&corpus, &arguments.length.options())?;
+    let corpus = Kept { corpus, overlong };
     let report = report(&corpus)?;
+    if report.summary.pairs == 0 {
+        return Err(Failure::BadInput(
+            "every pair is too long; raise --max-sentence-tokens or split the pairs".into(),
+        ));
+    }
+    if report.too_long > 0 {
+        log::warn!(
+            "dropped {} pairs, which are longer than --max-sentence-tokens",
+            report.too_long
+        );
+    }
     match (arguments.print, json) {
         (true, true) => {
             let mut list = JsonList::default();
-            corpus
-                .for_each::<Failure>(|source, target| Ok(list.push(&Pair { source, target })?))?;
+            corpus.for_each(|source, target| Ok(list.push(&Pair { source, target })?))?;
             Ok(list.finish()?)
         }
         (true, false) => print_pairs(&corpus),
@@ -63,34 +133,35 @@ pub fn run(arguments: &Arguments, json: bool) -> Outcome {
     }
 }
 
-fn report(corpus: &Corpus) -> Outcome<Report> {
+fn report(corpus: &Kept) -> Outcome<Report> {
     let (mut longest, mut first) = (Pair { source: 0, target: 0 }, None);
-    let summary = corpus.for_each::<Failure>(|source, target| {
+    let summary = corpus.for_each(|source, target| {
         longest.source = source.chars().count().max(longest.source);
         longest.target = target.chars().count().max(longest.target);
         first.get_or_insert_with(|| Pair { source: source.into(), target: target.into() });
         Ok(())
     })?;
-    Ok(Report { summary, longest, first })
+    Ok(Report { summary, too_long: corpus.overlong.len(), longest, first })
 }
 
-fn print_pairs(corpus: &Corpus) -> Outcome {
+fn print_pairs(corpus: &Kept) -> Outcome {
     let mut output = BufWriter::new(io::stdout().lock());
-    corpus.for_each::<Failure>(|source, target| {
+    corpus.for_each(|source, target| {
         serde_json::to_writer(&mut output, &Pair { source, target }).map_err(io::Error::from)?;
         Ok(writeln!(output)?)
     })?;
     Ok(output.flush()?)
 }
 
-fn print_report(Report { summary, longest, first }: &Report) -> io::Result<()> {
+fn print_report(Report { summary, too_long, longest, first }: &Report) -> io::Result<()> {
     print(format!("pairs           {}", summary.pairs))?;
-    print(format!("dropped         {} with an empty side", summary.dropped))?;
+    let empty = summary.dropped - too_long;
+    print(format!("dropped         {empty} with an empty side, {too_long} too long"))?;
     print(format!("longest source  {} characters", longest.source))?;
     print(format!("longest target  {} characters", longest.target))?;
     if let Some(Pair { source, target }) = first {
         print(format!("first source    {:.200}", one_line(source)))?;
         print(format!("first target    {:.200}", one_line(target)))?;
     }
-    print("Training also drops pairs over --max-sentence-tokens, which it counts after tokenizing.")
+    Ok(())
 }

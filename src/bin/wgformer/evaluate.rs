@@ -16,9 +16,9 @@ pub struct Arguments {
     test: Vec<PathBuf>,
     #[command(flatten)]
     corpus: CorpusArguments,
-    /// How BLEU splits words
-    #[arg(long, value_name = "13a|none|zh", default_value = "13a", value_parser = choice::<BleuTokenizer>)]
-    tokenize: BleuTokenizer,
+    /// How BLEU splits words [default: zh for Chinese targets, or else 13a]
+    #[arg(long, value_name = "13a|none|zh", value_parser = choice::<BleuTokenizer>)]
+    tokenize: Option<BleuTokenizer>,
     /// Translate each sentence of a source alone, and join the results
     #[arg(long, conflicts_with = "n_best")]
     split_sentences: bool,
@@ -47,6 +47,9 @@ pub fn run(arguments: &Arguments, json: bool) -> Outcome {
         log::warn!(
             "{cut_off} of {pairs} outputs were cut off at their length limit; --max-length sets another"
         );
+    }
+    if arguments.tokenize.is_none() && evaluation.bleu_tokenizer == BleuTokenizer::Chinese {
+        log::warn!("the targets are Chinese, so BLEU counts characters, as with --tokenize zh");
     }
     if json {
         return Ok(print_json(&evaluation)?);

@@ -64,7 +64,8 @@ pub fn run(arguments: &Arguments, matches: &ArgMatches, json: bool) -> Outcome {
     }
     let options = arguments.options()?;
     let (corpus, valid) = arguments.corpora(matches, &options)?;
-    let mut job = Job { device: open_device()?, corpus, valid, folder: arguments.out.clone(), options };
+    let mut job =
+        Job { device: open_device()?, corpus, valid, folder: arguments.out.clone(), options };
 
     let (mut display, mut saved_step) = (Display::new(), None);
     let summary = with_download_bar(|load| {
@@ -80,7 +81,11 @@ pub fn run(arguments: &Arguments, matches: &ArgMatches, json: bool) -> Outcome {
                 _ => {}
             }
             display.show(event);
-            if interrupt::was_asked_for() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            if interrupt::was_asked_for() {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
         })
     });
     drop(display);
@@ -114,7 +119,11 @@ impl Arguments {
         Ok(options)
     }
 
-    fn corpora(&self, matches: &ArgMatches, options: &TrainOptions) -> Outcome<(Corpus, Option<Corpus>)> {
+    fn corpora(
+        &self,
+        matches: &ArgMatches,
+        options: &TrainOptions,
+    ) -> Outcome<(Corpus, Option<Corpus>)> {
         let open = |paths: &[&PathBuf]| {
             self.corpus.open(paths, options.source_lang.as_deref(), options.target_lang.as_deref())
         };

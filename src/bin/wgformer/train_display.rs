@@ -4,7 +4,9 @@ use std::io;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use indicatif::{HumanBytes, HumanCount, HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{
+    HumanBytes, HumanCount, HumanDuration, ProgressBar, ProgressFinish, ProgressStyle,
+};
 use wgformer::{Ending, Progress, Scores, TrainEvent, TrainPlan, TrainSummary, Validation, Work};
 
 use crate::terminal::{note, one_line, print};
@@ -86,13 +88,16 @@ impl Display {
     }
 
     fn stepped(&mut self, progress: &Progress) {
-        let Progress { step, train_loss, target_tokens_per_second: speed, time_left, .. } = *progress;
+        let Progress { step, train_loss, target_tokens_per_second: speed, time_left, .. } =
+            *progress;
         self.bar.set_position(step as u64);
         let Some(((loss, speed), left)) = train_loss.zip(speed).zip(time_left) else {
             return self.status(&format!("step {step}: "), "training".into());
         };
         if !std::mem::replace(&mut self.has_told_time, true) {
-            self.bar.suspend(|| note(format!("the steps left should take about {}", HumanDuration(left))));
+            self.bar.suspend(|| {
+                note(format!("the steps left should take about {}", HumanDuration(left)))
+            });
         }
         let message = format!("loss {loss:.3}  {speed:.0} tokens/s  {} left", HumanDuration(left));
         self.status(&format!("step {step}: "), message);
@@ -134,7 +139,9 @@ pub fn print_summary(summary: &TrainSummary, folder: &Path) -> io::Result<()> {
         false => format!("step {}", summary.kept_step),
     };
     match (summary.valid_before, summary.valid) {
-        (Some(before), Some(after)) => print(format!("before: {}\nafter:  {} ({kept})", shown(before), shown(after))),
+        (Some(before), Some(after)) => {
+            print(format!("before: {}\nafter:  {} ({kept})", shown(before), shown(after)))
+        }
         (_, Some(scores)) => print(format!("kept {kept}: {}", shown(scores))),
         (_, None) => Ok(()),
     }

@@ -5,7 +5,10 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use serde::Deserialize;
-use wgformer::{BleuTokenizer, Lines, NormPlace, Optimizer, Precision, Preset, Schedule, TokenizerKind, TrainOptions};
+use wgformer::{
+    BleuTokenizer, Lines, NormPlace, Optimizer, Precision, Preset, Schedule, TokenizerKind,
+    TrainOptions,
+};
 
 use crate::arguments::choice;
 use crate::{Failure, Outcome};
@@ -173,10 +176,8 @@ impl Settings {
         to.prefix = self.prefix.clone().or(to.prefix.take());
         to.source_lang = self.source_lang.clone().or(to.source_lang.take());
         to.target_lang = self.target_lang.clone().or(to.target_lang.take());
-        to.source_tokenizer =
-            self.source_tokenizer.or(self.tokenizer).or(to.source_tokenizer);
-        to.target_tokenizer =
-            self.target_tokenizer.or(self.tokenizer).or(to.target_tokenizer);
+        to.source_tokenizer = self.source_tokenizer.or(self.tokenizer).or(to.source_tokenizer);
+        to.target_tokenizer = self.target_tokenizer.or(self.tokenizer).or(to.target_tokenizer);
         to.vocab_size = self.vocab_size.or(to.vocab_size);
         to.max_sentence_tokens = self.max_sentence_tokens.or(to.max_sentence_tokens);
         to.encoder_layers = self.encoder_layers.or(self.layers).or(to.encoder_layers);

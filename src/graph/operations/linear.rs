@@ -24,13 +24,20 @@ impl Graph<'_> {
         let y = self.tensor(x.rows, self.weights.rows(weight));
         let bias_values = bias.map(|bias| self.weights.vector(bias));
         let weights = self.weights.shards(weight);
-        let adapted = self.weights.adapter(weight).map(|adapter| (adapter, self.adapt(&x, adapter, &y)));
+        let adapted =
+            self.weights.adapter(weight).map(|adapter| (adapter, self.adapt(&x, adapter, &y)));
         if adapted.is_some() {
             for shard in &weights {
                 let bias = bias_values.as_ref().map(|bias| shard.columns_of(bias));
                 let epilogue = Epilogue { bias: bias.as_ref(), accumulate: true, activation };
                 let y = shard.columns_of(&y);
-                matmul::record(&mut self.recorder, plain(&x), transposed(&shard.matrix), &y, epilogue);
+                matmul::record(
+                    &mut self.recorder,
+                    plain(&x),
+                    transposed(&shard.matrix),
+                    &y,
+                    epilogue,
+                );
             }
         } else {
             project(&mut self.recorder, &x, &weights, bias_values.as_ref(), activation, &y);

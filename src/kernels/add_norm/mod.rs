@@ -82,8 +82,8 @@ impl AddNorm {
             .word(columns);
         recorder.push(launch.dropout(self.dropout, rows).lanes_per_row(&self.sum));
         if let Some(d_gain) = &d.gain {
-        let normalised = Normalised { sum: &self.sum, moments: &self.moments };
-        column_sums::record(recorder, &d.normed, Some(normalised), d_gain, true);
+            let normalised = Normalised { sum: &self.sum, moments: &self.moments };
+            column_sums::record(recorder, &d.normed, Some(normalised), d_gain, true);
         }
         if let Some(d_bias) = &d.bias {
             column_sums::add(recorder, &d.normed, d_bias);

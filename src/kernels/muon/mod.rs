@@ -83,11 +83,12 @@ impl Muon {
 fn newton_schulz(recorder: &mut Recorder, x: &Matrix) -> Matrix {
     let (is_wide, [a, b, c]) = (x.rows.capacity() <= x.columns, COEFFICIENTS);
     let side = x.rows.capacity().min(x.columns);
-    let product = |recorder: &mut Recorder, [left, right]: [matmul::Factor; 2], size: [usize; 2]| {
-        let result = recorder.scratch(size[0], size[1]);
-        matmul::record(recorder, left, right, &result, Epilogue::default());
-        result
-    };
+    let product =
+        |recorder: &mut Recorder, [left, right]: [matmul::Factor; 2], size: [usize; 2]| {
+            let result = recorder.scratch(size[0], size[1]);
+            matmul::record(recorder, left, right, &result, Epilogue::default());
+            result
+        };
     let factors = if is_wide { [plain(x), transposed(x)] } else { [transposed(x), plain(x)] };
     let gram = product(recorder, factors, [side; 2]);
     let polynomial = product(recorder, [plain(&gram); 2], [side; 2]);

@@ -133,7 +133,7 @@ impl Adam {
                 .word(slab.weights.rows)
                 .word(slab.weights.columns)
                 .word(self.epsilon)
-.word(slab.weight_decay)
+                .word(slab.weight_decay)
                 .word(Word::LearningRate);
             recorder.push(launch.thread_per_quad(&slab.weights));
         }

@@ -6,7 +6,6 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
-
 use crate::error::{Error, Result};
 use crate::text::lines::{Lines, decode};
 
@@ -55,16 +54,6 @@ impl CorpusFile {
     pub fn extension(&self) -> String {
         let name = self.path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
         name.trim_end_matches(".gz").rsplit_once('.').unwrap_or_default().1.into()
-    }
-
-    pub fn hash(&self) -> Result<u128> {
-        let (mut bytes, mut block, mut hash) = (self.bytes(), vec![0; 1 << 16], Xxh3::new());
-        loop {
-            match bytes.read(&mut block).map_err(|error| self.refuse(error))? {
-                0 => return Ok(hash.digest128()),
-                count => hash.update(&block[..count]),
-            }
-        }
     }
 
     pub fn note(&self, text: impl Display) {

@@ -42,16 +42,6 @@ impl Format {
             Self::Tsv
         }
     }
-
-    /// Part of a corpus's fingerprint, so it must not change.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Tsv => "tsv",
-            Self::Csv => "csv",
-            Self::JsonLines => "jsonl",
-            Self::Tmx => "tmx",
-        }
-    }
 }
 
 /// Refuses, by the start of its text, a file that is not made of lines.

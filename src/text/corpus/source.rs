@@ -4,7 +4,6 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
-
 use super::file::CorpusFile;
 use super::format::{Format, check_lines};
 use super::{CorpusOptions, CorpusSummary, Take, Tally};

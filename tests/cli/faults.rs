@@ -1,0 +1,134 @@
+//! Training that is killed, interrupted, short of disk or memory, or resumed wrongly.
+
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use crate::workspace::{Running, TRAIN, Workspace};
+
+const WEIGHTS: &str = "run/model.safetensors";
+
+fn train() -> String {
+    format!("{TRAIN} --dropout 0.1 --max-steps 150 --save-every 2 --average 3 --out run --resume")
+}
+
+#[track_caller]
+fn assert_ends_as_if_unbroken(workspace: &Workspace) {
+    static UNBROKEN: LazyLock<Vec<u8>> = LazyLock::new(|| {
+        let workspace = Workspace::new();
+        workspace.succeed(&train());
+        workspace.read(WEIGHTS)
+    });
+    workspace.succeed(&train());
+    assert!(workspace.read(WEIGHTS) == *UNBROKEN);
+    assert_eq!(workspace.checkpoints("run").len(), 2);
+}
+
+fn start_until_it_saves(workspace: &Workspace) -> Running {
+    let before = workspace.saved_step("run");
+    Running::start(workspace.command(&train())).until(|| workspace.saved_step("run") > before)
+}
+
+#[test]
+fn twenty_kills_change_no_byte_of_the_result() {
+    let (workspace, mut random) = (Workspace::new(), ChaCha8Rng::seed_from_u64(1));
+    let is_saving = || workspace.checkpoints("run").iter().any(|name| name.starts_with(".partial"));
+    let mut saves_cut_short = 0;
+    for kill in 0..20 {
+        let running = start_until_it_saves(&workspace);
+        if kill % 2 == 0 {
+            drop(running.until(is_saving));
+        } else {
+            std::thread::sleep(Duration::from_micros(random.random_range(0..30_000)));
+            drop(running);
+        }
+        saves_cut_short += usize::from(is_saving());
+        let newest = format!("run/checkpoints/step-{}.safetensors", workspace.saved_step("run"));
+        safetensors::SafeTensors::deserialize(&workspace.read(&newest)).unwrap();
+    }
+    println!("{saves_cut_short} of the kills fell within a save");
+    assert!(saves_cut_short > 0);
+    assert_ends_as_if_unbroken(&workspace);
+}
+
+#[cfg(unix)]
+#[test]
+fn ctrl_c_and_sigterm_save_a_checkpoint() {
+    let workspace = Workspace::new();
+    for signal in ["INT", "TERM"] {
+        let running = start_until_it_saves(&workspace);
+        crate::workspace::send_signal(signal, &running.id());
+        let (outcome, step) = (running.wait(), workspace.saved_step("run"));
+        assert_eq!(outcome.code, Some(130), "{outcome:?}");
+        assert!(outcome.stderr.contains(&format!("interrupted at step {step};")), "{outcome:?}");
+    }
+    assert_ends_as_if_unbroken(&workspace);
+}
+
+/// A limit on the size of files fails a write halfway, as a full disk does.
+#[cfg(unix)]
+#[test]
+fn a_full_disk_leaves_the_last_checkpoint() {
+    let workspace = Workspace::new();
+    drop(start_until_it_saves(&workspace));
+    let step = workspace.saved_step("run");
+    let launcher = ["sh", "-c", "trap '' XFSZ; ulimit -f 200; exec \"$@\"", "sh"];
+    let outcome = Running::start(workspace.command_under(&launcher, &train())).wait();
+    assert_eq!(outcome.code, Some(1), "{outcome:?}");
+    for words in ["cannot write run/checkpoints/", &format!("checkpoint of step {step} is intact")]
+    {
+        assert!(outcome.stderr.contains(words), "{outcome:?}");
+    }
+    assert_ends_as_if_unbroken(&workspace);
+}
+
+#[test]
+fn a_folder_takes_one_run_at_a_time() {
+    let workspace = Workspace::new();
+    let endless = format!("{TRAIN} --max-steps 1000000 --save-every 5 --out run --resume");
+    let _running =
+        Running::start(workspace.command(&endless)).until(|| workspace.saved_step("run") > 0);
+    workspace.fail(2, &endless, &["another run is training here"]);
+}
+
+#[test]
+fn resuming_names_what_has_changed() {
+    let (workspace, short) = (Workspace::new(), format!("{TRAIN} --max-steps 2 --out run"));
+    workspace.succeed(&short);
+    let (weights, pairs, resume) =
+        (workspace.read(WEIGHTS), workspace.text("pairs.tsv"), format!("{short} --resume"));
+    workspace.fail(2, &short, &["already holds a run", "--resume"]);
+    workspace.fail(2, &resume.replace("--width 32", "--width 64"), &["width was 32 and is now 64"]);
+    workspace.fail(2, &format!("{resume} --seed 5"), &["seed was 0 and is now 5"]);
+    workspace.fail(2, &format!("{resume} --valid test.tsv"), &["validation data"]);
+    workspace.write("pairs.tsv", format!("{pairs}12\t21\n"));
+    workspace.fail(2, &resume, &["had 847 pairs and now has 848"]);
+    workspace.write("pairs.tsv", pairs.replacen("001", "002", 1));
+    workspace.fail(2, &resume, &["the training data has changed"]);
+    assert!(workspace.read(WEIGHTS) == weights);
+
+    // The same pairs in another file are the same data, and a finished run can be lengthened.
+    workspace.write("pairs.tsv", pairs.replace('\n', "\r\n"));
+    assert_eq!(workspace.json(&resume.replace("--max-steps 2", "--max-steps 4"))["steps"], 4);
+}
+
+#[test]
+fn a_batch_is_split_to_fit_the_memory_and_what_cannot_fit_is_refused() {
+    let workspace = Workspace::new();
+    let line =
+        format!("{} --max-steps 2", TRAIN.replace("--batch-tokens 128", "--batch-tokens 3000"));
+    let whole = workspace.json(&format!("{line} --out whole"));
+    let budget = whole["device_bytes"].as_u64().unwrap() * 3 / 4;
+    let split = workspace.json(&format!("{line} --out split --gentle --max-memory {budget}"));
+    assert!(split["device_bytes"].as_u64().unwrap() <= budget);
+    let [whole, split] = [whole, split].map(|run| run["valid"]["loss"].as_f64().unwrap());
+    assert!((whole - split).abs() < 1e-4, "{whole} against {split}");
+    workspace.fail(
+        1,
+        &format!("{line} --out none --max-memory 1MiB"),
+        &["needs at least", "--max-memory"],
+    );
+    assert!(!workspace.path("none").exists());
+}
