@@ -51,21 +51,27 @@ mod mangling;
 pub use error::{Error, Result};
 pub use gpu::{Adapter, AdapterKind, adapters};
 pub use infer::{
-    AttentionMap, EmbedOptions, Embedder, Embedding, EvaluateOptions, Evaluation, Piece,
+    AttentionMap, EmbedOptions, Embedder, Embedding, EvaluateOptions, Evaluation, TextChunk,
     TranslateOptions, Translation, Translator,
 };
 pub use kernels::{Device, DeviceOptions, Pooling, Precision, WeightFormat};
 pub use model::NormPlace;
 pub use pretrained::{Download, ExportOptions, ExportSummary, LoadOptions, export};
-pub use text::{
-    BleuTokenizer, Corpus, CorpusOptions, CorpusSummary, Lines, TokenizerKind, bleu, chrf,
-};
+pub use text::{BleuTokenizer, Corpus, CorpusOptions, CorpusSummary, TokenizerKind, bleu, chrf};
 #[cfg(feature = "mpi")]
 pub use train::Cluster;
 pub use train::{
-    Ending, Optimizer, Preset, Progress, Sample, Schedule, Scores, TrainEvent, TrainOptions,
-    TrainPlan, TrainSummary, Validation, Work, overlong_pairs, train,
+    Optimizer, Preset, Schedule, TrainActivity, TrainEnding, TrainEvent, TrainOptions, TrainPlan,
+    TrainProgress, TrainSummary, Validation, ValidationSample, ValidationScores, train,
 };
 /// The version of wgpu that [`Device::from_wgpu`] takes.
 #[cfg(feature = "unstable-wgpu")]
 pub use wgpu;
+
+/// What the `wgformer` command needs besides. It is free to change between releases.
+#[cfg(feature = "unstable-lab")]
+#[doc(hidden)]
+pub mod for_command {
+    pub use crate::text::{Lines, read_small_file};
+    pub use crate::train::overlong_pairs;
+}

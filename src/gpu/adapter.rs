@@ -56,7 +56,7 @@ pub struct Adapter {
     /// The device memory that plans keep within by default: four fifths of the adapter's, or less
     /// while other programs hold much of it. `None` where the driver does not tell, and then 4 GiB
     /// are assumed.
-    pub memory_bytes: Option<u64>,
+    pub memory_budget_bytes: Option<u64>,
 }
 
 impl fmt::Display for Adapter {
@@ -165,7 +165,7 @@ pub(super) fn describe(
         max_binding_bytes: limits.max_storage_buffer_binding_size.min(limits.max_buffer_size),
         max_shared_bytes: limits.max_compute_workgroup_storage_size,
         max_workgroup_threads: limits.max_compute_invocations_per_workgroup,
-        memory_bytes: video_memory::budget(adapter),
+        memory_budget_bytes: video_memory::budget(adapter),
     }
 }
 

@@ -123,7 +123,7 @@ impl Gpu {
     /// Says whether `bytes` more would fit, and if not, what to change.
     pub fn require_room(&self, purpose: &str, bytes: u64) -> Result<()> {
         let needed = self.allocated_bytes() + bytes;
-        let (budget, remedy) = match (self.max_memory, self.adapter.memory_bytes) {
+        let (budget, remedy) = match (self.max_memory, self.adapter.memory_budget_bytes) {
             (Some(budget), _) => (budget, "--max-memory allows"),
             (None, Some(budget)) => (budget, "without --max-memory the device can spare"),
             (None, None) => {

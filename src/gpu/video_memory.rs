@@ -119,7 +119,7 @@ mod tests {
             (Some(7 << 30), Some(6 << 30), 7 << 30, "allows 7168.0 MiB"),
         ] {
             let mut gpu = Gpu::open(None, max_memory).unwrap();
-            gpu.adapter.memory_bytes = card;
+            gpu.adapter.memory_budget_bytes = card;
             gpu.require_room("it", budget).unwrap();
             let refusal = gpu.require_room("it", budget + 1).unwrap_err().to_string();
             assert!(refusal.contains(reason), "{refusal}");

@@ -1,13 +1,11 @@
-//! Scores known targets, and a model's outputs against them.
+//! Scores a model's outputs against known targets.
 
 use serde::Serialize;
 
 use super::job::Job;
-use super::reusable::Rows;
-use super::scorer::Scorer;
-use super::{TranslateOptions, Translation, Translator, check_sentence};
+use super::scoring::mean;
+use super::{TranslateOptions, Translation, Translator, longest_sentence};
 use crate::error::{Result, require};
-use crate::text::batching::{Example, Lengths};
 use crate::text::{BleuTokenizer, Corpus, bleu, chrf};
 
 /// How to evaluate.
@@ -44,29 +42,13 @@ pub struct Evaluation {
 }
 
 impl Translator {
-    /// The log-probability of each target, given its source. Of the options, the prefix, the
-    /// languages and the batch size count.
-    pub fn score(
-        &self,
-        pairs: &[(impl AsRef<str>, impl AsRef<str>)],
-        options: &TranslateOptions,
-    ) -> Result<Vec<f64>> {
-        let (sources, targets): (Vec<_>, Vec<_>) =
-            pairs.iter().map(|(source, target)| (source.as_ref(), target.as_ref())).unzip();
-        Ok(self
-            .text_losses(&sources, &targets, options)?
-            .iter()
-            .map(|losses| -total(losses))
-            .collect())
-    }
-
     /// Translates the sources of `test`, and scores the results against its targets.
     pub fn evaluate(&self, test: &Corpus, options: &EvaluateOptions) -> Result<Evaluation> {
         let test = test.pairs()?;
         require!(!test.is_empty(), "the test corpus is empty");
         let (sources, targets): (Vec<_>, Vec<_>) =
             test.iter().map(|(source, target)| (source.as_str(), target.as_str())).unzip();
-        let loss = mean(&self.text_losses(&sources, &targets, &options.translate)?);
+        let loss = self.test_loss(&sources, &targets, &options.translate)?;
         let translations = self.translate(&sources, &options.translate)?;
         let pairs =
             || translations.iter().map(|each| each.text.as_str()).zip(targets.iter().copied());
@@ -87,65 +69,35 @@ impl Translator {
         })
     }
 
-    /// The mean negative log-probability of a target token.
-    pub(crate) fn loss(&self, examples: &[Example], batch_tokens: usize) -> Result<f64> {
-        Ok(mean(&self.token_losses(examples, batch_tokens)?))
-    }
-
-    fn text_losses(
+    /// A pair that is translated a sentence at a time may be too long to score whole.
+    fn test_loss(
         &self,
         sources: &[&str],
         targets: &[&str],
         options: &TranslateOptions,
-    ) -> Result<Vec<Vec<f32>>> {
-        let (job, config) =
-            (Job::new(&self.model, options)?, &self.model.network.transformer.config);
-        let (sources, targets) = (job.sources(sources)?, job.targets(targets)?);
-        let mut examples = Vec::new();
-        for (index, (mut source, target)) in sources.into_iter().zip(&targets).enumerate() {
-            require!(!source.is_empty(), "pair {} has an empty source", index + 1);
-            // With no encoder, the decoder reads the source before the target.
-            let read_first =
-                source.split_off(if config.encoder_layers == 0 { 1 } else { source.len() });
-            let target = [&read_first[..], target].concat();
-            check_sentence(config, index, &target)?;
-            examples.push(Example { source, target });
+    ) -> Result<f64> {
+        if !options.split_sentences {
+            return Ok(mean(&self.text_losses(sources, targets, options)?));
         }
-        let losses = self.token_losses(&examples, options.batch_tokens)?.into_iter().zip(&targets);
-        losses
-            .map(|(losses, target)| super::finite(losses[losses.len() - target.len()..].into()))
-            .collect()
-    }
-
-    /// Builds the program that [`loss`](Self::loss) will need, without running it.
-    pub(crate) fn prepare_loss(&self, examples: &[Example], batch_tokens: usize) -> Result<()> {
-        self.with_scorer(examples, batch_tokens, |_| Ok(()))
-    }
-
-    fn token_losses(&self, examples: &[Example], batch_tokens: usize) -> Result<Vec<Vec<f32>>> {
-        self.with_scorer(examples, batch_tokens, |scorer| {
-            scorer.losses(&self.model.network, examples)
+        let (job, limit) = (
+            Job::new(&self.model, options)?,
+            longest_sentence(&self.model.network.transformer.config),
+        );
+        let sides = [job.unchecked_sources(sources)?, job.tokenizers.target().encode(targets)?];
+        let fitting =
+            (0..sources.len()).filter(|&index| sides.iter().all(|ids| ids[index].len() <= limit));
+        let (kept, targets): (Vec<_>, Vec<_>) =
+            fitting.map(|index| (sources[index], targets[index])).unzip();
+        if kept.len() < sources.len() {
+            log::warn!(
+                "the loss leaves out {} pairs of over {limit} tokens",
+                sources.len() - kept.len()
+            );
+        }
+        Ok(if kept.is_empty() {
+            f64::NAN
+        } else {
+            mean(&self.text_losses(&kept, &targets, options)?)
         })
     }
-
-    fn with_scorer<T>(
-        &self,
-        examples: &[Example],
-        batch_tokens: usize,
-        work: impl FnOnce(&mut Scorer) -> Result<T>,
-    ) -> Result<T> {
-        let Lengths { total, longest, .. } = Lengths::of(examples);
-        let rows = Rows::new(longest[0].max(longest[1]), total[0].max(total[1]), batch_tokens)?;
-        let build = || Scorer::new(&self.model.network, &rows);
-        self.scorer.with(|scorer| scorer.built_for.cover(&rows), build, work)
-    }
-}
-
-fn total(losses: &[f32]) -> f64 {
-    losses.iter().copied().map(f64::from).sum()
-}
-
-fn mean(losses: &[Vec<f32>]) -> f64 {
-    let all = losses.concat();
-    total(&all) / all.len() as f64
 }

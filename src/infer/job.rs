@@ -75,7 +75,7 @@ impl<'a> Job<'a> {
         self.checked(self.unchecked_sources(texts)?)
     }
 
-    fn unchecked_sources(&self, texts: &[&str]) -> Result<Vec<Vec<u32>>> {
+    pub fn unchecked_sources(&self, texts: &[&str]) -> Result<Vec<Vec<u32>>> {
         let prefix = &self.source_prefix;
         let texts: Vec<_> = texts.iter().map(|text| format!("{prefix}{text}")).collect();
         self.tokenizers.source.encode(&texts.iter().map(String::as_str).collect::<Vec<_>>())

@@ -13,6 +13,7 @@ mod programs;
 mod reusable;
 mod rules;
 mod scorer;
+mod scoring;
 mod search;
 mod sentences;
 mod stream;
@@ -27,7 +28,7 @@ pub use evaluation::{EvaluateOptions, Evaluation};
 pub use options::TranslateOptions;
 pub(crate) use programs::Demand;
 pub(crate) use search::Request;
-pub use stream::Piece;
+pub use stream::TextChunk;
 pub use translator::{Translation, Translator};
 
 use crate::error::{Error, Result};

@@ -8,6 +8,8 @@ use crate::text::sentences;
 impl Translator {
     /// Whether [`split_sentences`](TranslateOptions::split_sentences) is off and is likely to help:
     /// `text` has several sentences, and this model seems not to summarise or continue it.
+    #[cfg(feature = "unstable-lab")]
+    #[doc(hidden)]
     pub fn suggests_splitting(&self, text: &str, options: &TranslateOptions) -> bool {
         // T5 is told to summarise by a prefix, and a summariser's settings ask for a least length.
         let task = options.prefix.as_deref().unwrap_or(text).trim_start();

@@ -3,10 +3,10 @@
 use crate::error::Result;
 use crate::text::Tokenizer;
 
-/// More of one text's output. Its pieces, end to end, are its translation.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// More of one text's output. Its chunks, end to end, are its translation.
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct Piece {
+pub struct TextChunk {
     /// Which text, counted from 0.
     pub index: usize,
     /// What is new: usually one token.

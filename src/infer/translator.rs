@@ -11,7 +11,7 @@ use super::reusable::Reusable;
 use super::scorer::Scorer;
 use super::search::Output;
 use super::stream::Stream;
-use super::{Decoder, Demand, Piece, Request, TranslateOptions};
+use super::{Decoder, Demand, Request, TextChunk, TranslateOptions};
 use crate::error::{Result, require};
 use crate::kernels::Device;
 use crate::pretrained::{LoadOptions, Model, Purpose};
@@ -133,7 +133,7 @@ impl Translator {
         &self,
         texts: &[impl AsRef<str>],
         options: &TranslateOptions,
-        mut on_piece: impl FnMut(&Piece) -> ControlFlow<()>,
+        mut on_piece: impl FnMut(&TextChunk) -> ControlFlow<()>,
     ) -> Result<Vec<Translation>> {
         require!(!options.split_sentences, "a stream cannot split-sentences; use translate");
         let job = Job::new(&self.model, options)?;
@@ -141,7 +141,9 @@ impl Translator {
             job.requests(&texts.iter().map(AsRef::as_ref).collect::<Vec<_>>())?;
         let mut blanks = (0..texts.len()).filter(|index| owners.binary_search(index).is_err());
         if blanks
-            .try_for_each(|index| on_piece(&Piece { index, text: String::new(), is_last: true }))
+            .try_for_each(|index| {
+                on_piece(&TextChunk { index, text: String::new(), is_last: true })
+            })
             .is_break()
         {
             return gather(
@@ -164,7 +166,7 @@ impl Translator {
                 is_last,
             ) {
                 Ok(text) if text.is_empty() && !is_last => ControlFlow::Continue(()),
-                Ok(text) => on_piece(&Piece { index, text, is_last }),
+                Ok(text) => on_piece(&TextChunk { index, text, is_last }),
                 Err(error) => {
                     failure = Err(error);
                     ControlFlow::Break(())

@@ -19,7 +19,7 @@ pub struct DeviceOptions {
     /// An index into [`adapters`](crate::adapters), or part of an adapter's name. By default, the
     /// first: discrete before integrated before software.
     pub adapter: Option<String>,
-    /// The most device memory to allocate, in bytes. By default, [`Adapter::memory_bytes`].
+    /// The most device memory to allocate, in bytes. By default, [`Adapter::memory_budget_bytes`].
     pub max_memory: Option<u64>,
     /// Shader variants to use in place of the defaults, as (operation, variant).
     pub variants: Vec<(String, String)>,

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::{Measurement, small_file};
+use super::Measurement;
 use crate::error::{Error, Result};
 
 /// The times in a file that `bench --json` wrote.
@@ -21,7 +21,7 @@ struct Entry {
 impl Baseline {
     /// Reads the file, which may be UTF-16 as PowerShell's `>` writes it.
     pub fn read(path: &Path) -> Result<Self> {
-        serde_json::from_str(&small_file::read(path, 16)?).map(Self).map_err(|error| {
+        serde_json::from_str(&crate::text::read_small_file(path, 16)?).map(Self).map_err(|error| {
             let problem = format!(
                 "it is not a list of results ({error}); write one with `wgformer bench --json`"
             );

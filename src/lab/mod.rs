@@ -10,7 +10,6 @@ mod model_bench;
 mod profile;
 mod ranking;
 mod roofline;
-mod small_file;
 mod subject;
 mod timer;
 mod timing;

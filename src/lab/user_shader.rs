@@ -7,7 +7,6 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use super::check::check_variant;
-use super::small_file;
 use super::workload::Workload;
 use crate::error::{Error, Result};
 use crate::kernels::{Case, Device, Need, Operation, ShaderFile, Variant, Verified};
@@ -38,7 +37,7 @@ impl UserShader {
         like: Option<&str>,
         earlier: &[Self],
     ) -> Result<Self> {
-        let text = small_file::read(path, 1)?.leak();
+        let text = crate::text::read_small_file(path, 1)?.leak();
         let file = ShaderFile { path: path.display().to_string().leak(), text };
         let place = Place::most_like(device, file, operations, like)?;
         let Place { operation, variant: original, shader } = place;

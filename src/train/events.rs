@@ -12,11 +12,11 @@ use super::{Optimizer, Preset};
 #[non_exhaustive]
 pub enum TrainEvent {
     /// Something other than a step is under way, and may take a while.
-    Working(Work),
+    Working(TrainActivity),
     /// The data is tokenized and the memory is taken. The steps come next.
     Started(TrainPlan),
     /// An update has been queued.
-    Stepped(Progress),
+    Stepped(TrainProgress),
     /// The model has been tried on the validation pairs.
     Validated(Validation),
     /// A checkpoint is safely on disk.
@@ -39,14 +39,14 @@ impl Listener<'_> {
     }
 
     pub fn working(&mut self, description: &str, done: Option<f64>) {
-        self.tell(TrainEvent::Working(Work { description: description.into(), done }));
+        self.tell(TrainEvent::Working(TrainActivity { description: description.into(), done }));
     }
 }
 
 /// What a run is busy with.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Work {
+pub struct TrainActivity {
     /// A few words to show, such as "tokenizing".
     pub description: String,
     /// The share that is done, from 0 to 1, where that is known.
@@ -92,7 +92,7 @@ pub struct TrainPlan {
 /// Where a run stands. The measurements are refreshed every few steps, and absent before that.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Progress {
+pub struct TrainProgress {
     /// Updates so far.
     pub step: usize,
     /// The recent training loss in nats a token, with label smoothing.
@@ -106,7 +106,7 @@ pub struct Progress {
 /// How a model does on pairs that it has not trained on.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
-pub struct Scores {
+pub struct ValidationScores {
     /// Nats a token, without label smoothing.
     pub loss: f64,
     /// The BLEU of greedy outputs for up to 500 of the pairs, from 0 to 100.
@@ -122,15 +122,15 @@ pub struct Validation {
     /// Whether this is the mean of the last snapshots, and not the model in training.
     pub averaged: bool,
     /// How it did.
-    pub scores: Scores,
+    pub scores: ValidationScores,
     /// The same few pairs each time.
-    pub samples: Vec<Sample>,
+    pub samples: Vec<ValidationSample>,
 }
 
 /// A validation pair, with the model's answer.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Sample {
+pub struct ValidationSample {
     /// What the model read.
     pub source: String,
     /// What it should have said.
@@ -143,7 +143,7 @@ pub struct Sample {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
-pub enum Ending {
+pub enum TrainEnding {
     /// It made all its updates.
     Finished,
     /// Its patience ran out.
@@ -157,7 +157,7 @@ pub enum Ending {
 #[non_exhaustive]
 pub struct TrainSummary {
     /// Why it ended.
-    pub ending: Ending,
+    pub ending: TrainEnding,
     /// The updates made. A run that was interrupted before the first has saved nothing.
     pub steps: usize,
     /// The model's size.
@@ -169,9 +169,9 @@ pub struct TrainSummary {
     /// Whether that model is the mean of the last snapshots.
     pub kept_average: bool,
     /// That model's scores, if it was validated.
-    pub valid: Option<Scores>,
+    pub valid: Option<ValidationScores>,
     /// In fine-tuning, the scores of the model that it started from.
-    pub valid_before: Option<Scores>,
+    pub valid_before: Option<ValidationScores>,
     /// The mean speed, leaving out preparation, validation and saving.
     pub target_tokens_per_second: f64,
     /// The device memory that the run took.

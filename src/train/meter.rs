@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::Progress;
+use super::TrainProgress;
 use super::metrics::Measurement;
 
 /// Times the steps alone, since the process started on them.
@@ -30,10 +30,15 @@ impl Meter {
         self.tokens as f64 / self.started.elapsed().as_secs_f64()
     }
 
-    pub fn progress(&self, step: usize, max_steps: usize, last: Option<&Measurement>) -> Progress {
+    pub fn progress(
+        &self,
+        step: usize,
+        max_steps: usize,
+        last: Option<&Measurement>,
+    ) -> TrainProgress {
         let tokens_left = self.tokens as f64 / self.steps as f64 * (max_steps - step) as f64;
         let speed = last.and_then(|last| last.target_tokens_per_second);
-        Progress {
+        TrainProgress {
             step,
             train_loss: last.and_then(|last| last.train_loss),
             target_tokens_per_second: speed,

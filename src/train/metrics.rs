@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::Scores;
+use super::ValidationScores;
 use crate::atomic::StagedFile;
 use crate::error::Result;
 
@@ -31,8 +31,8 @@ pub(super) struct Measurement {
 }
 
 impl Measurement {
-    pub fn scores(&self) -> Option<Scores> {
-        Some(Scores { loss: self.valid_loss?, bleu: self.valid_bleu? })
+    pub fn scores(&self) -> Option<ValidationScores> {
+        Some(ValidationScores { loss: self.valid_loss?, bleu: self.valid_bleu? })
     }
 }
 

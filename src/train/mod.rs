@@ -34,7 +34,8 @@ mod validation;
 #[cfg(feature = "mpi")]
 pub use cluster::Cluster;
 pub use events::{
-    Ending, Progress, Sample, Scores, TrainEvent, TrainPlan, TrainSummary, Validation, Work,
+    TrainActivity, TrainEnding, TrainEvent, TrainPlan, TrainProgress, TrainSummary, Validation,
+    ValidationSample, ValidationScores,
 };
 pub use options::{Optimizer, TrainOptions};
 pub use overlong::overlong_pairs;
@@ -54,7 +55,7 @@ use crate::text::Corpus;
 /// with its checkpoints and its report.
 ///
 /// Without `valid`, a small part of the corpus is set aside for validation. `on_event` hears of the
-/// run's progress. If it breaks, the run saves a checkpoint and ends as [`Ending::Interrupted`].
+/// run's progress. If it breaks, the run saves a checkpoint and ends as [`TrainEnding::Interrupted`].
 /// After that, or after an error, [`TrainOptions::resume`] goes on from the last checkpoint.
 ///
 /// ```no_run

@@ -104,9 +104,10 @@ pub struct TrainOptions {
     pub bleu_tokenizer: Option<BleuTokenizer>,
     /// Stops after this many validations in a row without a lower loss. Zero means never.
     pub patience: Option<usize>,
-    /// With 0 the model with the lowest validation loss is kept, and with 1 the last. With more, the
-    /// mean of that many snapshots from the run's end competes with the best.
+    /// With 2 or more, the mean of that many snapshots from the run's end is validated too.
     pub average: Option<usize>,
+    /// Keeps the final model, or the mean if there is one, and not the one that validates best.
+    pub keep_last: bool,
     /// The updates between checkpoints. By default, five minutes' worth. Each validation saves one too.
     pub save_every: Option<usize>,
     /// Goes on from the folder's last checkpoint, if it has one.

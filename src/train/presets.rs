@@ -106,6 +106,7 @@ impl Recipe {
             validate_every: 1,
             bleu_tokenizer: None,
             patience: 0,
+            keep_last: false,
             average: match preset {
                 Nano | Micro | Small => 0,
                 Tiny => 10,

@@ -44,6 +44,7 @@ pub(crate) struct Recipe {
     pub bleu_tokenizer: Option<BleuTokenizer>,
     pub patience: usize,
     pub average: usize,
+    pub keep_last: bool,
 }
 
 /// How much work the data is, in target tokens trained on.
@@ -108,6 +109,7 @@ impl Recipe {
             bleu_tokenizer: options.bleu_tokenizer.or(self.bleu_tokenizer),
             patience: options.patience.unwrap_or(self.patience),
             average: options.average.unwrap_or(self.average),
+            keep_last: options.keep_last || self.keep_last,
         };
         recipe.validate().map(|()| recipe)
     }

@@ -11,7 +11,7 @@ use super::report::Report;
 use super::run_folder::RunFolder;
 use super::trainer::{Seeds, Trainer};
 use super::validation::Glimpse;
-use super::{Ending, TrainEvent, TrainSummary, Validation};
+use super::{TrainEnding, TrainEvent, TrainSummary, Validation};
 use crate::error::{Error, Result};
 use crate::text::batching::{Batches, Lengths};
 
@@ -68,10 +68,10 @@ impl<'a> Run<'a> {
         self.listener.tell(TrainEvent::Started(self.trainer.plan()));
         let outcome = self.take_steps();
         let status = match &outcome {
-            Ok(Ending::Finished) => "finished",
-            Ok(Ending::StoppedEarly) => "stopped early",
+            Ok(TrainEnding::Finished) => "finished",
+            Ok(TrainEnding::StoppedEarly) => "stopped early",
             Err(Error::Diverged { .. }) => "diverged",
-            Ok(Ending::Interrupted) | Err(_) => "interrupted",
+            Ok(TrainEnding::Interrupted) | Err(_) => "interrupted",
         };
         let reported = self.report(status);
         let ending = outcome?;
@@ -79,7 +79,7 @@ impl<'a> Run<'a> {
         reported.map(|()| self.trainer.summary(ending, self.seconds()))
     }
 
-    fn take_steps(&mut self) -> Result<Ending> {
+    fn take_steps(&mut self) -> Result<TrainEnding> {
         if self.trainer.record.step > 0 {
             // The run may have been killed between its last checkpoint and the model that follows it.
             self.trainer.publish(&self.folder.path)?;
@@ -122,7 +122,7 @@ impl<'a> Run<'a> {
 
     /// Does what is due at this step, and says whether the run ends here. A resumed run starts with
     /// this, since it may have been interrupted in the middle of it.
-    fn review(&mut self, has_stepped: bool) -> Result<Option<Ending>> {
+    fn review(&mut self, has_stepped: bool) -> Result<Option<TrainEnding>> {
         let (step, max_steps) = (self.trainer.record.step, self.trainer.record.recipe.max_steps);
         let is_time_to_save = has_stepped
             && self
@@ -141,11 +141,15 @@ impl<'a> Run<'a> {
             was_tried |= self.validate(averaged)?;
         }
         let ending =
-            self.trainer.ending().or(self.listener.wants_stop.then_some(Ending::Interrupted));
-        // While updates fail the weights are suspect, and must not push out a good checkpoint.
+            self.trainer.ending().or(self.listener.wants_stop.then_some(TrainEnding::Interrupted));
         let must_save = was_tried || (has_stepped && ending.is_some());
+        // Ruined weights must not push out a good checkpoint.
         if step > 0 && (must_save || (is_time_to_save && self.failures == 0)) {
-            self.save()?;
+            if self.trainer.has_sound_weights()? {
+                self.save()?;
+            } else if ending.is_some() {
+                return Err(Error::Diverged { step });
+            }
         }
         if ending.is_none() && (was_tried || is_time_to_report) {
             self.report("running")?;
@@ -162,7 +166,7 @@ impl<'a> Run<'a> {
         }
         let (step, report) = (*step, self.trainer.member.updater.report()?);
         self.failures = report.failures();
-        if self.failures >= MOST_FAILURES.min(step) {
+        if self.failures >= MOST_FAILURES.min(recipe.max_steps) {
             return Err(Error::Diverged { step });
         }
         let state = report.optimizer;
@@ -231,6 +235,8 @@ impl<'a> Run<'a> {
         self.folder.add_checkpoint(step, |place| {
             record.stage(place, network, &mut member.updater, average)
         })?;
+        // Ranks on unlike adapters round differently. Now they are as a resumed run would have them.
+        member.copy_leader(network)?;
         self.listener.tell(TrainEvent::Saved { step });
         self.trainer.publish(&self.folder.path)?;
         self.saved = Instant::now();

@@ -91,6 +91,11 @@ impl RunFolder {
         Err(Error::in_file(&self.path, problem))
     }
 
+    /// So that a later `--resume` cannot take an overwritten run for this one.
+    pub fn remove_checkpoints(&self) -> Result<()> {
+        self.checkpoints().iter().try_for_each(|old| remove(old))
+    }
+
     /// `stage` is given a folder and a name. Of the other checkpoints, only this run's last stays.
     pub fn add_checkpoint(
         &mut self,
@@ -100,7 +105,6 @@ impl RunFolder {
         let (folder, name) = (self.path.join(CHECKPOINTS), format!("step-{step}.safetensors"));
         fs::create_dir_all(&folder).map_err(Error::writing(&folder))?;
         let (staged, path) = (stage((&folder, &name))?, folder.join(&name));
-        // Before the new one gets its name, or one of an overwritten run could pass for the newest.
         if self.last.as_ref() != Some(&path) {
             let mut others =
                 self.checkpoints().into_iter().filter(|old| self.last.as_ref() != Some(old));

@@ -10,7 +10,7 @@ use proptest::sample::{Index, select};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{Ending, Optimizer, Preset, TrainEvent, TrainOptions, TrainSummary, train};
+use super::{Optimizer, Preset, TrainEnding, TrainEvent, TrainOptions, TrainSummary, train};
 use crate::error::{Error, Result};
 use crate::infer::tests::assert_close;
 use crate::kernels::{Device, Precision};
@@ -94,7 +94,7 @@ impl Toy {
     }
 
     fn final_weights(&self) -> Vec<u8> {
-        assert_eq!(self.run().unwrap().ending, Ending::Finished);
+        assert_eq!(self.run().unwrap().ending, TrainEnding::Finished);
         fs::read(self.path(WEIGHTS)).unwrap()
     }
 }
@@ -112,7 +112,7 @@ fn a_run_that_is_interrupted_again_and_again_ends_with_the_same_bytes() {
         let toy = Toy::new(change);
         for step in [1, 6, 19, 20] {
             let summary = toy.run_to(step).unwrap();
-            assert_eq!((summary.steps, summary.ending), (step, Ending::Interrupted));
+            assert_eq!((summary.steps, summary.ending), (step, TrainEnding::Interrupted));
         }
         assert!(toy.final_weights() == Toy::new(change).final_weights());
         assert_eq!(fs::read_dir(toy.path("checkpoints")).unwrap().count(), 2);
@@ -147,6 +147,16 @@ fn a_run_that_diverges_keeps_its_last_good_weights() {
 }
 
 #[test]
+fn an_overwritten_run_is_not_resumed_in_place_of_the_new_one() {
+    let mut toy = Toy::new(|options| options.learning_rate = Some(1e-4));
+    toy.run().unwrap();
+    (toy.options.learning_rate, toy.options.resume, toy.options.overwrite) = (None, false, true);
+    assert_eq!(toy.run_with(|_| Break(())).unwrap().steps, 0);
+    toy.options.resume = true;
+    assert!(toy.final_weights() == *UNBROKEN);
+}
+
+#[test]
 fn a_damaged_checkpoint_gives_way_to_the_one_before_it() {
     let toy = Toy::new(|_| {});
     toy.run_to(8).unwrap();
@@ -176,7 +186,7 @@ fn patience_ends_a_run_and_the_best_model_is_kept() {
         (summary.unwrap(), losses.iter().min_by(|a, b| a.1.total_cmp(&b.1)).unwrap());
     assert_eq!(
         (summary.ending, summary.kept_step, summary.steps),
-        (Ending::StoppedEarly, best.0, best.0 + 10)
+        (TrainEnding::StoppedEarly, best.0, best.0 + 10)
     );
     let kept = crate::Translator::load_with(&toy.device, &toy.folder, &Default::default()).unwrap();
     assert!((kept.evaluate(&toy.valid, &Default::default()).unwrap().loss - best.1).abs() < 1e-5);

@@ -57,6 +57,7 @@ impl Recipe {
             ("tokenize", shown(self.bleu_tokenizer)),
             ("patience", shown(self.patience)),
             ("average", shown(self.average)),
+            ("keep-last", shown(self.keep_last)),
         ]
     }
 

@@ -58,6 +58,9 @@ impl Task<'_> {
             listener.working("measuring the speed", None);
             trainer.fill_time(time, started, options)?;
         }
+        if checkpoint.is_none() {
+            folder.remove_checkpoints()?;
+        }
         drop(checkpoint);
         Run::new(trainer, folder, listener, options.save_every, started).complete()
     }
@@ -220,6 +223,12 @@ impl Task<'_> {
             let change =
                 format!("the weights of {} are not those that {} had", base.name, saved.name);
             return Err(Error::Setting(cannot_resume(&change)));
+        }
+        if resumed.as_ref().is_some_and(|recipe| recipe.model != network.transformer.config) {
+            return Err(Error::Setting(cannot_resume(&format!(
+                "the config of {} has changed",
+                base.name
+            ))));
         }
         let fresh = || {
             let defaults =

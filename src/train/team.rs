@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::checkpoint::training_tensors;
 use super::updater::Arrangement;
 use super::{Recipe, Updater};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, require};
 use crate::kernels::{Device, WeightFormat};
 use crate::model::Transformer;
 use crate::pretrained::Network;
@@ -46,9 +46,19 @@ impl Team for Alone {
 /// What the leader tells the others to do with it.
 #[derive(Serialize, Deserialize)]
 enum Order {
-    Build { recipe: Box<Recipe>, data: Lengths, arrangement: Arrangement, gentle: bool },
+    Build {
+        recipe: Box<Recipe>,
+        data: Lengths,
+        arrangement: Arrangement,
+        gentle: bool,
+        scales_loss: bool,
+    },
     CopyLeader,
-    Step { batch: Vec<Example>, seed: u32, learning_rate: f32 },
+    Step {
+        batch: Vec<Example>,
+        seed: u32,
+        learning_rate: f32,
+    },
     End,
 }
 
@@ -78,8 +88,9 @@ impl<'a> Member<'a> {
         let updater =
             arranged.map_or_else(|| Updater::fitting(network, recipe, data, most_rows), Ok)?;
         let (recipe, arrangement) = (recipe.clone().into(), updater.arrangement());
+        let scales_loss = updater.scales_loss();
         let member = Self { team, updater, is_as_arranged };
-        member.give(|| Order::Build { recipe, data, arrangement, gentle });
+        member.give(|| Order::Build { recipe, data, arrangement, gentle, scales_loss });
         Ok(member)
     }
 
@@ -192,7 +203,7 @@ pub(super) fn follow(
         team.broadcast(&mut bytes);
         serde_json::from_slice(&bytes).map_err(|_| mismatch())
     };
-    let Order::Build { recipe, data, arrangement, gentle } = next_order()? else {
+    let Order::Build { recipe, data, arrangement, gentle, scales_loss } = next_order()? else {
         return Err(mismatch());
     };
     let device = device.with_gentle_pace(gentle);
@@ -200,6 +211,10 @@ pub(super) fn follow(
         Network::new(&device, Transformer::new(recipe.model.clone()), WeightFormat::F32)?;
     recipe.lora.map(|rank| network.add_adapters(rank)).transpose()?;
     let mut member = Member::new(team, &network, &recipe, data, Some(&arrangement))?;
+    require!(
+        member.updater.scales_loss() == scales_loss,
+        "only some ranks' adapters have f16; set the precision to f32"
+    );
     loop {
         match next_order()? {
             Order::CopyLeader => member.copy_leader(&network)?,

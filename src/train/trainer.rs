@@ -14,10 +14,11 @@ use super::recipe::Workload;
 use super::settings::UNSET;
 use super::team::Member;
 use super::validation::Validator;
-use super::{Ending, Recipe, TrainPlan, TrainSummary};
+use super::{Recipe, TrainEnding, TrainPlan, TrainSummary};
 use crate::error::Result;
 use crate::gpu::mebibytes;
 use crate::infer::Translator;
+use crate::pretrained::holds_model;
 
 /// A held-out split with fewer pairs than this is too small to choose a model by.
 const LEAST_TRUSTED: usize = 20;
@@ -79,13 +80,13 @@ impl Trainer<'_> {
         (is_end && self.average.snapshots > 0).then_some(true)
     }
 
-    pub fn ending(&self) -> Option<Ending> {
+    pub fn ending(&self) -> Option<TrainEnding> {
         let Record { step, recipe, history, .. } = &self.record;
         if *step == recipe.max_steps {
-            return self.next_trial().is_none().then_some(Ending::Finished);
+            return self.next_trial().is_none().then_some(TrainEnding::Finished);
         }
         let is_stale = (1..=history.validations_since_best()).contains(&recipe.patience);
-        (is_stale && self.trusts_validation()).then_some(Ending::StoppedEarly)
+        (is_stale && self.trusts_validation()).then_some(TrainEnding::StoppedEarly)
     }
 
     /// The measurement of the model that the folder should hold.
@@ -93,7 +94,7 @@ impl Trainer<'_> {
         let Record { recipe, history, .. } = &self.record;
         history
             .best()
-            .filter(|_| self.trusts_validation() && recipe.average != 1)
+            .filter(|_| self.trusts_validation() && !recipe.keep_last)
             .or(history.0.last())
     }
 
@@ -105,8 +106,19 @@ impl Trainer<'_> {
             Some(_) if self.average.snapshots > 0 => {
                 self.average.standing_in(&model.network, || model.save(folder))
             }
-            _ => Ok(()),
+            _ if holds_model(folder) => Ok(()),
+            _ => {
+                log::warn!(
+                    "the model that validated best is gone, so the current one takes its place"
+                );
+                model.save(folder)
+            }
         }
+    }
+
+    /// An update with finite gradients can still ruin the weights, which only the next one would show.
+    pub fn has_sound_weights(&mut self) -> Result<bool> {
+        Ok(self.member.updater.loss_of(&self.data.tokens.example(0))?.is_finite())
     }
 
     pub fn plan(&self) -> TrainPlan {
@@ -149,7 +161,7 @@ impl Trainer<'_> {
         all.map(|(name, value)| (name.into(), value)).collect()
     }
 
-    pub fn summary(&self, ending: Ending, seconds: f64) -> TrainSummary {
+    pub fn summary(&self, ending: TrainEnding, seconds: f64) -> TrainSummary {
         let (Record { step, history, .. }, kept) = (&self.record, self.kept());
         let last = history.last_of_training();
         TrainSummary {

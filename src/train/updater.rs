@@ -215,6 +215,17 @@ impl Updater {
         dispatches + self.apply_gradients.rehearse(&Step::default())
     }
 
+    /// Leaves no trace, if no step has been made since the last report.
+    pub(super) fn loss_of(&mut self, example: &Example) -> Result<f64> {
+        self.add_gradients(&[example], 0)?;
+        self.gradients.clear(self.device.gpu());
+        Ok(self.report()?.loss)
+    }
+
+    pub(super) fn scales_loss(&self) -> bool {
+        self.device.target.half
+    }
+
     /// Forgets all steps, but for what they did to the weights.
     pub(super) fn reset(&mut self) -> Result<()> {
         self.report()?;

@@ -1,7 +1,7 @@
 //! Tries a model on the pairs that it does not train on.
 
 use super::data::{Pair, borrowed, fits, warn_of_dropped};
-use super::{Recipe, Sample, Scores};
+use super::{Recipe, ValidationSample, ValidationScores};
 use crate::error::{Error, Result};
 use crate::infer::{AttentionMap, TranslateOptions, Translator};
 use crate::text::batching::{Example, Lengths};
@@ -25,7 +25,7 @@ pub(super) struct Validator {
 /// What the report shows of a model.
 #[derive(Default)]
 pub(super) struct Glimpse {
-    pub samples: Vec<Sample>,
+    pub samples: Vec<ValidationSample>,
     pub attention: Option<AttentionMap>,
 }
 
@@ -86,7 +86,7 @@ impl Validator {
         model: &Translator,
         step: usize,
         mut go_on: impl FnMut(f64) -> bool,
-    ) -> Result<Option<Scores>> {
+    ) -> Result<Option<ValidationScores>> {
         let (cost, mut total, mut tokens) = (self.cost() as f64, 0.0, 0.0);
         for examples in self.examples.chunks(SCORED_AT_ONCE) {
             if !go_on(tokens / 3.0 / cost) {
@@ -104,7 +104,7 @@ impl Validator {
         Ok(model.translate_while(&self.sources(), &greedy(), go_on)?.map(|outputs| {
             let pairs = outputs.iter().zip(&self.translated);
             let pairs = pairs.map(|(output, (_, target))| (output.text.as_str(), target.as_str()));
-            Scores { loss: total / tokens, bleu: bleu(pairs, self.bleu_tokenizer) }
+            ValidationScores { loss: total / tokens, bleu: bleu(pairs, self.bleu_tokenizer) }
         }))
     }
 
@@ -117,10 +117,8 @@ impl Validator {
             Err(Error::OutOfMemory(_) | Error::Setting(_)) => None,
             other => Some(other?),
         };
-        let sample = |((source, target), output): (Pair, crate::infer::Translation)| Sample {
-            source,
-            target,
-            output: output.text,
+        let sample = |((source, target), output): (Pair, crate::infer::Translation)| {
+            ValidationSample { source, target, output: output.text }
         };
         Ok(Glimpse { samples: pairs.into_iter().zip(outputs).map(sample).collect(), attention })
     }

@@ -90,3 +90,11 @@ fn evaluate_and_score_read_the_same_formats() {
     assert_eq!(workspace.succeed(&format!("score {table}")).stdout, scores.stdout);
     assert!(scores.stderr.contains("blank rows get no score"), "{scores:?}");
 }
+
+#[test]
+fn languages_choose_the_sides() {
+    let workspace = Workspace::new();
+    workspace.write("a.csv", "English,de,fr\na,b,c\n");
+    let pairs = workspace.json("corpus a.csv --source-lang fr --target-lang en --print");
+    assert_eq!(pairs, json!([{"source": "c", "target": "a"}]));
+}

@@ -7,7 +7,7 @@ use crate::workspace::Workspace;
 #[test]
 fn devices_shows_the_memory_that_plans_keep_within() {
     let workspace = Workspace::new();
-    let shown = match workspace.json("devices")[0]["memory_bytes"].as_u64() {
+    let shown = match workspace.json("devices")[0]["memory_budget_bytes"].as_u64() {
         Some(bytes) => format!("memory:   plans keep within {}", indicatif::HumanBytes(bytes)),
         None => "does not tell, so plans keep within 4 GiB".into(),
     };

@@ -108,3 +108,29 @@ fn corpora_add_up_and_the_log_shows_the_choices() {
         assert!(notes.contains(words), "no `{words}` in {notes}");
     }
 }
+
+#[test]
+fn every_recipe_flag_reaches_the_checkpoint() {
+    let workspace = Workspace::new();
+    workspace.succeed(
+        "train --train pairs.tsv --out run --max-steps 2 --batch-tokens 32 --source-tokenizer chars \
+         --target-tokenizer words --vocab-size 50 --max-sentence-tokens 9 --encoder-layers 1 --decoder-layers 3 \
+         --lr 0.5e-3 --warmup 7 --schedule inverse-sqrt --dropout 0.25 --label-smoothing 0.5 --clip-norm 2 \
+         --optimizer adamw --weight-decay 0.125 --precision mixed --seed 4 --validate-every 6 --tokenize none \
+         --patience 8 --average 2 --keep-last --prefix 1",
+    );
+    let file = workspace.read("run/checkpoints/step-2.safetensors");
+    let (_, header) = safetensors::SafeTensors::read_metadata(&file).unwrap();
+    let record: Value =
+        serde_json::from_str(&header.metadata().as_ref().unwrap()["wgformer"]).unwrap();
+    let expected = serde_json::json!({
+        "preset": "nano", "tokenizers": ["chars", "words"], "vocab_limit": 50, "max_sentence_tokens": 9,
+        "model/encoder_layers": 1, "model/decoder_layers": 3, "learning_rate": 0.5e-3, "warmup": 7,
+        "schedule": "inverse-sqrt", "dropout": 0.25, "label_smoothing": 0.5, "adam/max_norm": 2.0,
+        "optimizer": "adamw", "weight_decay": 0.125, "precision": "mixed", "seed": 4, "validate_every": 6,
+        "bleu_tokenizer": "none", "patience": 8, "average": 2, "keep_last": true, "prompt/prefix": "1",
+    });
+    for (key, value) in expected.as_object().unwrap() {
+        assert_eq!(record["recipe"].pointer(&format!("/{key}")), Some(value), "{key}");
+    }
+}

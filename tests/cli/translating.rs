@@ -133,3 +133,48 @@ fn devices_lists_the_default_first() {
     assert_eq!(first["default"], true);
     assert!(["name", "backend", "kind"].iter().all(|key| first[key].is_string()), "{first}");
 }
+
+#[test]
+fn evaluating_by_sentences_takes_a_line_past_the_models_positions() {
+    let workspace = Workspace::with_fixture("marian");
+    workspace.write("short.tsv", "w5 w6\tw7\n");
+    workspace.write("long.tsv", format!("w5 w6\tw7\n{}\tw7\n", "W5 w6 w7! ".repeat(40)));
+    let evaluate = |rest| format!("evaluate --model model --max-length 2 --test {rest}");
+    workspace.fail(2, &evaluate("long.tsv"), &["2 has", "limit"]);
+    let [long, short] =
+        ["long.tsv --split-sentences", "short.tsv"].map(|rest| workspace.json(&evaluate(rest)));
+    assert_eq!((&long["pairs"], &long["loss"]), (&2.into(), &short["loss"]));
+}
+
+#[test]
+fn decoding_flags_reach_the_search() {
+    let workspace = Workspace::with_model();
+    workspace.write("in.txt", "123\n");
+    let translate =
+        |flags| workspace.succeed(&format!("translate --model model in.txt {flags}")).stdout;
+    for flags in [
+        "--weights f16",
+        "--weights int8",
+        "--device 0",
+        "--top-k 1",
+        "--top-p 0.1 --temperature 0.5",
+    ] {
+        assert_eq!(translate(flags), "321\n", "{flags}");
+    }
+    assert!(translate("--target-prefix 98").starts_with("98"));
+    assert!(translate("--force-first 7 --force-last 8 --max-length 2") == "78\n");
+    assert!(
+        translate("--min-length 5 --ban 3").trim().chars().filter(|&digit| digit != '3').count()
+            >= 5
+    );
+}
+
+#[test]
+fn bleu_counts_chinese_by_the_character_unless_told_otherwise() {
+    let workspace = Workspace::with_model();
+    workspace.write("zh.tsv", "123\t三二一\n");
+    let split = |rest| {
+        workspace.json(&format!("evaluate --model model --test {rest}"))["bleu_tokenizer"].clone()
+    };
+    assert_eq!(["zh.tsv", "zh.tsv --tokenize none", "test.tsv"].map(split), ["zh", "none", "13a"]);
+}

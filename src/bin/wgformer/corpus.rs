@@ -33,7 +33,7 @@ pub struct Arguments {
 }
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "What makes a pair too long, as in `train`")]
+#[command(next_help_heading = "What makes a pair too long, as in `train` from scratch")]
 struct LengthArguments {
     /// Drop pairs with more tokens than this on either side [default: 256]
     #[arg(long, value_name = "N")]
@@ -53,12 +53,16 @@ struct LengthArguments {
     /// The most tokens that a tokenizer learns
     #[arg(long, value_name = "N")]
     vocab_size: Option<usize>,
+    /// Text to put before each source
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    prefix: Option<String>,
 }
 
 impl LengthArguments {
     fn options(&self) -> TrainOptions {
         let mut options = TrainOptions::default();
         (options.preset, options.vocab_size) = (self.preset, self.vocab_size);
+        options.prefix.clone_from(&self.prefix);
         options.max_sentence_tokens = self.max_sentence_tokens;
         options.source_tokenizer = self.source_tokenizer.or(self.tokenizer);
         options.target_tokenizer = self.target_tokenizer.or(self.tokenizer);
@@ -107,7 +111,7 @@ pub fn run(arguments: &Arguments, json: bool) -> Outcome {
     let Arguments { data, corpus, source_lang, target_lang, .. } = arguments;
     let corpus = corpus.open(data, source_lang.as_deref(), target_lang.as_deref())?;
     // This reads it all, so that a fault late in a file does not leave half an output.
-    let overlong = wgformer::overlong_pairs(&corpus, &arguments.length.options())?;
+    let overlong = wgformer::for_command::overlong_pairs(&corpus, &arguments.length.options())?;
     let corpus = Kept { corpus, overlong };
     let report = report(&corpus)?;
     if report.summary.pairs == 0 {

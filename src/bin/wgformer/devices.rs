@@ -50,7 +50,7 @@ pub fn abilities(adapter: &Adapter) -> [String; 3] {
             HumanBytes(adapter.max_shared_bytes.into()),
             adapter.max_workgroup_threads,
         ),
-        match adapter.memory_bytes {
+        match adapter.memory_budget_bytes {
             Some(bytes) => format!("memory:   plans keep within {}", HumanBytes(bytes)),
             None => "memory:   the driver does not tell, so plans keep within 4 GiB".into(),
         },

@@ -37,6 +37,7 @@ impl OutputFile {
 
     pub fn finish(self) -> Outcome {
         let file = self.writer.into_inner().map_err(io::Error::from)?;
+        file.as_file().sync_all()?;
         Ok(file.persist(&self.path).map(drop).map_err(io::Error::from)?)
     }
 }

@@ -56,3 +56,8 @@ impl JsonList {
         print(if self.is_open { "\n]" } else { "[]" })
     }
 }
+
+#[test]
+fn a_generated_line_feed_or_escape_stays_on_its_line() {
+    assert_eq!(one_line("a\nb\tc\u{1b}"), "a\\nb\tc\\u{1b}");
+}

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use clap::ArgMatches;
-use wgformer::{Corpus, Device, Ending, TrainEvent, TrainOptions, TrainSummary};
+use wgformer::{Corpus, Device, TrainEnding, TrainEvent, TrainOptions, TrainSummary};
 
 use crate::arguments::{CorpusArguments, DATA_HELP, DeviceArguments};
 use crate::model_arguments::with_download_bar;
@@ -31,7 +31,7 @@ pub struct Arguments {
     /// Go on from the last checkpoint there, or start afresh if there is none
     #[arg(long)]
     resume: bool,
-    /// Replace a model or a run that is already there, at the first checkpoint
+    /// Replace a run that is already there; its model stays until the first checkpoint
     #[arg(long)]
     overwrite: bool,
     /// Settings in TOML, named as the flags below are; flags win
@@ -103,7 +103,7 @@ fn conclude(summary: &TrainSummary, job: &Job, json: bool) -> Outcome {
     }
     if json { print_json(summary) } else { print_summary(summary, &job.folder) }?;
     match summary.ending {
-        Ending::Interrupted => Err(Failure::Interrupted { step: summary.steps }),
+        TrainEnding::Interrupted => Err(Failure::Interrupted { step: summary.steps }),
         _ => Ok(()),
     }
 }

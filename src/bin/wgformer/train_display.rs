@@ -7,7 +7,10 @@ use std::time::{Duration, Instant};
 use indicatif::{
     HumanBytes, HumanCount, HumanDuration, ProgressBar, ProgressFinish, ProgressStyle,
 };
-use wgformer::{Ending, Progress, Scores, TrainEvent, TrainPlan, TrainSummary, Validation, Work};
+use wgformer::{
+    TrainActivity, TrainEnding, TrainEvent, TrainPlan, TrainProgress, TrainSummary, Validation,
+    ValidationScores,
+};
 
 use crate::terminal::{note, one_line, print};
 
@@ -32,7 +35,7 @@ impl Display {
 
     pub fn show(&mut self, event: &TrainEvent) {
         match event {
-            TrainEvent::Working(Work { description, done, .. }) => {
+            TrainEvent::Working(TrainActivity { description, done, .. }) => {
                 let done = done.map_or(String::new(), |done| format!(" {:.0}%", 100.0 * done));
                 self.status("", format!("{description}{done}"));
             }
@@ -87,8 +90,8 @@ impl Display {
         self.bar.set_position(plan.resumed_steps as u64);
     }
 
-    fn stepped(&mut self, progress: &Progress) {
-        let Progress { step, train_loss, target_tokens_per_second: speed, time_left, .. } =
+    fn stepped(&mut self, progress: &TrainProgress) {
+        let TrainProgress { step, train_loss, target_tokens_per_second: speed, time_left, .. } =
             *progress;
         self.bar.set_position(step as u64);
         let Some(((loss, speed), left)) = train_loss.zip(speed).zip(time_left) else {
@@ -120,7 +123,7 @@ impl Display {
     }
 }
 
-fn shown(scores: Scores) -> String {
+fn shown(scores: ValidationScores) -> String {
     format!("validation loss {:.3}, BLEU {:.2}", scores.loss, scores.bleu)
 }
 
@@ -129,7 +132,7 @@ pub fn print_summary(summary: &TrainSummary, folder: &Path) -> io::Result<()> {
     if steps == 0 {
         return Ok(());
     }
-    let early = if summary.ending == Ending::StoppedEarly { ", stopped early" } else { "" };
+    let early = if summary.ending == TrainEnding::StoppedEarly { ", stopped early" } else { "" };
     print(format!(
         "saved {}: {steps} steps in {seconds:.0} s{early}, loss {train_loss:.3}, {speed:.0} target tokens/s",
         folder.display()

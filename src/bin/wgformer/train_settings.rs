@@ -5,9 +5,9 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use serde::Deserialize;
+use wgformer::for_command::read_small_file;
 use wgformer::{
-    BleuTokenizer, Lines, NormPlace, Optimizer, Precision, Preset, Schedule, TokenizerKind,
-    TrainOptions,
+    BleuTokenizer, NormPlace, Optimizer, Precision, Preset, Schedule, TokenizerKind, TrainOptions,
 };
 
 use crate::arguments::choice;
@@ -127,9 +127,13 @@ pub struct Settings {
     /// Stop after this many validations without a lower loss; 0 for never [default: 0; 3 in fine-tuning]
     #[arg(long, help_heading = "Validation and checkpoints", value_name = "N")]
     patience: Option<usize>,
-    /// Also try the mean of the last N snapshots; 0 keeps the best model, and 1 the last
+    /// Also try the mean of the last N snapshots of the weights; 0 for none
     #[arg(long, help_heading = "Validation and checkpoints", value_name = "N")]
     average: Option<usize>,
+    /// Keep the final model, or the mean if there is one, and not the one that validates best
+    #[arg(long, help_heading = "Validation and checkpoints")]
+    #[serde(default)]
+    keep_last: bool,
     /// The updates between checkpoints [default: five minutes' worth]
     #[arg(long, help_heading = "Validation and checkpoints", value_name = "STEPS")]
     save_every: Option<usize>,
@@ -160,8 +164,7 @@ impl TryFrom<toml::Value> for Time {
 
 impl Settings {
     pub fn read(path: &Path) -> Outcome<Self> {
-        let text = Lines::open(path)?.collect::<Result<Vec<_>, _>>()?.join("\n");
-        toml::from_str(&text).map_err(|error| {
+        toml::from_str(&read_small_file(path, 1)?).map_err(|error| {
             Failure::BadInput(format!("{}: {}", path.display(), error.to_string().trim_end()))
         })
     }
@@ -202,6 +205,7 @@ impl Settings {
         to.bleu_tokenizer = self.tokenize.or(to.bleu_tokenizer);
         to.patience = self.patience.or(to.patience);
         to.average = self.average.or(to.average);
+        to.keep_last |= self.keep_last;
         to.save_every = self.save_every.or(to.save_every);
     }
 }

@@ -11,7 +11,7 @@ use std::path::Path;
 use minijinja::value::Serde;
 use minijinja::{Environment, Value, context};
 
-use super::Sample;
+use super::ValidationSample;
 use super::metrics::Measurement;
 use crate::atomic::StagedFile;
 use crate::error::Result;
@@ -27,7 +27,7 @@ pub(super) struct Report<'a> {
     pub max_steps: usize,
     pub settings: &'a [(String, String)],
     pub history: &'a [Measurement],
-    pub samples: &'a [Sample],
+    pub samples: &'a [ValidationSample],
     /// That of the first sample.
     pub attention: Option<&'a AttentionMap>,
 }

@@ -104,7 +104,7 @@ fn users_text_stays_text() {
     let page = Report {
         title: &text(),
         settings: &[(text(), text())],
-        samples: &[Sample { source: text(), target: text(), output: text() }],
+        samples: &[ValidationSample { source: text(), target: text(), output: text() }],
         attention: Some(&AttentionMap { source: vec![text()], target: vec![text()], weights }),
         ..BARE
     }

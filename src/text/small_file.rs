@@ -1,12 +1,12 @@
-//! Reads a user's shader or earlier results.
+//! Reads a user's settings, shader or earlier results.
 
 use std::path::Path;
 
+use super::Lines;
 use crate::error::{Error, Result};
-use crate::text::Lines;
 
 /// The text with plain line feeds, however it was saved.
-pub(super) fn read(path: &Path, most_mebibytes: usize) -> Result<String> {
+pub fn read_small_file(path: &Path, most_mebibytes: usize) -> Result<String> {
     let mut text = String::new();
     for line in Lines::open(path)? {
         text += &line?;
