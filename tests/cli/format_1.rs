@@ -46,7 +46,8 @@ fn a_checkpoint_in_mid_run_ends_where_its_run_did() {
 #[test]
 fn a_lora_run_scores_as_it_did_and_ends_where_it_did() {
     let workspace = workspace();
-    assert_scores(&workspace, "old/lora", "words.tsv", "lora_in_mid_run", 1e-3);
+    assert_scores(&workspace, "old/lora", "words.tsv", "lora", 1e-3);
+    std::fs::remove_file(workspace.path("old/lora/model.safetensors")).unwrap();
     let data = "--train old/words.tsv --valid old/words.tsv";
     workspace.succeed(&format!("train --from old/t5 {data} --out old/lora --resume"));
     assert_scores(&workspace, "old/lora", "words.tsv", "lora", 2e-3);
