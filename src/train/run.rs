@@ -73,10 +73,10 @@ impl<'a> Run<'a> {
             Err(Error::Diverged { .. }) => "diverged",
             Ok(TrainEnding::Interrupted) | Err(_) => "interrupted",
         };
-        let reported = self.report(status);
+        self.report(status);
         let ending = outcome?;
         self.trainer.member.dismiss();
-        reported.map(|()| self.trainer.summary(ending, self.seconds()))
+        Ok(self.trainer.summary(ending, self.seconds()))
     }
 
     fn take_steps(&mut self) -> Result<TrainEnding> {
@@ -152,7 +152,7 @@ impl<'a> Run<'a> {
             }
         }
         if ending.is_none() && (was_tried || is_time_to_report) {
-            self.report("running")?;
+            self.report("running");
         }
         self.meter.leave_out(paused.elapsed());
         Ok(ending)
@@ -243,7 +243,15 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    fn report(&mut self, status: &str) -> Result<()> {
+    /// Windows cannot replace a file that a viewer holds open, and that must not end a run.
+    fn report(&mut self, status: &str) {
+        if let Err(error) = self.write_report(status) {
+            log::warn!("the report is out of date: {error}");
+        }
+        self.reported = Some(Instant::now());
+    }
+
+    fn write_report(&self, status: &str) -> Result<()> {
         let (Record { recipe, history, step, .. }, folder) =
             (&self.trainer.record, &self.folder.path);
         if *step == 0 {
@@ -259,9 +267,7 @@ impl<'a> Run<'a> {
             samples: &self.glimpse.samples,
             attention: self.glimpse.attention.as_ref(),
         };
-        report.stage(folder)?.commit()?;
-        self.reported = Some(Instant::now());
-        Ok(())
+        report.stage(folder)?.commit()
     }
 
     fn seconds(&self) -> f64 {

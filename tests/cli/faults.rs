@@ -85,6 +85,15 @@ fn a_full_disk_leaves_the_last_checkpoint() {
 }
 
 #[test]
+fn a_report_that_cannot_be_replaced_does_not_end_the_run() {
+    let workspace = Workspace::new();
+    std::fs::create_dir_all(workspace.path("run/report.html")).unwrap();
+    let outcome = workspace.succeed(&format!("{TRAIN} --max-steps 30 --out run"));
+    assert!(outcome.stderr.contains("the report is out of date"), "{outcome:?}");
+    assert_eq!(workspace.saved_step("run"), 30);
+}
+
+#[test]
 fn a_folder_takes_one_run_at_a_time() {
     let workspace = Workspace::new();
     let endless = format!("{TRAIN} --max-steps 1000000 --save-every 5 --out run --resume");
