@@ -52,3 +52,21 @@ impl StagedFile {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_disk_that_fills_halfway_leaves_the_old_file_and_nothing_else() {
+        let folder = tempfile::tempdir().unwrap();
+        StagedFile::with_bytes(folder.path(), "weights", "old").unwrap().commit().unwrap();
+        let staged = StagedFile::new(folder.path(), "weights", |file| {
+            file.write_all(&[0; 100_000])?;
+            Err(io::ErrorKind::StorageFull.into())
+        });
+        assert!(staged.err().unwrap().to_string().contains("weights"));
+        assert_eq!(std::fs::read(folder.path().join("weights")).unwrap(), b"old");
+        assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 1);
+    }
+}

@@ -351,7 +351,8 @@ fn mangled_files_give_whole_pairs_or_an_error_that_names_them() {
         match visit(&[(name, &bytes)], choice) {
             Ok((pairs, summary)) => {
                 prop_assert!(!pairs.is_empty() && pairs.len() == summary.pairs);
-                prop_assert!(pairs.concat().len() <= 2 * text.len());
+                // UTF-16 that has slipped by a byte is valid, with three bytes a character in UTF-8.
+                prop_assert!(pairs.concat().len() <= 3 * text.len());
             }
             Err(message) => prop_assert!(message.contains(name), "{}", message),
         }

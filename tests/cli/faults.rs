@@ -67,20 +67,16 @@ fn ctrl_c_and_sigterm_save_a_checkpoint() {
     assert_ends_as_if_unbroken(&workspace);
 }
 
-/// A limit on the size of files fails a write halfway, as a full disk does.
-#[cfg(unix)]
+/// A test cannot fill a disk without privileges, so a folder stands where the next checkpoint goes.
 #[test]
-fn a_full_disk_leaves_the_last_checkpoint() {
+fn a_failed_save_leaves_the_last_checkpoint() {
     let workspace = Workspace::new();
     drop(start_until_it_saves(&workspace));
     let step = workspace.saved_step("run");
-    let launcher = ["sh", "-c", "trap '' XFSZ; ulimit -f 200; exec \"$@\"", "sh"];
-    let outcome = Running::start(workspace.command_under(&launcher, &train())).wait();
-    assert_eq!(outcome.code, Some(1), "{outcome:?}");
-    for words in ["cannot write run/checkpoints/", &format!("checkpoint of step {step} is intact")]
-    {
-        assert!(outcome.stderr.contains(words), "{outcome:?}");
-    }
+    let obstacle = workspace.path(&format!("run/checkpoints/step-{}.safetensors", step + 2));
+    std::fs::create_dir(&obstacle).unwrap();
+    workspace.fail(1, &train(), &["cannot write", &format!("checkpoint of step {step} is intact")]);
+    std::fs::remove_dir(obstacle).unwrap();
     assert_ends_as_if_unbroken(&workspace);
 }
 
