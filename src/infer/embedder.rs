@@ -12,7 +12,7 @@ use crate::pretrained::{LoadOptions, Model, Network, Purpose, SentenceSettings};
 use crate::text::Segments;
 
 /// How to embed. Whatever is left `None` comes from the model's sentence-transformers files.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct EmbedOptions {
     /// By default, the mean.
@@ -21,14 +21,8 @@ pub struct EmbedOptions {
     pub normalize: Option<bool>,
     /// Put before each text, as some models need. By default, the one stored with the model.
     pub prefix: Option<String>,
-    /// The most tokens to work on at once. It trades memory for speed.
-    pub batch_tokens: usize,
-}
-
-impl Default for EmbedOptions {
-    fn default() -> Self {
-        Self { pooling: None, normalize: None, prefix: None, batch_tokens: 2_048 }
-    }
+    /// The most tokens to work on at once. It trades memory for speed. By default 2,048.
+    pub batch_tokens: Option<usize>,
 }
 
 /// One embedded text.
@@ -137,7 +131,11 @@ impl Embedder {
         }
         let lengths = || inputs.iter().map(|input| input.ids.len());
         let wanted = Wanted {
-            rows: Rows::new(lengths().max().unwrap_or(1), lengths().sum(), options.batch_tokens)?,
+            rows: Rows::new(
+                lengths().max().unwrap_or(1),
+                lengths().sum(),
+                options.batch_tokens.unwrap_or(super::BATCH_TOKENS),
+            )?,
             pooling: options.pooling.unwrap_or(self.settings.pooling),
             normalize: options.normalize.unwrap_or(self.settings.normalises),
         };

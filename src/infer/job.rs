@@ -4,6 +4,7 @@ use std::hash::{BuildHasher, RandomState};
 
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{Request, TranslateOptions, Translator, check_ids, check_sentence, longest_sentence};
 use crate::error::{Error, Result, require};
@@ -95,12 +96,16 @@ impl<'a> Job<'a> {
     }
 
     /// Each with the index of its text. A blank text has none, and a sampled one has one a sample.
-    pub fn requests(&self, texts: &[&str]) -> Result<(Vec<usize>, Vec<Request>)> {
+    /// `place_of` maps that index to the place of the caller's text, of which it may be a part.
+    pub fn requests(
+        &self,
+        texts: &[&str],
+        place_of: impl Fn(usize) -> usize,
+    ) -> Result<(Vec<usize>, Vec<Request>)> {
         let transformer = &self.model.network.transformer;
         let (config, generation) = (&transformer.config, &self.generation);
         let copies = if generation.samples { self.options.n_best.unwrap_or(1) } else { 1 };
-        let mut seeds =
-            ChaCha8Rng::seed_from_u64(self.options.seed.unwrap_or(RandomState::new().hash_one(0)));
+        let seed = self.options.seed.unwrap_or(RandomState::new().hash_one(0));
         let mut requests = Vec::new();
         for (index, source) in self.sources(texts)?.into_iter().enumerate() {
             if texts[index].trim().is_empty() || source.is_empty() {
@@ -129,6 +134,10 @@ impl<'a> Job<'a> {
                 limit = limit.saturating_add(least);
             }
             let request = Request { source, given, least, limit: limit.clamp(1, room), seed: 0 };
+            let place = self.options.texts_before.wrapping_add(place_of(index) as u64);
+            let mut seeds =
+                ChaCha8Rng::seed_from_u64(xxh3_64_with_seed(texts[index].as_bytes(), seed));
+            seeds.set_stream(place);
             requests.extend(
                 (0..copies).map(|_| (index, Request { seed: seeds.next_u32(), ..request.clone() })),
             );

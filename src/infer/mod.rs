@@ -36,6 +36,8 @@ use crate::model::ModelConfig;
 
 /// The most tokens in a sentence, read or generated.
 pub(crate) const MAX_SENTENCE_TOKENS: usize = 8_192;
+/// The input tokens that are worked on at once, unless the caller says.
+pub(crate) const BATCH_TOKENS: usize = 2_048;
 
 pub(crate) fn longest_sentence(config: &ModelConfig) -> usize {
     config.design.max_positions.map_or(MAX_SENTENCE_TOKENS, |limit| limit.min(MAX_SENTENCE_TOKENS))

@@ -8,7 +8,7 @@ const MOST_OUTPUTS: usize = 64;
 
 /// How to translate. Whatever is left `None` comes from the model's `generation_config.json`, and
 /// failing that is as said here. The settings mean what those of `transformers` do.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct TranslateOptions {
     /// Put before each source, as T5 needs. This and the languages default to those that the model
@@ -36,6 +36,9 @@ pub struct TranslateOptions {
     pub top_p: Option<f32>,
     /// Makes sampling repeat itself, for the same texts in the same order. By default it does not.
     pub seed: Option<u64>,
+    /// How many texts came in earlier calls. With it, a seed gives the same samples however the
+    /// texts are divided among calls.
+    pub texts_before: u64,
     /// Above 1, makes the tokens of the output so far, or of a prompt, less likely.
     pub repetition_penalty: Option<f32>,
     /// No run of this many tokens may come twice. Zero turns that off.
@@ -51,35 +54,8 @@ pub struct TranslateOptions {
     /// Translates each sentence of a text alone, and joins the results. A sentence that is too long
     /// for the model is split further. The prefixes and length limits apply to each sentence.
     pub split_sentences: bool,
-    /// The most source tokens to work on at once. It trades memory for speed.
-    pub batch_tokens: usize,
-}
-
-impl Default for TranslateOptions {
-    fn default() -> Self {
-        Self {
-            prefix: None,
-            source_lang: None,
-            target_lang: None,
-            beam: None,
-            n_best: None,
-            length_penalty: None,
-            max_length: None,
-            min_length: None,
-            temperature: None,
-            top_k: None,
-            top_p: None,
-            seed: None,
-            repetition_penalty: None,
-            no_repeat_ngram: None,
-            banned: Vec::new(),
-            forced_first: None,
-            forced_last: None,
-            target_prefix: None,
-            split_sentences: false,
-            batch_tokens: 2_048,
-        }
-    }
+    /// The most source tokens to work on at once. It trades memory for speed. By default 2,048.
+    pub batch_tokens: Option<usize>,
 }
 
 impl TranslateOptions {

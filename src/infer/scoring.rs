@@ -48,7 +48,10 @@ impl Translator {
             check_sentence(config, index, &target)?;
             examples.push(Example { source, target });
         }
-        let losses = self.token_losses(&examples, options.batch_tokens)?.into_iter().zip(&targets);
+        let losses = self
+            .token_losses(&examples, options.batch_tokens.unwrap_or(super::BATCH_TOKENS))?
+            .into_iter()
+            .zip(&targets);
         losses
             .map(|(losses, target)| super::finite(losses[losses.len() - target.len()..].into()))
             .collect()

@@ -33,15 +33,16 @@ impl Translator {
         require!(self.has_encoder(), "this model continues a text, so it cannot split-sentences");
         require!(options.n_best.unwrap_or(1) == 1, "split-sentences and n-best exclude each other");
         let job = Job::new(&self.model, options)?;
-        let (mut pieces, mut counts) = (Vec::new(), Vec::new());
+        let (mut pieces, mut owners, mut counts) = (Vec::new(), Vec::new(), Vec::new());
         for (index, text) in texts.iter().enumerate() {
             let before = pieces.len();
             for sentence in sentences::split(text) {
                 add_fitting(&job, index, sentence, &mut pieces)?;
             }
             counts.push(pieces.len() - before);
+            owners.resize(pieces.len(), index);
         }
-        let translations = self.translate_whole(&job, &pieces, options)?;
+        let translations = self.translate_whole(&job, &pieces, |piece| owners[piece], options)?;
         let mut rest = &translations[..];
         Ok(counts
             .into_iter()

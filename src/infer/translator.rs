@@ -1,5 +1,6 @@
 //! The public face of decoding.
 
+use std::convert::identity;
 use std::ops::ControlFlow;
 use std::path::Path;
 
@@ -82,16 +83,17 @@ impl Translator {
         if options.split_sentences {
             return self.translate_by_sentence(&texts, options);
         }
-        self.translate_whole(&Job::new(&self.model, options)?, &texts, options)
+        self.translate_whole(&Job::new(&self.model, options)?, &texts, identity, options)
     }
 
     pub(super) fn translate_whole(
         &self,
         job: &Job,
         texts: &[&str],
+        place_of: impl Fn(usize) -> usize,
         options: &TranslateOptions,
     ) -> Result<Vec<Translation>> {
-        let (owners, requests) = job.requests(texts)?;
+        let (owners, requests) = job.requests(texts, place_of)?;
         let outputs =
             self.decode(job, &requests, options, &mut |_, _, _| ControlFlow::Continue(()))?;
         gather(job, texts.len(), owners.into_iter().zip(outputs), options)
@@ -105,7 +107,7 @@ impl Translator {
         mut go_on: impl FnMut(usize) -> bool,
     ) -> Result<Option<Vec<Translation>>> {
         let (job, mut finished, mut goes_on) = (Job::new(&self.model, options)?, 0, true);
-        let (owners, requests) = job.requests(texts)?;
+        let (owners, requests) = job.requests(texts, identity)?;
         let outputs = self.decode(&job, &requests, options, &mut |_, _, is_last| {
             finished += usize::from(is_last);
             goes_on = goes_on && go_on(finished);
@@ -115,17 +117,17 @@ impl Translator {
         goes_on.then(|| gather(&job, texts.len(), outputs, options)).transpose()
     }
 
-    /// [`translate`](Self::translate), which also hands `on_piece` each output as it grows. A beam
-    /// search hands over what all its beams agree on. If `on_piece` breaks, decoding stops and the
+    /// [`translate`](Self::translate), which also hands `on_chunk` each output as it grows. A beam
+    /// search hands over what all its beams agree on. If `on_chunk` breaks, decoding stops and the
     /// outputs are returned as they stand. It must not call this translator.
     ///
     /// ```no_run
     /// use std::ops::ControlFlow;
     ///
     /// let model = wgformer::Translator::load("distilbert/distilgpt2")?;
-    /// model.stream(&["Once upon a time"], &Default::default(), |piece| {
-    ///     print!("{}", piece.text);
-    ///     if piece.text.contains('.') { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    /// model.stream(&["Once upon a time"], &Default::default(), |chunk| {
+    ///     print!("{}", chunk.text);
+    ///     if chunk.text.contains('.') { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     /// })?;
     /// # Ok::<(), wgformer::Error>(())
     /// ```
@@ -133,16 +135,16 @@ impl Translator {
         &self,
         texts: &[impl AsRef<str>],
         options: &TranslateOptions,
-        mut on_piece: impl FnMut(&TextChunk) -> ControlFlow<()>,
+        mut on_chunk: impl FnMut(&TextChunk) -> ControlFlow<()>,
     ) -> Result<Vec<Translation>> {
         require!(!options.split_sentences, "a stream cannot split-sentences; use translate");
         let job = Job::new(&self.model, options)?;
         let (owners, requests) =
-            job.requests(&texts.iter().map(AsRef::as_ref).collect::<Vec<_>>())?;
+            job.requests(&texts.iter().map(AsRef::as_ref).collect::<Vec<_>>(), identity)?;
         let mut blanks = (0..texts.len()).filter(|index| owners.binary_search(index).is_err());
         if blanks
             .try_for_each(|index| {
-                on_piece(&TextChunk { index, text: String::new(), is_last: true })
+                on_chunk(&TextChunk { index, text: String::new(), is_last: true })
             })
             .is_break()
         {
@@ -166,7 +168,7 @@ impl Translator {
                 is_last,
             ) {
                 Ok(text) if text.is_empty() && !is_last => ControlFlow::Continue(()),
-                Ok(text) => on_piece(&TextChunk { index, text, is_last }),
+                Ok(text) => on_chunk(&TextChunk { index, text, is_last }),
                 Err(error) => {
                     failure = Err(error);
                     ControlFlow::Break(())
@@ -184,11 +186,12 @@ impl Translator {
         options: &TranslateOptions,
         listen: Listener,
     ) -> Result<Vec<Vec<Output>>> {
-        require!(options.batch_tokens > 0, "batch-tokens must be at least 1");
+        let batch_tokens = options.batch_tokens.unwrap_or(super::BATCH_TOKENS);
+        require!(batch_tokens > 0, "batch-tokens must be at least 1");
         if requests.is_empty() {
             return Ok(Vec::new());
         }
-        let demand = Demand::of(requests, &job.generation, options.batch_tokens);
+        let demand = Demand::of(requests, &job.generation, batch_tokens);
         self.decoder.with(
             |decoder| decoder.serves(&demand),
             || Decoder::new(&self.model.network, &demand),

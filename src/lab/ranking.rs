@@ -90,7 +90,10 @@ impl Ranking {
             }
         }
         if table.is_empty() {
-            return Err(Error::Device(format!("no variant could run {workload}")));
+            let problem = format!("no variant could run {workload}");
+            let is_taken =
+                contenders(device, operation).iter().any(|variant| (variant.takes)(&shape));
+            return Err(if is_taken { Error::Device(problem) } else { Error::Setting(problem) });
         }
 
         let chosen = device.choose(operation, shape).variant.name;

@@ -11,7 +11,7 @@ use super::workload::Workload;
 use super::{ModelOptions, Status};
 use crate::error::Result;
 use crate::gpu::Stopwatch;
-use crate::infer::TranslateOptions;
+use crate::infer::BATCH_TOKENS;
 use crate::kernels::{Choice, Device, OPERATIONS, Variant, WeightFormat};
 use crate::model::Transformer;
 use crate::pretrained::{Generation, Network};
@@ -89,7 +89,7 @@ fn contests(decoding: &Device, training: &Device, subject: &Subject) -> Result<V
             Updater::new(&zeros(training)?, &subject.recipe, Lengths::of(&subject.batch()))?;
         [&updater.add_gradients, &updater.apply_gradients].map(|program| program.choices.clone())
     };
-    let sentences = TranslateOptions::default().batch_tokens / LENGTH;
+    let sentences = BATCH_TOKENS / LENGTH;
     let (decoder, _) = subject.decoding(&zeros(decoding)?, sentences, &Generation::default())?;
     let decoded: Vec<_> = decoder.programs().map(|program| program.choices.clone()).collect();
 

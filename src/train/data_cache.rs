@@ -13,6 +13,7 @@ use crate::error::{Error, Result};
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 const KEPT_UNUSED: u32 = 30;
+const PREFIX: &str = "wgformer-cached-";
 
 pub(super) struct DataCache(PathBuf);
 
@@ -38,7 +39,7 @@ impl DataCache {
         fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> Result<T> {
         let key = serde_json::to_vec(&(env!("CARGO_PKG_VERSION"), key)).expect("keys are plain");
-        let name = format!("{:032x}.{extension}", xxh3_128(&key));
+        let name = format!("{PREFIX}{:032x}.{extension}", xxh3_128(&key));
         let path = self.0.join(&name);
         // This marks it as used. Failing to costs no more than preparing it again one day.
         let _ = File::options()
@@ -58,7 +59,12 @@ impl DataCache {
     fn prune(&self) -> io::Result<()> {
         for entry in fs::read_dir(&self.0)? {
             let entry = entry?;
-            let is_partial = entry.file_name().to_string_lossy().starts_with(PARTIAL);
+            let name = entry.file_name().to_string_lossy().into_owned();
+            let is_partial = name.starts_with(PARTIAL);
+            // A run's own `corpora` folder may hold the user's files too.
+            if !is_partial && !name.starts_with(PREFIX) {
+                continue;
+            }
             let age = entry.metadata()?.modified()?.elapsed().unwrap_or_default();
             if age > DAY * if is_partial { 1 } else { KEPT_UNUSED } {
                 fs::remove_file(entry.path())?;
@@ -66,4 +72,16 @@ impl DataCache {
         }
         Ok(())
     }
+}
+
+#[test]
+fn only_our_own_old_files_are_pruned() {
+    let run = tempfile::tempdir().unwrap();
+    let cache = DataCache::open(None, run.path()).unwrap();
+    let paths = ["mine.json", &format!("{PREFIX}old.json")].map(|name| cache.0.join(name));
+    for path in &paths {
+        File::create(path).unwrap().set_modified(SystemTime::now() - 60 * DAY).unwrap();
+    }
+    cache.prune().unwrap();
+    assert_eq!(paths.map(|path| path.exists()), [true, false]);
 }

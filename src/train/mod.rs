@@ -55,7 +55,8 @@ use crate::text::Corpus;
 /// with its checkpoints and its report.
 ///
 /// Without `valid`, a small part of the corpus is set aside for validation. `on_event` hears of the
-/// run's progress. If it breaks, the run saves a checkpoint and ends as [`TrainEnding::Interrupted`].
+/// run's progress. If it breaks, the run finishes its step or its preparation, saves a checkpoint if
+/// it has made a step, and ends as [`TrainEnding::Interrupted`].
 /// After that, or after an error, [`TrainOptions::resume`] goes on from the last checkpoint.
 ///
 /// ```no_run

@@ -137,3 +137,17 @@ impl Recipe {
         }
     }
 }
+
+#[test]
+fn the_automatic_preset_follows_the_corpus_and_the_adapter() {
+    use Preset::{Base, Micro, Nano, Small, Tiny};
+    let sizes = [1_999, 2_000, 29_000, 100_000, 4_500_000];
+    assert_eq!(
+        sizes.map(|pairs| Preset::for_corpus(pairs, false)),
+        [Nano, Micro, Tiny, Small, Base]
+    );
+    assert_eq!(
+        sizes.map(|pairs| Preset::for_corpus(pairs, true)),
+        [Nano, Micro, Micro, Micro, Micro]
+    );
+}

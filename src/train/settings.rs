@@ -65,6 +65,12 @@ impl Recipe {
     pub(super) fn resumed_with(&self, options: &TrainOptions) -> Result<Self> {
         // The steps that the time was once turned into stand.
         let max_steps = options.max_steps.filter(|_| options.max_time.is_none());
+        if options.max_time.is_some() {
+            log::warn!(
+                "the run keeps its {} steps; to change that, give --max-steps without --max-time",
+                self.max_steps
+            );
+        }
         let recipe = self.with(&TrainOptions { max_steps, ..options.clone() })?;
         let pairs = self.settings().into_iter().zip(recipe.settings());
         let (allowed, refused): (Vec<_>, Vec<_>) = pairs

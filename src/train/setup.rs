@@ -110,6 +110,11 @@ impl Task<'_> {
         listener.working("building the shaders", None);
         let pairs = self.valid.map_or(Ok(std::mem::take(&mut data.held_out)), Corpus::pairs)?;
         let validator = Validator::new(&model, pairs, &recipe).map_err(with_advice(&recipe))?;
+        require!(
+            self.valid.is_none() || validator.is_some(),
+            "every validation pair is longer than {} tokens; raise max-sentence-tokens or split the pairs",
+            recipe.max_sentence_tokens
+        );
         let work = Workload {
             epoch: data.lengths.total[1],
             validation: validator.as_ref().map_or(0, Validator::cost),

@@ -37,7 +37,7 @@ fn spread<T>(items: &[T], count: usize) -> impl Iterator<Item = &T> {
 
 fn greedy() -> TranslateOptions {
     let (beam, seed) = (Some(1), Some(0));
-    TranslateOptions { beam, seed, batch_tokens: BATCH_TOKENS, ..TranslateOptions::default() }
+    TranslateOptions { beam, seed, batch_tokens: Some(BATCH_TOKENS), ..TranslateOptions::default() }
 }
 
 impl Validator {

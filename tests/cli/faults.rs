@@ -67,6 +67,17 @@ fn ctrl_c_and_sigterm_save_a_checkpoint() {
     assert_ends_as_if_unbroken(&workspace);
 }
 
+/// Ctrl-C on `train | tee log` ends the reader too.
+#[cfg(unix)]
+#[test]
+fn an_interruption_is_not_taken_for_a_closed_pipe() {
+    let workspace = Workspace::new();
+    let mut running = start_until_it_saves(&workspace);
+    running.close_output();
+    crate::workspace::send_signal("INT", &running.id());
+    assert_eq!(running.wait().code, Some(130));
+}
+
 /// A test cannot fill a disk without privileges, so a folder stands where the next checkpoint goes.
 #[test]
 fn a_failed_save_leaves_the_last_checkpoint() {

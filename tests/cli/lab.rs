@@ -127,6 +127,7 @@ fn wrong_requests_are_refused_before_any_timing() {
         ("bench matmul --shape 512 --max-memory 1MiB", &["--max-memory"]),
         ("bench --compare devices.json", &["devices.json", "bench --json"]),
         ("bench --compare missing.json", &["missing.json"]),
+        ("bench attention --shape 1x8x1x8:biased --variant attention=naive", &["no variant"]),
         ("bench --html missing/report.html", &["folder that exists"]),
         ("bench --shader missing.wgsl", &["missing.wgsl"]),
         ("bench matmul --shader my.wgsl --like best", &["`best`", "split_k"]),

@@ -48,7 +48,9 @@ fn a_time_becomes_a_number_of_steps_that_resuming_keeps() {
     let (workspace, line) = (Workspace::new(), format!("{TRAIN} --out model --resume"));
     let steps = workspace.json(&format!("{line} --max-time 5s"))["steps"].clone();
     assert!(steps.as_u64().unwrap() >= 1);
-    assert_eq!(workspace.json(&format!("{line} --max-time 1h"))["steps"], steps);
+    let notes = workspace.succeed(&format!("{line} --max-time 1h")).stderr;
+    assert!(notes.contains(&format!("keeps its {steps} steps")), "{notes}");
+    assert_eq!(workspace.saved_step("model"), steps);
     let capped = workspace.json(
         &format!("{TRAIN} --out capped --max-time 1h --max-steps 3 --warmup 1")
             .replace("--warmup 20", ""),
@@ -60,6 +62,22 @@ fn a_time_becomes_a_number_of_steps_that_resuming_keeps() {
     let [capped, plain] =
         ["capped", "plain"].map(|run| workspace.read(&format!("{run}/model.safetensors")));
     assert!(capped == plain, "the trial steps leave no trace");
+}
+
+#[test]
+fn without_a_preset_it_says_which_it_took_and_how_long_it_needs() {
+    let line = format!("{} --max-steps 20 --out model", TRAIN.replace("--preset nano", ""));
+    let notes = Workspace::new().succeed(&line).stderr;
+    for words in ["preset nano", "should take about"] {
+        assert!(notes.contains(words), "{notes}");
+    }
+}
+
+#[test]
+fn a_validation_set_with_every_pair_dropped_is_refused() {
+    let workspace = Workspace::new();
+    workspace.write("long.tsv", format!("{}\t1\n", "1".repeat(300)));
+    workspace.fail(2, &format!("{TRAIN} --valid long.tsv --out model"), &["every validation pair"]);
 }
 
 #[test]

@@ -107,6 +107,25 @@ fn an_open_pipe_is_answered_line_by_line() {
 }
 
 #[test]
+fn a_seed_gives_the_same_samples_on_a_pipe_as_from_a_file() {
+    let (workspace, lines) = (Workspace::with_model(), ["123", "123", "987"]);
+    let line = "translate --model model --temperature 20 --min-length 8 --max-length 8 --seed 1";
+    workspace.write("in.txt", lines.join("\n"));
+    let piped = converse(&workspace, line, lines);
+    assert_ne!(piped[0], piped[1]);
+    assert_eq!(workspace.succeed(&format!("{line} in.txt")).stdout, piped.join("\n") + "\n");
+}
+
+#[test]
+fn json_stays_valid_after_a_late_error() {
+    let workspace = Workspace::with_model();
+    workspace.write("in.txt", format!("{}{}", "\n".repeat(1_024), "1".repeat(9_000)));
+    let outcome = workspace.run("translate --model model in.txt --json");
+    let results: Vec<serde_json::Value> = serde_json::from_str(&outcome.stdout).unwrap();
+    assert_eq!((outcome.code, results.len()), (Some(2), 1_024));
+}
+
+#[test]
 fn lines_keep_their_order_and_numbers_across_windows() {
     let workspace = Workspace::with_model();
     workspace.write("in.txt", format!("12\n{}987\n", "\n".repeat(2_500)));
@@ -152,6 +171,10 @@ fn decoding_flags_reach_the_search() {
     workspace.write("in.txt", "123\n");
     let translate =
         |flags| workspace.succeed(&format!("translate --model model in.txt {flags}")).stdout;
+    workspace.write("same.txt", "777\n");
+    let translate_three =
+        |flags| workspace.succeed(&format!("translate --model model same.txt {flags}")).stdout;
+    assert_eq!(translate_three(""), "777\n");
     for flags in [
         "--weights f16",
         "--weights int8",
@@ -160,6 +183,10 @@ fn decoding_flags_reach_the_search() {
         "--top-p 0.1 --temperature 0.5",
     ] {
         assert_eq!(translate(flags), "321\n", "{flags}");
+    }
+    for flags in ["--no-repeat-ngram 1", "--repetition-penalty 1000"] {
+        let output = translate_three(flags);
+        assert!(output.matches('7').count() < 3, "{flags}: {output}");
     }
     assert!(translate("--target-prefix 98").starts_with("98"));
     assert!(translate("--force-first 7 --force-last 8 --max-length 2") == "78\n");

@@ -54,6 +54,11 @@ impl Running {
         self.0.as_ref().unwrap().id().to_string()
     }
 
+    #[cfg(unix)]
+    pub fn close_output(&mut self) {
+        self.0.as_mut().unwrap().stdout = None;
+    }
+
     pub fn wait(mut self) -> Outcome {
         let output = self.0.take().unwrap().wait_with_output().unwrap();
         let [stdout, stderr] =

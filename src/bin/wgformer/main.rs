@@ -1,4 +1,4 @@
-//! The `wgformer` command: arguments, progress and printing, on the library's public API.
+//! The `wgformer` command: arguments, progress and printing.
 
 mod arguments;
 mod attention_page;

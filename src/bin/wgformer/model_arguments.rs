@@ -20,9 +20,9 @@ pub struct ModelArguments {
     /// Text to put before each input, as T5 needs
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     pub prefix: Option<String>,
-    /// The most input tokens to work on at once
-    #[arg(long, value_name = "TOKENS", default_value_t = TranslateOptions::default().batch_tokens)]
-    pub batch_tokens: usize,
+    /// The most input tokens to work on at once [default: 2048]
+    #[arg(long, value_name = "TOKENS")]
+    pub batch_tokens: Option<usize>,
     #[command(flatten)]
     device: DeviceArguments,
 }

@@ -29,8 +29,12 @@ impl OutputFile {
         let file = tempfile::Builder::new()
             .prefix(".partial-")
             .make_in(folder, |path| File::create_new(path));
-        let file = file.map_err(|error| {
-            Failure::BadInput(format!("cannot write {}: {}", path.display(), error.kind()))
+        let file = file.map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => Failure::BadInput(format!(
+                "cannot write {}: name a folder that exists",
+                path.display()
+            )),
+            kind => io::Error::new(kind, format!("{}: {kind}", path.display())).into(),
         })?;
         Ok(Self { writer: BufWriter::new(file), path: path.into() })
     }

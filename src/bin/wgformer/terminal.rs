@@ -52,8 +52,17 @@ impl JsonList {
         write!(io::stdout(), "{before}\n  {}", serde_json::to_string(item)?)
     }
 
-    pub fn finish(self) -> io::Result<()> {
-        print(if self.is_open { "\n]" } else { "[]" })
+    pub fn finish(mut self) -> io::Result<()> {
+        print(if std::mem::take(&mut self.is_open) { "\n]" } else { "[]" })
+    }
+}
+
+/// After an error, the results so far are still valid JSON.
+impl Drop for JsonList {
+    fn drop(&mut self) {
+        if self.is_open {
+            let _ = print("\n]");
+        }
     }
 }
 

@@ -101,10 +101,10 @@ fn conclude(summary: &TrainSummary, job: &Job, json: bool) -> Outcome {
     if summary.valid_before.zip(summary.valid).is_some_and(|(old, new)| new.loss > old.loss) {
         note("warning: the validation loss is higher than before; try a lower --lr, or more pairs");
     }
-    if json { print_json(summary) } else { print_summary(summary, &job.folder) }?;
+    let printed = if json { print_json(summary) } else { print_summary(summary, &job.folder) };
     match summary.ending {
         TrainEnding::Interrupted => Err(Failure::Interrupted { step: summary.steps }),
-        _ => Ok(()),
+        _ => Ok(printed?),
     }
 }
 

@@ -41,8 +41,7 @@ pub fn run(arguments: &Arguments, json: bool) -> Outcome {
     while let Some(texts) = input.next_window()? {
         let translations =
             translator.translate(&texts, &options).map_err(|error| explain(error, &input))?;
-        // Or every window would draw the same numbers.
-        options.seed = options.seed.map(|seed| seed.wrapping_add(1 << 32));
+        options.texts_before += texts.len() as u64;
         for (index, (text, translation)) in texts.iter().zip(&translations).enumerate() {
             if !has_hinted && translator.suggests_splitting(text, &options) {
                 has_hinted = true;
