@@ -61,6 +61,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install stable --profile minimal && rustup default stable
+      - run: cargo check --locked --no-default-features
       - run: cargo build --release --locked
       # An archive keeps the program's permission to run, which an artifact drops.
       - run: |

@@ -134,7 +134,7 @@ mod tests {
     #[test]
     fn a_sentence_is_halved_at_the_best_place_near_its_middle() {
         assert_eq!(halve("one two, three four five"), Some(["one two,", "three four five"]));
-        assert_eq!(halve("pay 1,000 now"), Some(["pay 1,000", "now"]));
+        assert_eq!(halve("pay 1,000 today"), Some(["pay 1,000", "today"]));
         assert_eq!(halve("e\u{301}e\u{301}"), Some(["e\u{301}"; 2]));
         assert_eq!(halve("字"), None);
     }
