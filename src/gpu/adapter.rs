@@ -123,7 +123,13 @@ pub(super) fn offer(adapter: &wgpu::Adapter) -> Result<(wgpu::Features, wgpu::Li
         return Ok((wgpu::Features::empty(), limits));
     }
     require!(wanted.is_empty(), "WGFORMER_LIMITS must be `webgpu` or unset, and is {wanted:?}");
-    let useful = FEATURES.iter().fold(wgpu::Features::empty(), |all, (flag, _)| all | *flag);
+    let mut useful = FEATURES.iter().fold(wgpu::Features::empty(), |all, (flag, _)| all | *flag);
+    // lavapipe 26.2 lists cooperative matrices at any vector width, but has them only with subgroups
+    // of 8. With 4, wgpu panics as it opens the device; with 16, the driver crashes on the shader.
+    let info = adapter.get_info();
+    if info.name.starts_with("llvmpipe") && info.subgroup_max_size != 8 {
+        useful.remove(wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX);
+    }
     Ok((adapter.features() & useful, adapter.limits()))
 }
 
