@@ -19,7 +19,8 @@ fn head_at(view: View, row: u32, head: u32) -> u32 {
 }
 
 fn dot_heads(x: Head, y: Head) -> f32 {
-    var products = Part();
+    // Not `Part()`: beside a `vec4f()`, naga would define its HLSL function for zero twice.
+    var products = Part(0.0);
 #for i in parts
     products = fma(x[{{ i }}], y[{{ i }}], products);
 #endfor

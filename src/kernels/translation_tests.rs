@@ -219,5 +219,12 @@ fn to_hlsl(module: &Module, info: &ModuleInfo, model: hlsl::ShaderModel) -> Outc
     let (mut text, pipeline) = (String::new(), hlsl::PipelineOptions::default());
     let written = hlsl::Writer::new(&mut text, &options, &pipeline).write(module, info, None)?;
     written.entry_point_names.into_iter().try_for_each(|name| name.map(drop))?;
+    // naga writes a helper for each type, and takes an alias for another type of the same name.
+    let mut seen = HashSet::new();
+    let mut definitions =
+        text.lines().filter(|line| line.starts_with(char::is_alphabetic) && line.contains('('));
+    if let Some(line) = definitions.find(|&line| !seen.insert(line)) {
+        return Err(format!("the HLSL has this twice: {line}").into());
+    }
     Ok(text.into())
 }

@@ -89,7 +89,7 @@ pub struct TrainOptions {
     pub label_smoothing: Option<f32>,
     /// Gradients with a larger norm are scaled down to this. Zero means no limit.
     pub clip_norm: Option<f32>,
-    /// A named preset has Adam.
+    /// Adam, by default.
     pub optimizer: Option<Optimizer>,
     /// How strongly AdamW or Muon shrinks the layers' matrices. By default 0.01 and 0.
     pub weight_decay: Option<f32>,

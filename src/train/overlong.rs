@@ -1,7 +1,7 @@
 //! Which pairs training would drop for their length, found without a GPU.
 
 use super::data::{Digest, HELD_OUT_ONE_IN, TrainingText};
-use super::{Recipe, TrainOptions};
+use super::{Preset, Recipe, TrainOptions};
 use crate::error::{Error, Result, require};
 use crate::text::Corpus;
 
@@ -13,10 +13,8 @@ use crate::text::Corpus;
 pub fn overlong_pairs(corpus: &Corpus, options: &TrainOptions) -> Result<Vec<usize>> {
     require!(options.from.is_none(), "long pairs can be found only for a run from scratch");
     let digest = Digest::of(corpus)?;
-    let recipe = options
-        .preset
-        .map_or_else(|| Recipe::automatic(digest.pairs, false), Recipe::of)
-        .with(options)?;
+    let preset = options.preset.unwrap_or(Preset::for_corpus(digest.pairs, false));
+    let recipe = Recipe::of(preset).with(options)?;
     let (text, limit) =
         (TrainingText::new(corpus, &digest, Some(HELD_OUT_ONE_IN[0])), recipe.max_sentence_tokens);
     let (prefix, mut tokenizers, mut overlong) =

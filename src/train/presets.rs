@@ -116,11 +116,6 @@ impl Recipe {
         }
     }
 
-    /// What a run gets when it names no preset.
-    pub(super) fn automatic(pairs: usize, on_software: bool) -> Self {
-        Self::of(Preset::for_corpus(pairs, on_software))
-    }
-
     /// The batch size and the steps are left to [`fit_to`](Self::fit_to).
     pub(super) fn for_fine_tuning(model: ModelConfig, has_adapters: bool) -> Self {
         // Wider models want lower rates: this is 1e-4 for T5-small and 5e-5 for BART-large.

@@ -19,7 +19,7 @@ use super::settings::cannot_resume;
 use super::team::{Member, Team};
 use super::trainer::{Seeds, Trainer};
 use super::validation::Validator;
-use super::{Recipe, TrainEvent, TrainOptions, TrainSummary};
+use super::{Preset, Recipe, TrainEvent, TrainOptions, TrainSummary};
 use crate::error::{Error, Result, require};
 use crate::infer::Translator;
 use crate::kernels::{Device, Precision, WeightFormat};
@@ -185,8 +185,8 @@ impl Task<'_> {
 
     fn recipe_from_scratch(self, pairs: usize) -> Result<Recipe> {
         require!(self.options.lora.is_none(), "lora adapts a trained model; name one with --from");
-        let automatic = || Recipe::automatic(pairs, self.device.target.software);
-        self.options.preset.map_or_else(automatic, Recipe::of).with(self.options)
+        let automatic = Preset::for_corpus(pairs, self.device.target.software);
+        Recipe::of(self.options.preset.unwrap_or(automatic)).with(self.options)
     }
 
     /// Its weights are all zero.

@@ -108,7 +108,7 @@ pub struct Settings {
     /// Scale larger gradients down to this norm; 0 for no limit
     #[arg(long, help_heading = "Recipe", value_name = "NORM")]
     clip_norm: Option<f32>,
-    /// How gradients become updates [default: adam with a preset]
+    /// How gradients become updates [default: adam]
     #[arg(long, help_heading = "Recipe", value_name = "adam|adamw|muon", value_parser = choice::<Optimizer>)]
     optimizer: Option<Optimizer>,
     /// Shrinks the layers' matrices [default: 0.01 for adamw, 0 for muon]
