@@ -190,7 +190,7 @@ fn share_of(batch: &[Example], rank: usize, ranks: usize) -> Range<usize> {
 }
 
 /// Does as the leader says, until it is done.
-#[cfg_attr(not(any(test, feature = "mpi")), expect(dead_code))]
+#[cfg_attr(not(feature = "mpi"), expect(dead_code))]
 pub(super) fn follow(
     team: &dyn Team,
     device: &Device,
