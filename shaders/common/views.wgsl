@@ -3,9 +3,10 @@
 // A binding is a whole buffer, and a View places a row-major matrix inside it. Binding 0 holds a
 // shader's `Parameters`, which start with one View for each further binding, in order.
 //
-// Rows of floats start on a multiple of four words, so shaders move them as quads (vec4f). The
+// Rows of floats start on a multiple of four elements, so shaders move them as quads (vec4f). The
 // padding after a row's last column, and the rows past the live count, hold stale data that may
 // be NaN. They are dropped with `select`, never multiplied by zero.
+#include "common/precision.wgsl"
 
 // x: the index of element (0, 0). y: the distance from one row to the next.
 alias View = vec2u;

@@ -1,8 +1,5 @@
 // Loads for the tiled matmuls, a quad at a time. A variant reads through these functions, which
 // hide transposes and edges, and hands each finished quad to epilogue.wgsl's `store`.
-#if HALF
-enable f16;
-#endif
 #include "matmul/epilogue.wgsl"
 #from "common/weights.wgsl" import declare_weights
 
@@ -12,13 +9,7 @@ enable f16;
 // An Operand is a quad in the precision that it is multiplied from. Sums are always f32.
 #if HALF
 alias Operand = vec4<f16>;
-
-// Some GPUs round a value past f16's range to its largest, which would hide an overflow from the
-// loss scaling. Setting the exponent's bits makes it infinite or NaN on all of them.
-fn operand(quad: vec4f) -> Operand {
-    let overflow = select(vec4u(), vec4u(0x7f800000u), abs(quad) > vec4f(65504.0));
-    return Operand(bitcast<vec4f>(bitcast<vec4u>(quad) | overflow));
-}
+fn operand(quad: vec4f) -> Operand { return to_f16(quad); }
 #else
 alias Operand = vec4f;
 fn operand(quad: vec4f) -> Operand { return quad; }

@@ -13,14 +13,17 @@ use super::array::Array;
 use super::{Count, Matrix, Recorder, Side, Step, WeightFormat};
 use crate::gpu::Buffer;
 
-pub(super) const POISON: u32 = 0x7fc0_dead;
-const GUARD_WORDS: usize = 8;
+/// A NaN as one f32, and as two f16s.
+pub(super) const POISON: u32 = 0x7fc0_7ead;
+const GUARD_ELEMENTS: usize = 8;
 const DEAD_ROWS: usize = 3;
 
 pub(crate) struct Case {
     pub shape: String,
     pub step: Step,
     pub random: ChaCha8Rng,
+    /// Whether an operand is f16 in memory, as in mixed precision.
+    pub stores_f16: bool,
     pub(super) program: Box<dyn Fn(&mut Recorder)>,
     pub(super) contents: Vec<(Buffer, Vec<u32>)>,
     pub(super) expectations: Vec<Expectation>,
@@ -61,6 +64,7 @@ impl Case {
                 learning_rate: 0.1,
             },
             random: ChaCha8Rng::seed_from_u64(1),
+            stores_f16: false,
             contents: Vec::new(),
             expectations: Vec::new(),
         }
@@ -84,10 +88,25 @@ impl Case {
         columns: usize,
         shape: impl Fn(f32) -> f32,
     ) -> Input {
+        self.input_as(WeightFormat::F32, rows, columns, shape)
+    }
+
+    /// [`input_with`](Self::input_with), in f32 or f16. Its values are those after rounding.
+    pub fn input_as(
+        &mut self,
+        format: WeightFormat,
+        rows: impl Into<Count>,
+        columns: usize,
+        shape: impl Fn(f32) -> f32,
+    ) -> Input {
         let rows = rows.into();
-        let draw = |_, _| shape(self.random.random_range(-1.0..1.0)).into();
-        let values = Array::from_fn(rows.live(&self.step), columns, draw);
-        self.given(rows, values)
+        let draw = |_| shape(self.random.random_range(-1.0..1.0));
+        let drawn: Vec<f32> = (0..rows.live(&self.step) * columns).map(draw).collect();
+        let values = format.rounded(&drawn).into_iter().map(f64::from).collect();
+        Input {
+            matrix: self.place_as(format, rows, columns, bytemuck::cast_slice(&drawn)),
+            values: Array { rows: rows.live(&self.step), columns, values }.into(),
+        }
     }
 
     pub fn given(&mut self, rows: impl Into<Count>, values: Array) -> Input {
@@ -104,7 +123,7 @@ impl Case {
         let drawn: Vec<_> =
             (0..offset + rows * stride).map(|_| self.random.random_range(-1.0..1.0)).collect();
         let (mut words, rounded) = (format.pack(&drawn), format.rounded(&drawn));
-        let buffer = Buffer::declare(words.len() + GUARD_WORDS);
+        let buffer = Buffer::declare(words.len() + GUARD_ELEMENTS);
         words.resize(buffer.words(), POISON);
         self.contents.push((buffer.clone(), words));
         let values = Array::from_fn(rows, columns, |row, column| {
@@ -130,15 +149,41 @@ impl Case {
         self.place(rows.into(), columns, &[])
     }
 
+    /// An output in f32 or f16.
+    pub fn output_as(
+        &mut self,
+        format: WeightFormat,
+        rows: impl Into<Count>,
+        columns: usize,
+    ) -> Matrix {
+        self.place_as(format, rows.into(), columns, &[])
+    }
+
     fn place(&mut self, rows: Count, columns: usize, words: &[u32]) -> Matrix {
+        self.place_as(WeightFormat::F32, rows, columns, words)
+    }
+
+    /// For f16, `words` are the bits of the f32s to round.
+    fn place_as(
+        &mut self,
+        format: WeightFormat,
+        rows: Count,
+        columns: usize,
+        words: &[u32],
+    ) -> Matrix {
         let stride = Matrix::padded(columns);
-        let buffer = Buffer::declare(rows.capacity() * stride + 2 * GUARD_WORDS);
-        let mut contents = vec![POISON; buffer.words()];
-        for (to, from) in contents[GUARD_WORDS..].chunks_mut(stride).zip(words.chunks(columns)) {
+        let mut contents = vec![POISON; rows.capacity() * stride + 2 * GUARD_ELEMENTS];
+        for (to, from) in contents[GUARD_ELEMENTS..].chunks_mut(stride).zip(words.chunks(columns)) {
             to[..columns].copy_from_slice(from);
         }
+        if format == WeightFormat::F16 {
+            contents = format.pack(bytemuck::cast_slice(&contents));
+            self.stores_f16 = true;
+        }
+        let buffer = Buffer::declare(contents.len());
+        contents.resize(buffer.words(), POISON);
         self.contents.push((buffer.clone(), contents));
-        Matrix { buffer, offset: GUARD_WORDS, stride, rows, columns, format: WeightFormat::F32 }
+        Matrix { buffer, offset: GUARD_ELEMENTS, stride, rows, columns, format }
     }
 
     pub fn expect(&mut self, name: &'static str, matrix: &Matrix, values: Array) {

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::shader::{Constant, Constants, ShaderFile};
-use super::{Choice, Count, Matrix, Step};
+use super::{Choice, Count, Matrix, Need, Step};
 use crate::gpu::{Access, Arguments, Buffer, MAX_PARAMETER_WORDS};
 
 /// Lists of workgroups fold into rows of this many; see `group_number` in `common/views.wgsl`.
@@ -94,10 +94,10 @@ impl Launch {
             flops: (0.into(), 0.into(), 0),
             conditions: Vec::new(),
         };
-        let constants = choice
-            .operation
-            .constants
+        let launch = launch.switch("F16_INPUT", false).switch("F16_OUTPUT", false);
+        let constants = [("HALF", 0)]
             .iter()
+            .chain(choice.operation.constants)
             .chain(choice.variant.constants)
             .chain(&[("GROUPS_PER_FOLD", GROUPS_PER_FOLD)]);
         constants.fold(launch, |launch, &(name, value)| launch.constant(name, value))
@@ -111,6 +111,23 @@ impl Launch {
     pub fn switch(mut self, name: &'static str, on: bool) -> Self {
         self.constants.insert(name, Constant::Switch(on));
         self
+    }
+
+    /// Makes `Input` in `common/precision.wgsl` this matrix's element.
+    pub fn input_format(self, matrix: &Matrix) -> Self {
+        self.switch("F16_INPUT", matrix.is_f16())
+    }
+
+    /// Makes `Output` in `common/precision.wgsl` this matrix's element.
+    pub fn output_format(self, matrix: &Matrix) -> Self {
+        self.switch("F16_OUTPUT", matrix.is_f16())
+    }
+
+    /// The variant's needs, and f16 where an operand is stored in it.
+    pub fn needs(&self) -> Vec<Need> {
+        let is_on = |name| self.constants[name] == Constant::Switch(true);
+        let for_operands = (is_on("F16_INPUT") || is_on("F16_OUTPUT")).then_some(Need::F16);
+        self.choice.variant.needs.iter().copied().chain(for_operands).collect()
     }
 
     /// The next binding. An absent operand keeps its binding number and its `View` free.

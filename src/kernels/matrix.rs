@@ -1,5 +1,7 @@
 //! A row-major matrix inside a buffer: the only kind of operand that shaders have.
 
+use half::f16;
+
 use super::{Count, WeightFormat};
 use crate::error::Result;
 use crate::gpu::{Buffer, Gpu, Reader};
@@ -26,11 +28,20 @@ impl Matrix {
         columns.next_multiple_of(4)
     }
 
-    /// A matrix with a buffer of its own.
+    /// An f32 matrix with a buffer of its own.
     pub fn declare(rows: impl Into<Count>, columns: usize) -> Self {
-        let (rows, stride) = (rows.into(), Self::padded(columns));
-        let (buffer, format) = (Buffer::declare(rows.capacity() * stride), WeightFormat::F32);
+        Self::declare_as(WeightFormat::F32, rows, columns)
+    }
+
+    pub fn declare_as(format: WeightFormat, rows: impl Into<Count>, columns: usize) -> Self {
+        let rows = rows.into();
+        let stride = Self::padded(columns);
+        let buffer = Buffer::declare(format.words(rows.capacity() * stride));
         Self { buffer, offset: 0, stride, rows, columns, format }
+    }
+
+    pub fn is_f16(&self) -> bool {
+        self.format == WeightFormat::F16
     }
 
     /// Up to `count` rows from `first` on.
@@ -75,8 +86,15 @@ impl Matrix {
     }
 
     pub fn read_with(&self, reader: &mut Reader, gpu: &Gpu, rows: usize) -> Result<Vec<f32>> {
-        let words = (rows * self.stride).saturating_sub(self.stride - self.columns);
-        let padded: Vec<f32> = reader.read(gpu, &self.buffer, self.offset, words)?;
+        let elements = (rows * self.stride).saturating_sub(self.stride - self.columns);
+        let padded: Vec<f32> = if self.is_f16() {
+            let skipped = self.offset % 2;
+            let words = (skipped + elements).div_ceil(2);
+            let halves: Vec<u16> = reader.read(gpu, &self.buffer, self.offset / 2, words)?;
+            halves[skipped..][..elements].iter().map(|&bits| f16::from_bits(bits).into()).collect()
+        } else {
+            reader.read(gpu, &self.buffer, self.offset, elements)?
+        };
         Ok(padded.chunks(self.stride).flat_map(|row| &row[..self.columns]).copied().collect())
     }
 }

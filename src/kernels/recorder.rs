@@ -1,6 +1,6 @@
 //! Collects the launches of one program.
 
-use super::{Choice, Count, Device, Launch, Matrix, Operation, Shape};
+use super::{Choice, Count, Device, Launch, Matrix, Operation, Shape, WeightFormat};
 use crate::gpu::Buffer;
 
 pub(crate) struct Recorder {
@@ -55,7 +55,16 @@ impl Recorder {
 
     /// A matrix that may share its memory with others, and starts out holding anything.
     pub fn scratch(&mut self, rows: impl Into<Count>, columns: usize) -> Matrix {
-        let matrix = Matrix::declare(rows, columns);
+        self.scratch_as(WeightFormat::F32, rows, columns)
+    }
+
+    pub fn scratch_as(
+        &mut self,
+        format: WeightFormat,
+        rows: impl Into<Count>,
+        columns: usize,
+    ) -> Matrix {
+        let matrix = Matrix::declare_as(format, rows, columns);
         self.scratch.push(matrix.buffer.clone());
         matrix
     }

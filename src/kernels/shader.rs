@@ -38,6 +38,7 @@ pub(super) const FRAGMENTS: &[ShaderFile] = &[
     shader!("common/cells.wgsl"),
     shader!("common/dropout.wgsl"),
     shader!("common/hash.wgsl"),
+    shader!("common/precision.wgsl"),
     shader!("common/rows.wgsl"),
     shader!("common/softmax.wgsl"),
     shader!("common/views.wgsl"),

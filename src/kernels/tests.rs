@@ -17,13 +17,16 @@ fn every_variant_that_this_adapter_runs_passes_its_cases() {
         {
             let results: Vec<_> = cases
                 .iter()
-                .filter_map(|case| case.verify(&device, operation, variant).transpose())
+                .filter_map(|case| {
+                    Some((case, case.verify(&device, operation, variant).transpose()?))
+                })
                 .collect();
             assert!(!results.is_empty(), "{}={} takes no case", operation.name, variant.name);
             // Or runs in mixed precision would show nothing about f16.
-            let rounds = results.iter().flatten().any(|verified| verified.error > 5e-5);
+            let in_f32 = results.iter().filter(|(case, _)| !case.stores_f16);
+            let rounds = in_f32.flat_map(|(_, result)| result).any(|each| each.error > 5e-5);
             assert_eq!(rounds, variant.is_half(), "{}={}", operation.name, variant.name);
-            let errors = results.into_iter().filter_map(Result::err);
+            let errors = results.into_iter().filter_map(|(_, result)| result.err());
             failures.extend(
                 errors.map(|error| format!("{}={}: {error}", operation.name, variant.name)),
             );

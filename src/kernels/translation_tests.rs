@@ -77,10 +77,10 @@ fn distinct_launches() -> Vec<Launch> {
 
 /// Each translation, with the end of its file's name.
 fn translate(launch: &Launch) -> Outcome<Vec<(&'static str, Vec<u8>)>> {
-    let (wgsl, needs) = (launch.shader.render(&launch.constants)?, launch.choice.variant.needs);
+    let (wgsl, needs) = (launch.shader.render(&launch.constants)?, launch.needs());
     let module =
         naga::front::wgsl::parse_str(&wgsl).map_err(|error| error.emit_to_string(&wgsl))?;
-    let capabilities = capabilities(needs);
+    let capabilities = capabilities(&needs);
     let info = Validator::new(ValidationFlags::all(), capabilities).validate(&module);
     let info = info.map_err(|error| format!("{error:?}: {:?}", diagnose(&wgsl)))?;
     check_limits(&module, launch)?;

@@ -27,7 +27,7 @@ pub(crate) struct Verified {
 }
 
 impl Case {
-    /// Gives `None` if the variant does not take this case's shape.
+    /// Gives `None` if the variant does not take this case's shape, or the adapter its f16 operands.
     ///
     /// # Errors
     /// [`Error::Device`] if a shader is refused or a result is wrong.
@@ -37,6 +37,9 @@ impl Case {
         operation: &Operation,
         variant: &'static Variant,
     ) -> Result<Option<Verified>> {
+        if self.stores_f16 && !device.adapter().has("f16") {
+            return Ok(None);
+        }
         let (mut recorder, gpu) =
             (Recorder::new(&device.with_variant(operation, variant)), device.gpu());
         (self.program)(&mut recorder);
@@ -45,7 +48,8 @@ impl Case {
         }) {
             return Ok(None);
         }
-        let is_half = recorder.choices.iter().any(|choice| choice.variant.is_half());
+        let is_half =
+            self.stores_f16 || recorder.choices.iter().any(|choice| choice.variant.is_half());
         let buffers = || self.contents.iter().map(|(buffer, _)| buffer).chain(&recorder.scratch);
         let device_bytes = buffers().map(Buffer::bytes).sum();
         for buffer in buffers().filter(|buffer| !buffer.is_allocated()) {
@@ -133,16 +137,18 @@ impl Case {
         let gpu = device.gpu();
         let mut reader = Reader::new(gpu, 1 << 18)?;
         for (buffer, before) in &self.contents {
-            let mut after: Vec<u32> = reader.read(gpu, buffer, 0, buffer.words())?;
+            let before: &[u16] = bytemuck::cast_slice(before);
+            let mut after: Vec<u16> = reader.read(gpu, buffer, 0, buffer.words())?;
             let results = self.expectations.iter().map(|each| &each.matrix);
             for result in results.filter(|result| result.buffer.id() == buffer.id()) {
                 for row in 0..result.rows.live(&self.step) {
                     let start = result.offset + row * result.stride;
-                    let written = start..Matrix::padded(start + result.columns);
+                    let end = Matrix::padded(start + result.columns);
+                    let written = if result.is_f16() { start..end } else { 2 * start..2 * end };
                     after[written.clone()].copy_from_slice(&before[written]);
                 }
             }
-            if after != *before {
+            if after != before {
                 return Err(self.failure("it wrote outside its results"));
             }
         }

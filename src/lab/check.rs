@@ -110,13 +110,15 @@ pub(super) fn check_variant(
         error: 0.0,
         failure: None,
     };
-    for outcome in
-        cases.iter().filter_map(|case| case.verify(device, operation, variant).transpose())
-    {
+    for case in cases {
+        let Some(outcome) = case.verify(device, operation, variant).transpose() else { continue };
         let problem = match outcome {
             Ok(verified) => {
                 checked.cases += 1;
-                checked.error = checked.error.max(verified.error);
+                // Rounding a result to f16 would hide the variant's own error.
+                if !case.stores_f16 {
+                    checked.error = checked.error.max(verified.error);
+                }
                 continue;
             }
             Err(Error::Device(problem)) => problem,
