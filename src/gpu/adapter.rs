@@ -133,6 +133,16 @@ pub(super) fn offer(adapter: &wgpu::Adapter) -> Result<(wgpu::Features, wgpu::Li
     Ok((adapter.features() & useful, adapter.limits()))
 }
 
+/// Whether `WGFORMER_MOCK_DEVICE` says that the driver compiles shaders and computes nothing.
+pub(super) fn is_mock() -> Result<bool> {
+    let value = std::env::var_os("WGFORMER_MOCK_DEVICE").unwrap_or_default();
+    require!(
+        value.is_empty() || value == "0" || value == "1",
+        "WGFORMER_MOCK_DEVICE must be 1, 0 or unset, and is {value:?}"
+    );
+    Ok(value == "1")
+}
+
 impl Adapter {
     pub(crate) fn has(&self, feature: &str) -> bool {
         self.features.iter().any(|name| name == feature)

@@ -22,6 +22,8 @@ pub(crate) struct Gpu {
     /// The first failure that wgpu reported outside an error scope. The device is useless after.
     fault: Arc<OnceLock<Fault>>,
     pub(crate) adapter: Adapter,
+    /// Whether the driver only compiles shaders, so that nothing read back from it means anything.
+    pub(crate) is_mock: bool,
     pub(crate) counters: Counters,
     /// The most 32-bit words that one buffer may hold.
     pub(crate) max_buffer_words: usize,
@@ -83,7 +85,7 @@ impl Gpu {
         let (device, queue) = pollster::block_on(handle.request_device(&request))
             .map_err(|error| Error::Device(format!("cannot open {adapter}: {error}")))?;
 
-        let gpu = Self::on(&handle, device, queue, max_memory);
+        let gpu = Self::on(&handle, device, queue, max_memory)?;
         let (on_error, on_loss) = (gpu.fault.clone(), gpu.fault.clone());
         gpu.device.on_uncaptured_error(Arc::new(move |error: wgpu::Error| {
             on_error.get_or_init(|| error.into());
@@ -100,9 +102,16 @@ impl Gpu {
         device: wgpu::Device,
         queue: wgpu::Queue,
         max_memory: Option<u64>,
-    ) -> Self {
+    ) -> Result<Self> {
         let adapter = adapter::describe(handle, device.features(), device.limits());
-        Self {
+        let is_mock = adapter::is_mock()?;
+        if is_mock {
+            log::warn!(
+                "WGFORMER_MOCK_DEVICE is set, so results and times mean nothing: the self-check and \
+                 tuning are off, and no cache, checkpoint or model is written"
+            );
+        }
+        Ok(Self {
             device,
             queue,
             pipelines: Mutex::default(),
@@ -111,8 +120,9 @@ impl Gpu {
             fault: Arc::default(),
             max_buffer_words: (adapter.max_binding_bytes.min(LARGEST_BINDING) / 4) as usize,
             adapter,
+            is_mock,
             counters: Counters::default(),
-        }
+        })
     }
 
     /// The bytes of all buffers that are alive.

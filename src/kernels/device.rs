@@ -78,7 +78,7 @@ impl Device {
         queue: &wgpu::Queue,
         options: &DeviceOptions,
     ) -> Result<Self> {
-        Self::on(Gpu::on(adapter, device.clone(), queue.clone(), options.max_memory), options)
+        Self::on(Gpu::on(adapter, device.clone(), queue.clone(), options.max_memory)?, options)
     }
 
     fn on(gpu: Gpu, options: &DeviceOptions) -> Result<Self> {
@@ -99,16 +99,21 @@ impl Device {
             software: gpu.adapter.kind == AdapterKind::Software,
             half: forced.values().any(|variant| variant.is_half()),
         };
-        let cache = Arc::new(DriverCache::open(options.cache.clone(), &gpu.adapter));
+        // A mock driver gives a real card's name, and must not touch what is known of that card.
+        let cache = if gpu.is_mock {
+            DriverCache::default()
+        } else {
+            DriverCache::open(options.cache.clone(), &gpu.adapter)
+        };
         Ok(Self {
+            wary: !gpu.is_mock,
             gpu: Arc::new(gpu),
-            cache,
+            cache: Arc::new(cache),
             target,
             forced,
             pins: Arc::default(),
             gentle: false,
             guarded: false,
-            wary: true,
         })
     }
 

@@ -37,6 +37,23 @@ impl Case {
         operation: &Operation,
         variant: &'static Variant,
     ) -> Result<Option<Verified>> {
+        let Some(unchecked) = self.run_unchecked(device, operation, variant)? else {
+            return Ok(None);
+        };
+        let choices = &unchecked.program.choices;
+        let is_half = self.stores_f16 || choices.iter().any(|choice| choice.variant.is_half());
+        let error = self.judge(device, if is_half { HALF_TOLERANCE } else { TOLERANCE })?;
+        self.check_guards(device)?;
+        Ok(Some(Verified { error, ..unchecked }))
+    }
+
+    /// [`verify`](Self::verify) without the comparison, so its error is NaN.
+    pub fn run_unchecked(
+        &self,
+        device: &Device,
+        operation: &Operation,
+        variant: &'static Variant,
+    ) -> Result<Option<Verified>> {
         if self.stores_f16 && !device.adapter().has("f16") {
             return Ok(None);
         }
@@ -48,8 +65,6 @@ impl Case {
         }) {
             return Ok(None);
         }
-        let is_half =
-            self.stores_f16 || recorder.choices.iter().any(|choice| choice.variant.is_half());
         let buffers = || self.contents.iter().map(|(buffer, _)| buffer).chain(&recorder.scratch);
         let device_bytes = buffers().map(Buffer::bytes).sum();
         for buffer in buffers().filter(|buffer| !buffer.is_allocated()) {
@@ -62,10 +77,7 @@ impl Case {
             .try_for_each(|buffer| gpu.write(buffer, 0, &vec![POISON; buffer.words()]))?;
         let mut program = Executable::new(recorder, 0)?;
         program.run(&self.step, &[])?;
-
-        let error = self.judge(device, if is_half { HALF_TOLERANCE } else { TOLERANCE })?;
-        self.check_guards(device)?;
-        Ok(Some(Verified { error, device_bytes, program }))
+        Ok(Some(Verified { error: f64::NAN, device_bytes, program }))
     }
 
     fn judge(&self, device: &Device, tolerance: f64) -> Result<f64> {

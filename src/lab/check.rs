@@ -60,7 +60,7 @@ pub struct UnusableVariant {
 }
 
 /// Checks one operation's variants, or all, and caches the verdicts: models avoid a variant that
-/// fails, until it passes a later check.
+/// fails, until it passes a later check. Under `WGFORMER_MOCK_DEVICE` no verdict is kept.
 pub fn check(device: &Device, operation: Option<&str>, status: Status) -> Result<CheckReport> {
     let (mut variants, mut left_out, mut complete) = (Vec::new(), Vec::new(), true);
     'operations: for operation in named_or_all(operation)? {
@@ -80,7 +80,9 @@ pub fn check(device: &Device, operation: Option<&str>, status: Status) -> Result
                 complete = false;
                 break 'operations;
             }
-            device.cache.set_verdict(operation, variant, passed);
+            if !device.gpu().is_mock {
+                device.cache.set_verdict(operation, variant, passed);
+            }
         }
     }
     let failed = variants.iter().filter(|each| each.failure.is_some()).count();

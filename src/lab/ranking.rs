@@ -147,7 +147,7 @@ fn measurement(
         gflops: computes.then(|| 1e-9 * flops / timing.seconds),
         gbps: (!computes).then(|| 1e-9 * bytes / timing.seconds),
         flops_per_byte: computes.then(|| flops / bytes),
-        error: Some(verified.error),
+        error: Some(verified.error).filter(|error| !error.is_nan()),
         half: verified.program.choices.iter().any(|choice| choice.variant.is_half()),
         device_bytes: verified.device_bytes,
         ..Measurement::default()

@@ -9,7 +9,7 @@ use super::subject::{LENGTH, Subject};
 use super::timing::Timing;
 use super::workload::Workload;
 use super::{ModelOptions, Status};
-use crate::error::Result;
+use crate::error::{Result, require};
 use crate::gpu::Stopwatch;
 use crate::infer::BATCH_TOKENS;
 use crate::kernels::{Choice, Device, OPERATIONS, Variant, WeightFormat};
@@ -57,6 +57,7 @@ pub struct Tuned {
 ///
 /// Each winner is cached as it is found. Operations whose variant is forced are passed over.
 pub fn tune(device: &Device, options: &ModelOptions, status: Status) -> Result<TuneReport> {
+    require!(!device.gpu().is_mock, "a mock device cannot be tuned; unset WGFORMER_MOCK_DEVICE");
     let subject = Subject::new(options)?;
     status("planning training and decoding");
     let mut contests = contests(device, &device.with_precision(options.precision), &subject)?;

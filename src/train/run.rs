@@ -232,6 +232,9 @@ impl<'a> Run<'a> {
     fn save(&mut self) -> Result<()> {
         let Trainer { record, model, member, average, .. } = &mut self.trainer;
         let (step, network) = (record.step, &model.model.network);
+        if network.device.gpu().is_mock {
+            return Ok(());
+        }
         self.folder.add_checkpoint(step, |place| {
             record.stage(place, network, &mut member.updater, average)
         })?;

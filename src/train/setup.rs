@@ -46,14 +46,21 @@ impl Task<'_> {
         let (started, options) = (Instant::now(), self.options);
         let mut listener = Listener { on_event, wants_stop: false };
         options.check()?;
-        let mut folder = RunFolder::lock(self.folder)?;
+        // A run on a mock device saves nothing, but needs somewhere to keep its tokenized corpus.
+        let temporary = self.device.gpu().is_mock.then(tempfile::tempdir).transpose();
+        let temporary = temporary.map_err(Error::writing(&std::env::temp_dir()))?;
+        let path = temporary.as_ref().map_or(self.folder, |temporary| temporary.path());
+        let mut folder = RunFolder::lock(path)?;
         let checkpoint = if options.resume { folder.resume()? } else { None };
         if checkpoint.is_none() && !options.overwrite {
             folder.require_unused()?;
         }
         let device = &self.device.with_gentle_pace(options.gentle);
-        let mut trainer =
-            Task { device, ..self }.prepare(team, checkpoint.as_ref(), &mut listener)?;
+        let mut trainer = Task { device, folder: path, ..self }.prepare(
+            team,
+            checkpoint.as_ref(),
+            &mut listener,
+        )?;
         if let Some(time) = options.max_time.filter(|_| checkpoint.is_none()) {
             listener.working("measuring the speed", None);
             trainer.fill_time(time, started, options)?;

@@ -9,6 +9,7 @@ mod fine_tuning;
 mod format_1;
 mod help;
 mod lab;
+mod mock_device;
 mod pretrained;
 #[cfg(feature = "mpi")]
 mod ranks;

@@ -1,7 +1,7 @@
 //! `wgformer train`
 
 use std::ops::ControlFlow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::ArgMatches;
 use wgformer::{Corpus, Device, TrainEnding, TrainEvent, TrainOptions, TrainSummary};
@@ -94,14 +94,14 @@ pub fn run(arguments: &Arguments, matches: &ArgMatches, json: bool) -> Outcome {
         Some(step) => Failure::Resumable { error, step },
         None => error.into(),
     })?;
-    conclude(&summary, &job, json)
+    conclude(&summary, saved_step.map(|_| job.folder.as_path()), json)
 }
 
-fn conclude(summary: &TrainSummary, job: &Job, json: bool) -> Outcome {
+fn conclude(summary: &TrainSummary, saved_in: Option<&Path>, json: bool) -> Outcome {
     if summary.valid_before.zip(summary.valid).is_some_and(|(old, new)| new.loss > old.loss) {
         note("warning: the validation loss is higher than before; try a lower --lr, or more pairs");
     }
-    let printed = if json { print_json(summary) } else { print_summary(summary, &job.folder) };
+    let printed = if json { print_json(summary) } else { print_summary(summary, saved_in) };
     match summary.ending {
         TrainEnding::Interrupted => Err(Failure::Interrupted { step: summary.steps }),
         _ => Ok(printed?),

@@ -127,16 +127,17 @@ fn shown(scores: ValidationScores) -> String {
     format!("validation loss {:.3}, BLEU {:.2}", scores.loss, scores.bleu)
 }
 
-pub fn print_summary(summary: &TrainSummary, folder: &Path) -> io::Result<()> {
+pub fn print_summary(summary: &TrainSummary, saved_in: Option<&Path>) -> io::Result<()> {
     let TrainSummary { steps, train_loss, target_tokens_per_second: speed, seconds, .. } = *summary;
     if steps == 0 {
         return Ok(());
     }
     let early = if summary.ending == TrainEnding::StoppedEarly { ", stopped early" } else { "" };
-    print(format!(
-        "saved {}: {steps} steps in {seconds:.0} s{early}, loss {train_loss:.3}, {speed:.0} target tokens/s",
-        folder.display()
-    ))?;
+    let figures = format!(
+        "{steps} steps in {seconds:.0} s{early}, loss {train_loss:.3}, {speed:.0} target tokens/s"
+    );
+    let Some(folder) = saved_in else { return print(format!("nothing was saved: {figures}")) };
+    print(format!("saved {}: {figures}", folder.display()))?;
     let kept = match summary.kept_average {
         true => "the mean of the last snapshots".into(),
         false => format!("step {}", summary.kept_step),
