@@ -38,7 +38,7 @@ fn d_unit(row: u32, column: u32) -> vec4f {
 }
 
 @compute @workgroup_size(THREADS)
-fn main(@builtin(workgroup_id) group: vec3u, thread: Thread) {
+fn main(@builtin(workgroup_id) group: vec3u, thread: Thread, {{ subgroup_argument }}) {
     let row = row_of(group, thread);
     let lane = lane_of(thread);
     if row >= p.rows { return; }

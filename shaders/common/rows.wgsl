@@ -16,6 +16,10 @@ struct Thread {
 #endif
 }
 
+// naga's HLSL fills in the subgroup builtins of `Thread` only if `main` takes one as a bare argument
+// too. So the arguments of every `main` end with this one.
+#set subgroup_argument = "@builtin(subgroup_size) subgroup_size: u32" if SUBGROUPS else ""
+
 #if LANES == 1
 fn row_of(group: vec3u, thread: Thread) -> u32 { return group_number(group) * THREADS + thread.index; }
 fn lane_of(thread: Thread) -> u32 { return 0u; }

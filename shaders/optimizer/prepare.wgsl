@@ -43,7 +43,7 @@ fn advance(before: State, total: f32, is_finite: bool) -> State {
 }
 
 @compute @workgroup_size(THREADS)
-fn main(thread: Thread) {
+fn main(thread: Thread, {{ subgroup_argument }}) {
     let lane = lane_of(thread);
     var partial = vec2f(); // the sum of the sound rows, and the count of the others
     for (var row = lane; row < p.rows; row += LANES) {

@@ -14,7 +14,7 @@ struct Parameters { spans: View, weights: View, d_weights: View, d_scores: View,
 @group(0) @binding(4) var<storage, read_write> d_scores: array<vec4f>;
 
 @compute @workgroup_size(THREADS)
-fn main(@builtin(workgroup_id) group: vec3u, thread: Thread) {
+fn main(@builtin(workgroup_id) group: vec3u, thread: Thread, {{ subgroup_argument }}) {
     let row = row_of(group, thread);
     let lane = lane_of(thread);
     if row >= p.rows { return; }

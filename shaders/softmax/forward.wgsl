@@ -13,7 +13,7 @@ struct Parameters { spans: View, scores: View, weights: View, rows: u32, columns
 @group(0) @binding(3) var<storage, read_write> weights: array<vec4f>;
 
 @compute @workgroup_size(THREADS)
-fn main(@builtin(workgroup_id) group: vec3u, thread: Thread) {
+fn main(@builtin(workgroup_id) group: vec3u, thread: Thread, {{ subgroup_argument }}) {
     let row = row_of(group, thread);
     let lane = lane_of(thread);
     if row >= p.rows { return; }

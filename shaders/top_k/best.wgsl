@@ -6,7 +6,7 @@
 #include "top_k/logits.wgsl"
 
 @compute @workgroup_size(THREADS)
-fn main(@builtin(workgroup_id) group: vec3u, thread: Thread) {
+fn main(@builtin(workgroup_id) group: vec3u, thread: Thread, {{ subgroup_argument }}) {
     let row = row_of(group, thread);
     if row >= p.rows { return; }
     let log_total = edit_logits(thread, row);

@@ -40,7 +40,7 @@ fn gumbel_noise(seed: u32, column: u32) -> vec4f {
 }
 
 @compute @workgroup_size(THREADS)
-fn main(@builtin(workgroup_id) group: vec3u, thread: Thread) {
+fn main(@builtin(workgroup_id) group: vec3u, thread: Thread, {{ subgroup_argument }}) {
     let row = row_of(group, thread);
     if row >= p.rows { return; }
     let log_total = edit_logits(thread, row);
