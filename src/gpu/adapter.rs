@@ -144,6 +144,23 @@ pub(super) fn is_mock() -> Result<bool> {
 }
 
 impl Adapter {
+    /// Describes a discrete card that can run every shader variant.
+    pub(crate) fn with_every_feature() -> Self {
+        Self {
+            name: "a GPU".into(),
+            backend: "vulkan".into(),
+            kind: AdapterKind::Discrete,
+            driver: String::new(),
+            features: FEATURES.map(|(_, name)| name.into()).into(),
+            cooperative_matrix_sides: vec![8, 16],
+            subgroup_sizes: [32, 64],
+            max_binding_bytes: 1 << 30,
+            max_shared_bytes: 32 << 10,
+            max_workgroup_threads: 1024,
+            memory_budget_bytes: None,
+        }
+    }
+
     pub(crate) fn has(&self, feature: &str) -> bool {
         self.features.iter().any(|name| name == feature)
     }

@@ -43,7 +43,7 @@ pub enum Precision {
 /// An open GPU. Clones share it, and so can threads.
 #[derive(Clone)]
 pub struct Device {
-    gpu: Arc<Gpu>,
+    backing: Backing,
     pub(crate) cache: Arc<DriverCache>,
     pub(crate) target: Target,
     pub(crate) forced: BTreeMap<&'static str, &'static Variant>,
@@ -54,6 +54,13 @@ pub struct Device {
     pub(crate) guarded: bool,
     /// Whether a variant must pass its self-check before a model uses it.
     pub(super) wary: bool,
+}
+
+#[derive(Clone)]
+enum Backing {
+    Open(Arc<Gpu>),
+    /// Enough to choose variants and record their launches, but not to run them.
+    Described(Arc<Adapter>),
 }
 
 impl Device {
@@ -107,7 +114,7 @@ impl Device {
         };
         Ok(Self {
             wary: !gpu.is_mock,
-            gpu: Arc::new(gpu),
+            backing: Backing::Open(Arc::new(gpu)),
             cache: Arc::new(cache),
             target,
             forced,
@@ -117,13 +124,34 @@ impl Device {
         })
     }
 
-    /// The adapter that was opened.
-    pub fn adapter(&self) -> &Adapter {
-        &self.gpu.adapter
+    /// Records launches as `adapter` would get them, on a machine that may have no GPU.
+    pub(super) fn described(adapter: Adapter) -> Self {
+        Self {
+            target: Target { software: adapter.kind == AdapterKind::Software, half: false },
+            backing: Backing::Described(Arc::new(adapter)),
+            cache: Arc::default(),
+            forced: BTreeMap::new(),
+            pins: Arc::default(),
+            gentle: false,
+            guarded: false,
+            wary: false,
+        }
     }
 
+    /// The adapter that was opened.
+    pub fn adapter(&self) -> &Adapter {
+        match &self.backing {
+            Backing::Open(gpu) => &gpu.adapter,
+            Backing::Described(adapter) => adapter,
+        }
+    }
+
+    /// An operation must record its launches without this, so that `shaders` needs no GPU.
     pub(crate) fn gpu(&self) -> &Gpu {
-        &self.gpu
+        match &self.backing {
+            Backing::Open(gpu) => gpu,
+            Backing::Described(_) => panic!("a described device has only its `adapter()`"),
+        }
     }
 
     /// The same GPU with one choice changed.
@@ -174,7 +202,8 @@ impl Device {
     /// A private device that pretends to be less than it is.
     pub(crate) fn pretending(change: impl FnOnce(&mut Gpu)) -> Self {
         let mut device = Self::private();
-        change(Arc::get_mut(&mut device.gpu).expect("nobody shares it yet"));
+        let Backing::Open(gpu) = &mut device.backing else { unreachable!("it was just opened") };
+        change(Arc::get_mut(gpu).expect("nobody shares it yet"));
         device
     }
 

@@ -31,11 +31,10 @@ mod operation;
 mod recorder;
 mod shader;
 mod shape;
+mod specializations;
 mod step;
 #[cfg(test)]
 mod tests;
-#[cfg(test)]
-mod translation_tests;
 mod variant;
 mod verify;
 mod weight_format;
@@ -52,6 +51,7 @@ pub use pooling::Pooling;
 pub(crate) use recorder::Recorder;
 pub(crate) use shader::ShaderFile;
 pub(crate) use shape::Shape;
+pub(crate) use specializations::distinct_launches;
 pub(crate) use step::{Count, Side, Step};
 pub(crate) use variant::{Need, Variant};
 pub(crate) use verify::Verified;

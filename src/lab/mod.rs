@@ -1,4 +1,4 @@
-//! Checks, ranks and tunes shader variants on the adapter at hand.
+//! Checks, ranks and tunes shader variants on the adapter at hand, and shows their code.
 //!
 //! This module needs the `unstable-lab` feature, and is free to change between releases.
 
@@ -10,9 +10,13 @@ mod model_bench;
 mod profile;
 mod ranking;
 mod roofline;
+mod shaders;
 mod subject;
 mod timer;
 mod timing;
+mod translation;
+#[cfg(test)]
+mod translation_tests;
 mod tune;
 mod user_shader;
 mod workload;
@@ -23,6 +27,7 @@ pub use html::HtmlReport;
 pub use measurement::{Architecture, KernelTime, Measurement, ModelFigures};
 pub use model_bench::ModelBench;
 pub use ranking::{Ranking, RankingOptions};
+pub use shaders::{ExpandedShader, ShaderFormat, ShaderListing, shaders};
 pub use subject::{ModelOptions, ModelSource};
 pub use timer::Timer;
 pub use tune::{TuneReport, Tuned, tune};

@@ -17,6 +17,7 @@ mod model_arguments;
 mod output_file;
 mod ranks;
 mod score;
+mod shaders;
 mod status;
 mod table;
 mod terminal;
@@ -71,6 +72,8 @@ enum Command {
     Bench(bench::Arguments),
     /// Find the fastest variants for a model on this GPU, and use them from now on
     Tune(tune::Arguments),
+    /// Print the expanded shaders of every variant, as WGSL, HLSL, MSL or SPIR-V
+    Shaders(shaders::Arguments),
     /// Print a script that lets a shell complete commands and flags
     Completions(completions::Arguments),
 }
@@ -111,6 +114,7 @@ fn main() -> ExitCode {
         Command::Check(arguments) => check::run(&arguments, json),
         Command::Bench(arguments) => bench::run(&arguments, json),
         Command::Tune(arguments) => tune::run(&arguments, json),
+        Command::Shaders(arguments) => shaders::run(&arguments, json),
         Command::Completions(arguments) => completions::run(&arguments, json),
     };
     let failure = match outcome {
