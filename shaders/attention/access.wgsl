@@ -7,7 +7,7 @@
 
 // This thread's share of the head whose first part is `source[first]`.
 #macro share(source, first)
-{{- "Head(" }}{% for i in range(HEAD_WIDTH // PART_WIDTH // LANES) %}{{ source }}[{{ first }} + place.lane + {{ i * LANES }}u], {% endfor %}{{ ")" -}}
+{{- "Head(" }}{% for i in range(HEAD_WIDTH // PART_WIDTH // LANES) %}Part({{ source }}[{{ first }} + place.lane + {{ i * LANES }}u]), {% endfor %}{{ ")" -}}
 #endmacro
 
 #macro load(view, row="place.row")
@@ -17,7 +17,7 @@
 #macro store(view, head)
     let {{ view }}_share = {{ head }};
   #for i in range(HEAD_WIDTH // PART_WIDTH // LANES)
-    {{ buffer(view) }}[head_at(p.{{ view }}, place.row, place.head) + place.lane + {{ i * LANES }}u] = {{ view }}_share[{{ i }}];
+    {{ buffer(view) }}[head_at(p.{{ view }}, place.row, place.head) + place.lane + {{ i * LANES }}u] = to_stored({{ view }}_share[{{ i }}]);
   #endfor
 #endmacro
 
@@ -47,8 +47,8 @@
   #elif WALK == 2
     for (var tile = all_first; tile < all_end; tile += TILE) {
         for (var i = index_of(thread); i < min(TILE, all_end - tile) * PARTS; i += THREADS) {
-            first_tile[i] = {{ buffer(first) }}[head_at(p.{{ first }}, tile + i / PARTS, place.head) + i % PARTS];
-            second_tile[i] = {{ buffer(second) }}[head_at(p.{{ second }}, tile + i / PARTS, place.head) + i % PARTS];
+            first_tile[i] = Part({{ buffer(first) }}[head_at(p.{{ first }}, tile + i / PARTS, place.head) + i % PARTS]);
+            second_tile[i] = Part({{ buffer(second) }}[head_at(p.{{ second }}, tile + i / PARTS, place.head) + i % PARTS]);
         }
         workgroupBarrier();
         for (var other = max(tile, span.first); other < min(tile + TILE, span.end); other++) {

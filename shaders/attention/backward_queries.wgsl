@@ -16,16 +16,16 @@ struct Parameters {
 }
 
 @group(0) @binding(0) var<uniform> p: Parameters;
-@group(0) @binding(1) var<storage, read> queries: array<Part>;
-@group(0) @binding(2) var<storage, read> keys_and_values: array<Part>;
+@group(0) @binding(1) var<storage, read> queries: array<StoredPart>;
+@group(0) @binding(2) var<storage, read> keys_and_values: array<StoredPart>;
 @group(0) @binding(3) var<storage, read> spans: array<u32>;
 #if REACH
 @group(0) @binding(4) var<storage, read> bias: array<f32>;
 #endif
-@group(0) @binding(5) var<storage, read> output: array<Part>;
-@group(0) @binding(6) var<storage, read> d_output: array<Part>;
+@group(0) @binding(5) var<storage, read> output: array<StoredPart>;
+@group(0) @binding(6) var<storage, read> d_output: array<StoredPart>;
 @group(0) @binding(7) var<storage, read_write> statistics: array<f32>;
-@group(0) @binding(8) var<storage, read_write> d_queries: array<Part>;
+@group(0) @binding(8) var<storage, read_write> d_queries: array<StoredPart>;
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3u, thread: Thread) {

@@ -16,13 +16,13 @@ struct Parameters {
 }
 
 @group(0) @binding(0) var<uniform> p: Parameters;
-@group(0) @binding(1) var<storage, read> queries: array<Part>;
-@group(0) @binding(2) var<storage, read> keys_and_values: array<Part>;
+@group(0) @binding(1) var<storage, read> queries: array<StoredPart>;
+@group(0) @binding(2) var<storage, read> keys_and_values: array<StoredPart>;
 @group(0) @binding(3) var<storage, read> spans: array<u32>;
 #if REACH
 @group(0) @binding(4) var<storage, read> bias: array<f32>;
 #endif
-@group(0) @binding(5) var<storage, read_write> output: array<Part>;
+@group(0) @binding(5) var<storage, read_write> output: array<StoredPart>;
 @group(0) @binding(6) var<storage, read_write> log_totals: array<f32>;
 #if KEY_ROWS
 @group(0) @binding(7) var<storage, read> key_rows: array<u32>;

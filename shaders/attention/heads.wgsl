@@ -11,8 +11,13 @@
 // it, part by part in turn, and a Head is one thread's share. Four lanes need a quarter of the
 // registers, and read neighbouring quads.
 alias Part = {{ "vec4f" if PART_WIDTH == 4 else "f32" }};
+alias StoredPart = {{ "vec4<Input>" if PART_WIDTH == 4 else "Input" }};
 const PARTS = HEAD_WIDTH / PART_WIDTH;
 alias Head = array<Part, PARTS / LANES>;
+
+fn to_stored(part: Part) -> StoredPart {
+    return to_output(vec4f(part)){{ "" if PART_WIDTH == 4 else ".x" }};
+}
 
 fn head_at(view: View, row: u32, head: u32) -> u32 {
     return at(view, row, head * HEAD_WIDTH) / PART_WIDTH;

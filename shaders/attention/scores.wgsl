@@ -10,8 +10,8 @@ struct Parameters { spans: View, left: View, right: View, scores: View, rows: u3
 
 @group(0) @binding(0) var<uniform> p: Parameters;
 @group(0) @binding(1) var<storage, read> spans: array<u32>;
-@group(0) @binding(2) var<storage, read> left: array<f32>;
-@group(0) @binding(3) var<storage, read> right: array<f32>;
+@group(0) @binding(2) var<storage, read> left: array<Input>;
+@group(0) @binding(3) var<storage, read> right: array<Input>;
 @group(0) @binding(4) var<storage, read_write> scores: array<f32>;
 
 @compute @workgroup_size(THREADS)
@@ -25,7 +25,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     let other = spans[at(p.spans, row, 0u)] + j;
     var sum = 0.0;
     for (var column = head * HEAD_WIDTH; column < (head + 1u) * HEAD_WIDTH; column++) {
-        sum = fma(left[at(p.left, row, column)], right[at(p.right, other, column)], sum);
+        sum = fma(f32(left[at(p.left, row, column)]), f32(right[at(p.right, other, column)]), sum);
     }
     scores[at(p.scores, row * p.heads + head, j)] = sum * p.scale;
 }

@@ -11,8 +11,8 @@ struct Parameters { spans: View, weights: View, terms: View, output: View, rows:
 @group(0) @binding(0) var<uniform> p: Parameters;
 @group(0) @binding(1) var<storage, read> spans: array<u32>;
 @group(0) @binding(2) var<storage, read> weights: array<f32>;
-@group(0) @binding(3) var<storage, read> terms: array<f32>;
-@group(0) @binding(4) var<storage, read_write> output: array<f32>;
+@group(0) @binding(3) var<storage, read> terms: array<Input>;
+@group(0) @binding(4) var<storage, read_write> output: array<Output>;
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
@@ -27,7 +27,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     var sum = 0.0;
     for (var j = 0u; j < spans[at(p.spans, row, 1u)]; j++) {
         let index = select(at(p.weights, row * p.heads + head, j), at(p.weights, (first + j) * p.heads + head, position), TRANSPOSE);
-        sum = fma(weights[index], terms[at(p.terms, first + j, column)], sum);
+        sum = fma(weights[index], f32(terms[at(p.terms, first + j, column)]), sum);
     }
-    output[at(p.output, row, column)] = sum * p.scale;
+    output[at(p.output, row, column)] = to_output(vec4f(sum * p.scale)).x;
 }

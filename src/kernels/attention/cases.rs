@@ -4,7 +4,7 @@ use rand::seq::SliceRandom;
 
 use super::reference::Reference;
 use super::{Attention, Gradients, Mask, SentenceLengths};
-use crate::kernels::{Case, Shape, Side};
+use crate::kernels::{Case, Shape, Side, WeightFormat};
 
 /// The relative bias's, which most of these sentences outrun.
 const REACH: usize = 5;
@@ -19,6 +19,8 @@ pub(super) fn all() -> Vec<Case> {
         case(&[(7, 70), (66, 8)], [1, 64], ""),
         case(&[(13, 13), (1, 1), (4, 4)], [3, 16], "biased"),
         case(&[(1, 9), (1, 1), (1, 40)], [2, 16], "cached"),
+        case_as(WeightFormat::F16, &[(13, 13), (1, 1), (4, 4)], [2, 16], "biased"),
+        case_as(WeightFormat::F16, &[(5, 2), (1, 33), (9, 1)], [3, 5], ""),
     ]
 }
 
@@ -40,8 +42,17 @@ fn spans(sentences: impl Iterator<Item = (u32, u32)>, cached: bool) -> Vec<[u32;
     spans
 }
 
-fn case(sentences: &[(u32, u32)], [heads, head_width]: [usize; 2], form: &str) -> Case {
-    let mut case = Case::new(format!("{:?}… {heads}x{head_width} {form}", sentences[0]));
+fn case(sentences: &[(u32, u32)], heads: [usize; 2], form: &str) -> Case {
+    case_as(WeightFormat::F32, sentences, heads, form)
+}
+
+fn case_as(
+    format: WeightFormat,
+    sentences: &[(u32, u32)],
+    [heads, head_width]: [usize; 2],
+    form: &str,
+) -> Case {
+    let mut case = Case::new(format!("{:?}… {heads}x{head_width} {form} {format:?}", sentences[0]));
     let (width, cached) = (heads * head_width, form == "cached");
     let (causal, biased) = (cached || form == "causal", cached || form == "biased");
     let query_spans = spans(sentences.iter().copied(), cached);
@@ -54,8 +65,8 @@ fn case(sentences: &[(u32, u32)], [heads, head_width]: [usize; 2], form: &str) -
     }
     let longest = sentences.iter().map(|&(_, keys)| keys as usize).max().unwrap_or(1);
 
-    let queries = case.input_with(query_rows, width, |x| 6.0 * x);
-    let keys_and_values = case.input(key_rows, 2 * width);
+    let queries = case.input_as(format, query_rows, width, |x| 6.0 * x);
+    let keys_and_values = case.input_as(format, key_rows, 2 * width, |x| x);
     let bias = case.input_with(2 * REACH + 1, heads, |x| if biased { x } else { 0.0 });
     let attention = Attention {
         queries: queries.matrix.clone(),
@@ -70,7 +81,7 @@ fn case(sentences: &[(u32, u32)], [heads, head_width]: [usize; 2], form: &str) -
         bias: biased.then(|| bias.matrix.clone()),
         heads,
         scale: 1.0 / (head_width as f32).sqrt(),
-        output: case.output(query_rows, width),
+        output: case.output_as(format, query_rows, width),
     };
     let reference = Reference {
         spans: query_spans,
@@ -88,11 +99,12 @@ fn case(sentences: &[(u32, u32)], [heads, head_width]: [usize; 2], form: &str) -
         return case;
     }
 
-    let (d_output, d_bias) = (case.input(query_rows, width), case.input(2 * REACH + 1, heads));
+    let d_output = case.input_as(format, query_rows, width, |x| x);
+    let d_bias = case.input(2 * REACH + 1, heads);
     let d = Gradients {
         output: d_output.matrix,
-        queries: case.output(query_rows, width),
-        keys_and_values: case.output(key_rows, 2 * width),
+        queries: case.output_as(format, query_rows, width),
+        keys_and_values: case.output_as(format, key_rows, 2 * width),
         bias: biased.then(|| d_bias.matrix.clone()),
         adds_to_bias: true,
     };

@@ -51,6 +51,8 @@ fn begin(attention: &Attention, choice: Choice, shader: usize, spans: &Matrix) -
         .constant("REACH", attention.bias.as_ref().map_or(0, |bias| bias.rows.capacity() / 2))
         .switch("CAUSAL", attention.mask.causal)
         .switch("KEY_ROWS", attention.mask.key_rows.is_some())
+        .input_format(&attention.queries)
+        .output_format(&attention.output)
         .reads(&attention.queries)
         .reads(&keys)
         .and_view(&values)

@@ -110,6 +110,7 @@ impl SentenceLengths {
     }
 }
 
+/// The queries, the keys and values, the output and their gradients are all f32 or all f16.
 #[derive(Clone)]
 pub(crate) struct Attention {
     /// `[query rows, width]`

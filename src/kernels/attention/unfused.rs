@@ -82,6 +82,8 @@ impl Steps<'_> {
     fn launch(&self, shader: usize, spans: &Matrix) -> Launch {
         Launch::new(self.choice, shader)
             .constant("HEAD_WIDTH", self.attention.head_width())
+            .input_format(&self.attention.queries)
+            .output_format(&self.attention.output)
             .reads(spans)
     }
 }
