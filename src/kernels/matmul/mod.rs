@@ -1,10 +1,12 @@
 //! `C = activation(A · B + bias + C)`, with either operand transposed.
 
+mod batch;
 mod cases;
 mod variants;
 
 use std::ops::RangeInclusive;
 
+pub(crate) use batch::record_batch;
 use variants::{FEW_ROWS, FULL_GPU};
 
 use super::activation::Activation;

@@ -5,7 +5,7 @@ mod cases;
 
 use super::blend::Blend;
 use super::launch::Word;
-use super::matmul::{self, Epilogue, plain, transposed};
+use super::matmul::{self, plain, transposed};
 use super::operation::by_row;
 use super::shader::shader;
 use super::{Benchmark, Cost, Launch, Matrix, Operation, Recorder, Variant, column_sums};
@@ -86,7 +86,7 @@ fn newton_schulz(recorder: &mut Recorder, x: &Matrix) -> Matrix {
     let product =
         |recorder: &mut Recorder, [left, right]: [matmul::Factor; 2], size: [usize; 2]| {
             let result = recorder.scratch(size[0], size[1]);
-            matmul::record(recorder, left, right, &result, Epilogue::default());
+            matmul::record_batch(recorder, 1, left, right, &result);
             result
         };
     let factors = if is_wide { [plain(x), transposed(x)] } else { [transposed(x), plain(x)] };
