@@ -1,20 +1,13 @@
-"""Runs wgformer and its peers one after another, and prints them side by side."""
+"""Times kernels and steps in wgformer, Burn and PyTorch, and prints them side by side."""
 
 import argparse
 import json
-import subprocess
-import sys
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
 
-Json = dict[str, Any]
+from report import HERE, Json, Report, Table, add_report_arguments
 
-HERE = Path(__file__).resolve().parent
 # As in `wgformer bench --model`.
 SENTENCE_TOKENS = 16
 DECODED_SENTENCES = 64
-UNITS = {"tokens_per_second": "tokens/s", "gflops": "GFLOP/s", "gbps": "GB/s"}
 # The modes of each peer that stand beside an operation of ours in a precision.
 MODES = {
     ("pytorch", "matmul", "f32"): ["f32", "f16"],
@@ -28,64 +21,7 @@ MODES = {
 }
 
 
-@dataclass
-class Table:
-    """Results that did the same work. `rate` names the field that they are compared by."""
-
-    title: str
-    rate: str
-    ours: list[Json]
-    peers: list[Json]
-
-    def ratios(self, row: Json) -> dict[str, float]:
-        """How many times as fast as each peer one of our rows is."""
-        return {peer["name"]: row[self.rate] / peer[self.rate] for peer in self.peers}
-
-    def to_json(self) -> Json:
-        ours = [row | {"ratios": self.ratios(row)} for row in self.ours]
-        return {"title": self.title, "rate": self.rate, "ours": ours, "peers": self.peers}
-
-    def __str__(self) -> str:
-        def cells(row: Json) -> list[str]:
-            return [row["name"], f"{row['milliseconds']:,.3f}", f"{row[self.rate]:,.1f}"]
-
-        lines = [["", "ms", UNITS[self.rate], *(f"vs {peer['name']}" for peer in self.peers)]]
-        for row in sorted(self.ours, key=lambda row: -row[self.rate]):
-            lines.append(cells(row) + [f"{ratio:.2f}x" for ratio in self.ratios(row).values()])
-        lines += [cells(peer) + [""] * len(self.peers) for peer in self.peers]
-        first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
-        text = [
-            "  ".join([name.ljust(first), *map(str.rjust, rest, widths)]).rstrip()
-            for name, *rest in lines
-        ]
-        devices = {
-            f"{peer['peer']} ran on {peer['device']}" for peer in self.peers if "peer" in peer
-        }
-        return "\n".join([self.title, *text, *sorted(devices), ""])
-
-
-@dataclass
-class Comparison:
-    options: argparse.Namespace
-    adapters: list[Json] = field(default_factory=list)
-    tables: list[Table] = field(default_factory=list)
-    failures: list[str] = field(default_factory=list)
-
-    def run(self, *command: object) -> Any:  # noqa: ANN401
-        """What a command printed, as JSON. A failure is noted and gives None: the rest goes on."""
-        words = [str(word) for word in command]
-        print("Running", *words, file=sys.stderr, flush=True)
-        try:
-            limit = self.options.timeout
-            done = subprocess.run(words, stdout=subprocess.PIPE, check=True, timeout=limit)
-            return json.loads(done.stdout)
-        except (OSError, ValueError, subprocess.SubprocessError) as error:
-            # subprocess names the command in its own errors.
-            named = isinstance(error, subprocess.SubprocessError)
-            self.failures.append(str(error) if named else f"Command '{words}': {error}")
-            print(self.failures[-1], file=sys.stderr)
-            return None
-
+class Comparison(Report):
     def bench(self, *arguments: object) -> list[Json]:
         device = ["--device", self.options.device] if self.options.device else []
         return self.run(self.options.wgformer, "bench", *arguments, *device, "--json") or []
@@ -102,26 +38,6 @@ class Comparison:
             for mode in MODES.get((peer, job["operation"], precision), [])
             if (result := self.run(*commands[peer], json.dumps(job | {"mode": mode})))
         ]
-
-    def add(self, table: Table) -> None:
-        if table.ours or table.peers:
-            print(table, flush=True)
-            self.tables.append(table)
-            self.save()
-
-    def save(self) -> None:
-        """After each table, so that a run that is cut short keeps what it measured."""
-        if out := self.options.out:
-            tables = [table.to_json() for table in self.tables]
-            report = {
-                "adapters": self.adapters,
-                "device": self.options.device,
-                "tables": tables,
-                "failures": self.failures,
-            }
-            partial = out.with_name(out.name + ".partial")
-            partial.write_text(json.dumps(report, indent=1) + "\n", encoding="utf-8")
-            partial.replace(out)
 
     def matmul(self, shape: str) -> None:
         ours = named_by_variant(self.bench("matmul", "--shape", shape))
@@ -174,28 +90,20 @@ def parse_options() -> argparse.Namespace:
     add("--precision", nargs="+", choices=["f32", "mixed"], default=["f32"], help="of --model")
     add("--batch-tokens", type=int, default=1024, metavar="N", help="target tokens in a step")
     add("--vocab-size", type=int, metavar="N", help="in place of the preset's")
-    add("--device", metavar="INDEX|NAME", help="wgformer's adapter; peers take their default")
-    add("--out", type=Path, metavar="FILE", help="also write the results here, as JSON")
-    add("--timeout", type=float, metavar="SECONDS", help="the limit on each program's run")
-    add("--wgformer", default=HERE.parent.parent / "target/release/wgformer", metavar="FILE")
     add("--burn", default=HERE / "burn/target/release/burn-peer", metavar="FILE")
-    add("--python", default=sys.executable, metavar="FILE", help="a Python that has PyTorch")
+    add_report_arguments(parser)
     options = parser.parse_args()
     if not (options.matmul or options.memory or options.model):
         parser.error("name something to compare, with --matmul, --memory or --model")
     if options.batch_tokens <= 0 or options.batch_tokens % SENTENCE_TOKENS:
         parser.error(f"--batch-tokens must be a positive multiple of {SENTENCE_TOKENS}")
-    if options.out and (options.out.is_dir() or not options.out.parent.is_dir()):
-        parser.error(f"--out is {options.out}, but must be a file in a folder that exists")
     return options
 
 
 def main() -> None:
     options = parse_options()
     comparison = Comparison(options)
-    comparison.adapters = comparison.run(options.wgformer, "devices", "--json")
-    if comparison.failures:
-        sys.exit("error: wgformer did not run. Build it, or name it with --wgformer.")
+    comparison.start()
     for shape in options.matmul:
         comparison.matmul(shape)
     if options.memory:
@@ -203,9 +111,7 @@ def main() -> None:
     for preset in options.model:
         for precision in options.precision:
             comparison.model(preset, precision)
-    comparison.save()
-    if comparison.failures:
-        sys.exit("\n  ".join(["error: these runs failed:", *comparison.failures]))
+    comparison.finish()
 
 
 if __name__ == "__main__":

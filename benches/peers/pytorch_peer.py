@@ -6,14 +6,14 @@ README.md describes the jobs.
 import argparse
 import json
 import math
-import statistics
-import time
 from collections.abc import Callable
 from typing import Any
 
 import torch
+import wall_clock
 from pytorch_transformer import Architecture, Transformer
 from torch import Tensor
+from wall_clock import with_rate
 
 Json = dict[str, Any]
 
@@ -24,35 +24,12 @@ HALF = torch.float16 if ON_CUDA else torch.bfloat16
 # torch.compile compiles in the first run, and records its CUDA graphs in the next two.
 WARM_UPS = 4
 SAMPLES = 5
-# Quick work is repeated for about this long, so that the wait for the device counts for little.
-SAMPLE_SECONDS = 0.1
 LEARNING_RATE = 1e-4
 
 
 def measure(work: Callable[[], object]) -> Json:
-    """The median time by the wall clock, and the samples' range as a share of it."""
-
-    def seconds_each(repeats: int) -> float:
-        start = time.perf_counter()
-        for _ in range(repeats):
-            work()
-        if ON_CUDA:
-            torch.cuda.synchronize()
-        return (time.perf_counter() - start) / repeats
-
-    warm_ups = [seconds_each(1) for _ in range(WARM_UPS)]
-    repeats = math.ceil(SAMPLE_SECONDS / min(warm_ups))
-    samples = [seconds_each(repeats) for _ in range(SAMPLES)]
-    seconds = statistics.median(samples)
-    return {
-        "milliseconds": seconds * 1e3,
-        "spread": (max(samples) - min(samples)) / seconds,
-        "warm_up_seconds": sum(warm_ups),
-    }
-
-
-def with_rate(timing: Json, name: str, amount: float) -> Json:
-    return timing | {name: amount / timing["milliseconds"] * 1e3}
+    wait = torch.cuda.synchronize if ON_CUDA else None
+    return wall_clock.measure(work, WARM_UPS, SAMPLES, wait)
 
 
 def mode_of(job: Json, *modes: str) -> str:
