@@ -207,6 +207,14 @@ impl Device {
         device
     }
 
+    /// The same GPU, as a new process with this cache folder would open it.
+    pub(crate) fn with_cache(&self, folder: &std::path::Path) -> Self {
+        Self {
+            cache: Arc::new(DriverCache::open(Some(folder.into()), self.adapter())),
+            ..self.clone()
+        }
+    }
+
     /// The same device, with the defaults that a GPU gets.
     pub(crate) fn as_hardware(&self) -> Self {
         Self { target: Target { software: false, ..self.target }, ..self.clone() }

@@ -1,5 +1,5 @@
 //! What has been learned about one adapter and driver: which variants it gets right, and which
-//! `tune` found fastest. Each is a file of its own, so that a self-check cannot overwrite a tuning.
+//! tuning found fastest. Each is a file of its own, so that a self-check cannot overwrite a tuning.
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -48,7 +48,40 @@ struct Tuning {
     operation: String,
     shape: String,
     half: bool,
-    variant: String,
+    /// `None` for a shape that a run had no time or memory to tune, and must not try again.
+    variant: Option<String>,
+    #[serde(default)]
+    by: TunedBy,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum TunedBy {
+    /// `wgformer tune`, which its user must run again when the result goes stale.
+    #[default]
+    Command,
+    /// A training run, and the next long one tunes again by itself.
+    Run,
+}
+
+/// A file that cannot be used.
+struct Ignored<T> {
+    /// Names the file, and what is wrong with it.
+    problem: String,
+    /// What it holds, unless it is corrupt.
+    stale: Option<T>,
+}
+
+impl Tuning {
+    fn untimed(choice: &Choice, half: bool) -> Self {
+        Self {
+            operation: choice.operation.name.into(),
+            shape: choice.shape.to_string(),
+            half,
+            variant: None,
+            by: TunedBy::Run,
+        }
+    }
 }
 
 impl DriverCache {
@@ -62,12 +95,18 @@ impl DriverCache {
         };
         let folder = folder.or_else(|| Some(dirs::cache_dir()?.join("wgformer")));
         let mut cache = Self { folder, stamp, ..Self::default() };
-        cache.verdicts = Mutex::new(cache.read("checked").unwrap_or_else(|problem| {
-            log::info!("ignoring {problem}");
-            BTreeMap::new()
-        }));
-        cache.tunings = Mutex::new(cache.read("tuned").unwrap_or_else(|problem| {
-            log::warn!("ignoring {problem}; run `wgformer tune` again, or delete it");
+        cache.verdicts =
+            Mutex::new(cache.read("checked").unwrap_or_else(|Ignored { problem, .. }| {
+                log::info!("ignoring {problem}");
+                BTreeMap::new()
+            }));
+        let tunings = cache.read::<Vec<Tuning>>("tuned");
+        cache.tunings = Mutex::new(tunings.unwrap_or_else(|Ignored { problem, stale }| {
+            if stale.is_some_and(|stale| stale.iter().all(|each| each.by == TunedBy::Run)) {
+                log::info!("ignoring {problem}");
+            } else {
+                log::warn!("ignoring {problem}; run `wgformer tune` again, or delete it");
+            }
             Vec::new()
         }));
         cache
@@ -99,23 +138,48 @@ impl DriverCache {
         shape: &Shape,
         half: bool,
     ) -> Option<&'static Variant> {
-        let tunings = lock(&self.tunings);
-        let candidates =
-            tunings.iter().filter(|each| each.operation == operation.name && each.half == half);
-        let candidates = candidates.filter_map(|each| {
-            let distance = operation.shape(&each.shape).ok()?.distance(shape);
-            (distance <= TUNED_REACH).then_some((distance, operation.variant(&each.variant).ok()?))
-        });
-        candidates.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, variant)| variant)
+        let near = self.near(operation, shape, half).into_iter();
+        let winners =
+            near.filter_map(|(distance, name)| Some((distance, operation.variant(&name?).ok()?)));
+        winners.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, variant)| variant)
     }
 
-    /// Keeps a winner, and returns the file that holds it.
-    pub fn set_tuned(&self, winner: Choice, half: bool) -> Result<PathBuf> {
-        let (operation, shape) = (winner.operation.name.into(), winner.shape.to_string());
+    /// Whether this shape, or one near it, has had its turn at tuning, whatever came of that.
+    pub fn was_tuned(&self, choice: &Choice, half: bool) -> bool {
+        !self.near(choice.operation, &choice.shape, half).is_empty()
+    }
+
+    /// The distance and the winner of each entry that serves `shape`.
+    fn near(&self, operation: &Operation, shape: &Shape, half: bool) -> Vec<(f64, Option<String>)> {
+        let tunings = lock(&self.tunings);
+        let alike =
+            tunings.iter().filter(|each| each.operation == operation.name && each.half == half);
+        let near = alike.filter_map(|each| {
+            let distance = operation.shape(&each.shape).ok()?.distance(shape);
+            (distance <= TUNED_REACH).then(|| (distance, each.variant.clone()))
+        });
+        near.collect()
+    }
+
+    /// Keeps a winner, and returns the file that holds it. It is used even if that cannot be written.
+    pub fn set_tuned(&self, winner: Choice, half: bool, by: TunedBy) -> Result<PathBuf> {
+        let new = Tuning {
+            variant: Some(winner.variant.name.into()),
+            by,
+            ..Tuning::untimed(&winner, half)
+        };
         let mut tunings = lock(&self.tunings);
-        tunings
-            .retain(|each| (&each.operation, &each.shape, each.half) != (&operation, &shape, half));
-        tunings.push(Tuning { operation, shape, half, variant: winner.variant.name.into() });
+        tunings.retain(|each| {
+            (&each.operation, &each.shape, each.half) != (&new.operation, &new.shape, half)
+        });
+        tunings.push(new);
+        self.write("tuned", &*tunings)
+    }
+
+    /// Notes that these shapes had their turn at tuning, but were not timed.
+    pub fn set_untimed(&self, choices: &[Choice], half: bool) -> Result<PathBuf> {
+        let mut tunings = lock(&self.tunings);
+        tunings.extend(choices.iter().map(|choice| Tuning::untimed(choice, half)));
         self.write("tuned", &*tunings)
     }
 
@@ -125,8 +189,10 @@ impl DriverCache {
         format!("{}.{kind}.json", words.join("-").to_lowercase())
     }
 
-    /// An error names the file and what is wrong with it.
-    fn read<T: DeserializeOwned + Default>(&self, kind: &str) -> std::result::Result<T, String> {
+    fn read<T: DeserializeOwned + Default>(
+        &self,
+        kind: &str,
+    ) -> std::result::Result<T, Ignored<T>> {
         let path = self.folder.as_ref().map(|folder| folder.join(self.file_name(kind)));
         let Some(path) = path.filter(|path| path.exists()) else { return Ok(T::default()) };
         let parsed = std::fs::read(&path)
@@ -134,11 +200,14 @@ impl DriverCache {
             .and_then(|bytes| serde_json::from_slice::<Stamped<T>>(&bytes).ok());
         let problem = match parsed {
             Some(file) if file.stamp == self.stamp => return Ok(file.entries),
-            Some(file) if file.stamp.driver != self.stamp.driver => "is for another driver",
+            Some(ref file) if file.stamp.driver != self.stamp.driver => "is for another driver",
             Some(_) => "is for another version's shaders",
             None => "is corrupt",
         };
-        Err(format!("{}, which {problem}", path.display()))
+        Err(Ignored {
+            problem: format!("{}, which {problem}", path.display()),
+            stale: parsed.map(|file| file.entries),
+        })
     }
 
     fn write(&self, kind: &str, entries: &impl Serialize) -> Result<PathBuf> {

@@ -18,6 +18,8 @@ pub(crate) mod pooling;
 pub(crate) mod softmax;
 pub(crate) mod top_k;
 
+pub(crate) mod tuning;
+
 mod array;
 mod case;
 mod choice;
@@ -42,6 +44,7 @@ mod weight_format;
 pub(crate) use case::Case;
 pub(crate) use choice::{Choice, Pins};
 pub use device::{Device, DeviceOptions, Precision};
+pub(crate) use driver_cache::TunedBy;
 pub(crate) use dropout::Dropout;
 pub(crate) use executable::Executable;
 pub(crate) use launch::Launch;

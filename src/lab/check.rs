@@ -25,6 +25,8 @@ pub struct CheckReport {
     pub failed: usize,
     /// False if the last variant took the device down, so that later ones were not tried.
     pub complete: bool,
+    /// Whether `WGFORMER_MOCK_DEVICE` is set, so that no verdict was kept.
+    pub mock_device: bool,
     /// Those that ran.
     pub variants: Vec<CheckedVariant>,
     /// Those that the adapter cannot run.
@@ -94,6 +96,7 @@ pub fn check(device: &Device, operation: Option<&str>, status: Status) -> Result
         passed: variants.len() - failed,
         failed,
         complete,
+        mock_device: device.gpu().is_mock,
         variants,
         left_out,
     })

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::timing::Timing;
+use crate::kernels::tuning::Timing;
 use crate::model::ModelConfig;
 
 /// One variant's speed at one shape, or a whole model's. Figures that do not apply are `None`.

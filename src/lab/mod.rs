@@ -13,13 +13,11 @@ mod roofline;
 mod shaders;
 mod subject;
 mod timer;
-mod timing;
 mod translation;
 #[cfg(test)]
 mod translation_tests;
 mod tune;
 mod user_shader;
-mod workload;
 
 pub use baseline::Baseline;
 pub use check::{CheckReport, CheckedVariant, UnusableVariant, check};

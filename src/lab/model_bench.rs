@@ -4,9 +4,9 @@ use std::ops::ControlFlow;
 
 use super::profile::Profile;
 use super::subject::{LENGTH, Subject};
-use super::timing::{Timing, wall_seconds};
 use super::{Architecture, Measurement, ModelFigures, ModelOptions};
 use crate::error::Result;
+use crate::kernels::tuning::{Timing, wall_seconds};
 use crate::kernels::{Device, WeightFormat};
 use crate::model::Transformer;
 use crate::pretrained::{Generation, Network};

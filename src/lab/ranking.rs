@@ -2,12 +2,11 @@
 
 use std::path::PathBuf;
 
-use super::timing::Timing;
 use super::user_shader::UserShader;
-use super::workload::Workload;
 use super::{Measurement, Status, contenders, named_or_all};
 use crate::error::{Error, Result};
 use crate::gpu::Stopwatch;
+use crate::kernels::tuning::{Timing, Workload};
 use crate::kernels::{Device, Operation, Precision, Variant, Verified};
 
 /// What to rank.

@@ -4,10 +4,9 @@ use std::time::Duration;
 
 use super::ModelOptions;
 use super::subject::Subject;
-use super::timing::wall_seconds;
-use super::workload::Workload;
 use crate::error::{Error, Result};
 use crate::gpu::Stopwatch;
+use crate::kernels::tuning::{Workload, wall_seconds};
 use crate::kernels::{Device, Operation};
 use crate::pretrained::Network;
 use crate::text::batching::Lengths;

@@ -7,8 +7,8 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use super::check::check_variant;
-use super::workload::Workload;
 use crate::error::{Error, Result};
+use crate::kernels::tuning::Workload;
 use crate::kernels::{Case, Device, Need, Operation, ShaderFile, Variant, Verified};
 
 const LARGEST_CONSTANT: usize = 1 << 16;

@@ -62,7 +62,14 @@ impl Cluster {
         options: &TrainOptions,
         mut on_event: impl FnMut(&TrainEvent) -> ControlFlow<()>,
     ) -> Result<TrainSummary> {
-        let task = Task { device, corpus, valid, folder: folder.as_ref(), options };
+        let task = Task {
+            device,
+            corpus,
+            valid,
+            folder: folder.as_ref(),
+            options,
+            tuning: Default::default(),
+        };
         self.take_part(true, || task.run(self, &mut on_event))
     }
 

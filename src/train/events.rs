@@ -13,6 +13,25 @@ use super::{Optimizer, Preset};
 pub enum TrainEvent {
     /// Something other than a step is under way, and may take a while.
     Working(TrainActivity),
+    /// The run is long enough to be worth timing shader variants for first. See
+    /// [`TrainOptions::no_tune`](super::TrainOptions::no_tune).
+    #[non_exhaustive]
+    TuningStarted {
+        /// The shapes to tune, each counted once for each operation.
+        shapes: usize,
+        /// The most time that it will take.
+        time_limit: Duration,
+    },
+    /// The tuning is over, and the run uses its winners.
+    #[non_exhaustive]
+    TuningFinished {
+        /// The shapes that there was time and memory for.
+        timed: usize,
+        /// Those at which another variant clearly beat the default.
+        improved: usize,
+        /// The time that it took.
+        elapsed: Duration,
+    },
     /// The data is tokenized and the memory is taken. The steps come next.
     Started(TrainPlan),
     /// An update has been queued.

@@ -28,6 +28,9 @@ mod team;
 mod tests;
 mod time_budget;
 mod trainer;
+mod tuning;
+#[cfg(test)]
+mod tuning_tests;
 mod updater;
 mod validation;
 
@@ -76,6 +79,13 @@ pub fn train(
     options: &TrainOptions,
     mut on_event: impl FnMut(&TrainEvent) -> ControlFlow<()>,
 ) -> Result<TrainSummary> {
-    let task = setup::Task { device, corpus, valid, folder: folder.as_ref(), options };
+    let task = setup::Task {
+        device,
+        corpus,
+        valid,
+        folder: folder.as_ref(),
+        options,
+        tuning: Default::default(),
+    };
     task.run(&team::Alone, &mut on_event)
 }

@@ -114,6 +114,9 @@ pub struct TrainOptions {
     pub resume: bool,
     /// Works in short bursts, so that a desktop on the same GPU stays responsive.
     pub gentle: bool,
+    /// Skips the tuning that a run of over ten minutes otherwise starts with on a GPU. That takes
+    /// up to 30 seconds, once for each driver. Winners that are already cached are still used.
+    pub no_tune: bool,
     /// Lets the run replace a model that is already in its folder.
     pub overwrite: bool,
 }

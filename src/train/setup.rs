@@ -18,6 +18,7 @@ use super::run_folder::RunFolder;
 use super::settings::cannot_resume;
 use super::team::{Member, Team};
 use super::trainer::{Seeds, Trainer};
+use super::tuning::{Tuner, TuningLimits};
 use super::validation::Validator;
 use super::{Preset, Recipe, TrainEvent, TrainOptions, TrainSummary};
 use crate::error::{Error, Result, require};
@@ -35,6 +36,7 @@ pub(super) struct Task<'a> {
     pub valid: Option<&'a Corpus>,
     pub folder: &'a Path,
     pub options: &'a TrainOptions,
+    pub tuning: TuningLimits,
 }
 
 impl Task<'_> {
@@ -128,6 +130,21 @@ impl Task<'_> {
         };
         if saved.is_none() {
             recipe.fit_to(work, self.options);
+            let tuner = Tuner {
+                network: &model.model.network,
+                recipe: &recipe,
+                data: &data,
+                options: self.options,
+                ranks: team.size(),
+                limits: self.tuning,
+            };
+            if tuner.tune(listener).map_err(with_advice(&recipe))? {
+                // Validation must choose its variants as it will after resuming, from the tuned cache.
+                model = Translator::new(model.model);
+                if let Some(validator) = &validator {
+                    validator.build_programs(&model).map_err(with_advice(&recipe))?;
+                }
+            }
         }
         let (network, wanted) = (&model.model.network, saved.map(|saved| &saved.arrangement));
         let mut member = Member::new(team, network, &recipe, data.lengths, wanted)

@@ -82,9 +82,7 @@ impl<'a> Member<'a> {
         let arranged = wanted.map(|wanted| Updater::arranged(network, recipe, data, wanted));
         let (arranged, gentle) = (arranged.transpose()?.flatten(), network.device.gentle);
         let is_as_arranged = arranged.is_some();
-        // Shares are cut between pairs, so one may be a pair longer than its due.
-        let share = (recipe.batch_tokens / team.size() + data.longest[1]).min(recipe.batch_tokens);
-        let most_rows = if gentle { share.min(GENTLE_ROWS) } else { share };
+        let most_rows = most_rows(&network.device, recipe, data, team.size());
         let updater =
             arranged.map_or_else(|| Updater::fitting(network, recipe, data, most_rows), Ok)?;
         let (recipe, arrangement) = (recipe.clone().into(), updater.arrangement());
@@ -175,6 +173,13 @@ impl<'a> Member<'a> {
     pub fn dismiss(&self) {
         self.give(|| Order::End);
     }
+}
+
+/// The most target tokens that one of `ranks` has use for in a pass.
+pub(super) fn most_rows(device: &Device, recipe: &Recipe, data: Lengths, ranks: usize) -> usize {
+    // Shares are cut between pairs, so one may be a pair longer than its due.
+    let share = (recipe.batch_tokens / ranks + data.longest[1]).min(recipe.batch_tokens);
+    if device.gentle { share.min(GENTLE_ROWS) } else { share }
 }
 
 /// Consecutive pairs, with about the same number of target tokens for each rank.

@@ -11,7 +11,7 @@ use crate::gpu::Reader;
 use crate::graph::{Batch, Graph, Packed, Plan, SentenceLengths, Store};
 use crate::kernels::muon::Muon;
 use crate::kernels::optimizer::{Slab, State};
-use crate::kernels::{Device, Executable, MAX_TRIPS, Matrix, Pins, Recorder, Step};
+use crate::kernels::{Choice, Device, Executable, MAX_TRIPS, Matrix, Pins, Recorder, Step};
 use crate::pretrained::Network;
 use crate::text::batching::{self, Example, Lengths};
 
@@ -106,10 +106,17 @@ impl Updater {
             adapter: self.device.adapter().to_string(),
             rows: self.capacity()[1],
             recomputes: self.recomputes,
-            variants: Pins::of(
-                self.add_gradients.choices.iter().chain(&self.apply_gradients.choices),
-            ),
+            variants: Pins::of(self.choices()),
         }
+    }
+
+    pub(super) fn choices(&self) -> impl Iterator<Item = &Choice> {
+        self.add_gradients.choices.iter().chain(&self.apply_gradients.choices)
+    }
+
+    /// The network's, at the recipe's precision.
+    pub(super) fn device(&self) -> &Device {
+        &self.device
     }
 
     pub(super) fn build(

@@ -61,9 +61,13 @@ impl Validator {
             translated,
             examples,
         };
-        model.prepare_loss(&validator.examples, BATCH_TOKENS)?;
-        model.translate_while(&validator.sources(), &greedy(), |_| false)?;
+        validator.build_programs(model)?;
         Ok(Some(validator))
+    }
+
+    pub fn build_programs(&self, model: &Translator) -> Result<()> {
+        model.prepare_loss(&self.examples, BATCH_TOKENS)?;
+        model.translate_while(&self.sources(), &greedy(), |_| false).map(drop)
     }
 
     pub fn pairs(&self) -> usize {

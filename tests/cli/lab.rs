@@ -246,6 +246,10 @@ fn tuned_choices_are_used_until_the_cache_goes_stale() {
     };
     edit_cache(&workspace, "tuned", |file| file["driver"] = "an older one".into());
     assert_ignored("another driver");
+    // What a training run tuned by itself goes stale quietly.
+    edit_cache(&workspace, "tuned", |file| file["entries"][0]["by"] = "run".into());
+    let (variant, notes) = chosen();
+    assert!(variant == tuned["default"] && !notes.contains("ignoring"), "{notes}");
     fs::write(cached(&workspace, "tuned"), "{\"adapter\": ").unwrap();
     assert_ignored("corrupt");
 }

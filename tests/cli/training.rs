@@ -27,6 +27,15 @@ fn the_same_seed_gives_the_same_bytes() {
 }
 
 #[test]
+fn no_tune_is_a_flag_and_a_key_of_the_config_file() {
+    let workspace = Workspace::new();
+    workspace.write("run.toml", "no-tune = true");
+    let outcome = workspace
+        .succeed(&format!("{TRAIN} --config run.toml --no-tune --max-steps 1 --out model"));
+    assert!(!outcome.stderr.contains("tuning"), "{}", outcome.stderr);
+}
+
+#[test]
 fn flags_win_over_a_config_file_and_the_run_is_reported() {
     let workspace = Workspace::new();
     workspace.write("run.toml", "\u{feff}max-steps = 3\r\nwidth = 64\r\nnorm = 'post'\r\n");

@@ -32,6 +32,9 @@ pub fn run(arguments: &Arguments, json: bool) -> Outcome {
             Err(Failure::Check(format!("the device stopped working before the end; {remedy}")))
         }
         0 => Ok(printed?),
+        failed if report.mock_device => Err(Failure::Check(format!(
+            "{failed} of the variants failed, as they must on a driver that computes nothing"
+        ))),
         failed => Err(Failure::Check(format!(
             "{failed} of the variants failed, and models will avoid them; {remedy}"
         ))),

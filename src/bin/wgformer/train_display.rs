@@ -39,6 +39,18 @@ impl Display {
                 let done = done.map_or(String::new(), |done| format!(" {:.0}%", 100.0 * done));
                 self.status("", format!("{description}{done}"));
             }
+            TrainEvent::TuningStarted { shapes, time_limit, .. } => self.bar.suspend(|| {
+                note(format!(
+                    "tuning {shapes} shapes for at most {} s, once for this driver; --no-tune skips it",
+                    time_limit.as_secs()
+                ))
+            }),
+            TrainEvent::TuningFinished { timed, improved, elapsed, .. } => self.bar.suspend(|| {
+                note(format!(
+                    "tuned {timed} shapes in {:.0} s, and found a faster variant for {improved}",
+                    elapsed.as_secs_f64()
+                ))
+            }),
             TrainEvent::Started(plan) => self.started(plan),
             TrainEvent::Stepped(progress) => self.stepped(progress),
             TrainEvent::Validated(validation) => self.validated(validation),

@@ -26,6 +26,10 @@ pub struct Settings {
     #[arg(long)]
     #[serde(default)]
     gentle: bool,
+    /// Do not first time shader variants, as a run of over ten minutes does once on each GPU driver
+    #[arg(long)]
+    #[serde(default)]
+    no_tune: bool,
 
     /// Start from this model: a folder, or a Hugging Face id
     #[arg(long, help_heading = "Fine-tuning", value_name = "MODEL")]
@@ -174,6 +178,7 @@ impl Settings {
         to.preset = self.preset.or(to.preset);
         to.seed = self.seed.or(to.seed);
         to.gentle |= self.gentle;
+        to.no_tune |= self.no_tune;
         to.from = self.from.clone().or(to.from.take());
         to.lora = self.lora.or(to.lora);
         to.prefix = self.prefix.clone().or(to.prefix.take());

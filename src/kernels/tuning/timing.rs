@@ -10,7 +10,7 @@ const SAMPLE_SECONDS: f64 = 0.05;
 const MOST_REPEATS: f64 = 2_000.0;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Timing {
+pub(crate) struct Timing {
     /// The median.
     pub seconds: f64,
     /// The slowest sample less the fastest, over the median. A lone sample has none.
@@ -19,44 +19,46 @@ pub(super) struct Timing {
 
 impl Timing {
     /// Times work that has run once already. `sample` repeats it, and gives the mean seconds.
-    pub fn of(sample: impl FnMut(usize) -> Result<f64>) -> Result<Self> {
-        Self::unless_slower_than(f64::INFINITY, sample)
-    }
-
-    /// The same, but a first sample of over `limit` seconds is the only one.
-    pub fn unless_slower_than(
-        limit: f64,
-        mut sample: impl FnMut(usize) -> Result<f64>,
-    ) -> Result<Self> {
-        let repeats_for =
-            |seconds: f64| (SAMPLE_SECONDS / seconds).clamp(1.0, MOST_REPEATS) as usize;
-        let (mut first, mut samples) = (sample(1)?, Vec::new());
-        match repeats_for(first) {
+    pub fn of(mut sample: impl FnMut(usize) -> Result<f64>) -> Result<Self> {
+        let mut first = sample(1)?;
+        let mut samples = Vec::new();
+        match repeats_to_fill(SAMPLE_SECONDS, first) {
             1 => samples.push(first),
             // This one only brings the device's clock up to speed.
             repeats => first = sample(repeats)?,
         }
         let count = match first {
-            _ if first > limit => return Ok(Self { seconds: first, spread: None }),
             ..0.5 => 7,
             0.5..2.0 => 5,
             2.0..10.0 => 3,
             _ => 1,
         };
         while samples.len() < count {
-            samples.push(sample(repeats_for(first))?);
+            samples.push(sample(repeats_to_fill(SAMPLE_SECONDS, first))?);
         }
+        Ok(Self::of_samples(samples))
+    }
+
+    pub(super) fn of_samples(mut samples: Vec<f64>) -> Self {
         samples.sort_by(f64::total_cmp);
+        let count = samples.len();
         let seconds = samples[count / 2];
-        Ok(Self {
-            seconds,
-            spread: (count > 1).then(|| (samples[count - 1] - samples[0]) / seconds),
-        })
+        Self { seconds, spread: (count > 1).then(|| (samples[count - 1] - samples[0]) / seconds) }
+    }
+
+    /// The seconds between the fastest sample and the slowest. Nothing bounds a lone sample's noise.
+    pub(super) fn noise(&self) -> f64 {
+        self.spread.map_or(f64::INFINITY, |spread| spread * self.seconds)
     }
 }
 
+/// How often to repeat work of `seconds` in a sample of `sample_seconds`.
+pub(super) fn repeats_to_fill(sample_seconds: f64, seconds: f64) -> usize {
+    (sample_seconds / seconds).clamp(1.0, MOST_REPEATS) as usize
+}
+
 /// The mean seconds by the host's clock, from queueing the work until the device has done it.
-pub(super) fn wall_seconds(
+pub(crate) fn wall_seconds(
     device: &Device,
     repeats: usize,
     mut queue: impl FnMut() -> Result<()>,
@@ -73,9 +75,9 @@ mod tests {
     use super::*;
 
     /// The timing of these samples, and the repeats that each was asked for.
-    fn timing(limit: f64, samples: &[f64]) -> (Timing, Vec<usize>) {
+    fn timing(samples: &[f64]) -> (Timing, Vec<usize>) {
         let mut asked = Vec::new();
-        let timing = Timing::unless_slower_than(limit, |repeats| {
+        let timing = Timing::of(|repeats| {
             asked.push(repeats);
             Ok(samples[asked.len() - 1])
         });
@@ -85,16 +87,16 @@ mod tests {
     #[test]
     fn short_work_is_repeated_after_a_warm_up() {
         let (found, asked) =
-            timing(1.0, &[0.02, 0.004, 0.004, 0.006, 0.005, 0.005, 0.005, 0.004, 0.009]);
+            timing(&[0.02, 0.004, 0.004, 0.006, 0.005, 0.005, 0.005, 0.004, 0.009]);
         assert_eq!(asked, [1, 2, 12, 12, 12, 12, 12, 12, 12]);
         assert_eq!(found.seconds, 0.005);
         assert!((found.spread.unwrap() - 1.0).abs() < 1e-9);
     }
 
     #[test]
-    fn slow_work_gets_fewer_samples_and_hopeless_work_one() {
+    fn slow_work_gets_fewer_samples() {
         let median = Timing { seconds: 4.0, spread: Some(0.5) };
-        assert_eq!(timing(9.0, &[5.0, 3.0, 4.0]), (median, vec![1; 3]));
-        assert_eq!(timing(1.0, &[5.0]), (Timing { seconds: 5.0, spread: None }, vec![1]));
+        assert_eq!(timing(&[5.0, 3.0, 4.0]), (median, vec![1; 3]));
+        assert_eq!(timing(&[50.0]), (Timing { seconds: 50.0, spread: None }, vec![1]));
     }
 }

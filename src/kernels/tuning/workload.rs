@@ -1,16 +1,21 @@
 //! One operation at one shape, on which variants are checked and then timed.
 
 use crate::error::{Error, Result, require};
-use crate::kernels::{Case, Choice, Cost, Device, Operation, Shape, Variant, Verified};
+use crate::kernels::{
+    Case, Choice, Cost, Device, Operation, Shape, Variant, Verified, feed_forward, matmul,
+};
 
 /// The host keeps several copies of each operand, for the reference.
 const MOST_BYTES: f64 = (2u64 << 30) as f64;
 /// A baseline would take minutes over each run of more.
 const MOST_GFLOP: f64 = 4_000.0;
 const MOST_GFLOP_IN_SOFTWARE: f64 = 200.0;
+/// What a slow processor takes to draw, copy and transpose an operand, and to compute a reference.
+const HOST_SECONDS_PER_FLOAT: f64 = 30e-9;
+const HOST_SECONDS_PER_FLOP: f64 = 1e-9;
 
 #[derive(Clone, Copy)]
-pub(super) struct Workload {
+pub(crate) struct Workload {
     pub operation: &'static Operation,
     pub shape: Shape,
     pub cost: Cost,
@@ -56,6 +61,15 @@ impl Workload {
         (self.operation.benchmark.case)(&self.shape).without_slopes()
     }
 
+    /// About the seconds that [`case`](Self::case) takes on the host.
+    pub(super) fn case_seconds(&self) -> f64 {
+        // A product's reference is computed later, and only at the cells that are compared.
+        let is_product =
+            [matmul::OPERATION.name, feed_forward::OPERATION.name].contains(&self.operation.name);
+        let reference_flops = if is_product { 0.0 } else { self.cost.flops };
+        self.cost.floats_moved * HOST_SECONDS_PER_FLOAT + reference_flops * HOST_SECONDS_PER_FLOP
+    }
+
     /// Readies one of our variants to be timed on `case`. Gives `None` if it does not take the
     /// shape, and also, with a warning, if it is wrong or does not fit.
     pub fn admit(
@@ -64,16 +78,35 @@ impl Workload {
         case: &Case,
         variant: &'static Variant,
     ) -> Result<Option<Verified>> {
+        if device.gpu().is_mock {
+            return self.admit_unchecked(device, case, variant);
+        }
+        self.after_self_check(device, variant, || case.verify(device, self.operation, variant))
+    }
+
+    /// The same, but the results at this shape are not compared, which saves most of the time.
+    pub(super) fn admit_unchecked(
+        &self,
+        device: &Device,
+        case: &Case,
+        variant: &'static Variant,
+    ) -> Result<Option<Verified>> {
+        self.after_self_check(device, variant, || {
+            case.run_unchecked(device, self.operation, variant)
+        })
+    }
+
+    fn after_self_check(
+        &self,
+        device: &Device,
+        variant: &'static Variant,
+        run: impl FnOnce() -> Result<Option<Verified>>,
+    ) -> Result<Option<Verified>> {
         let choice = Choice { operation: self.operation, variant, shape: self.shape };
         if !(variant.takes)(&self.shape) {
             return Ok(None);
         }
-        let verified = match device.vet(&[choice]) {
-            Ok(true) if device.gpu().is_mock => case.run_unchecked(device, self.operation, variant),
-            Ok(true) => case.verify(device, self.operation, variant),
-            other => other.map(|_| None),
-        };
-        match verified {
+        match device.vet(&[choice]).and_then(|passed| if passed { run() } else { Ok(None) }) {
             Err(Error::Device(problem) | Error::OutOfMemory(problem)) => {
                 log::warn!("leaving out {}: {problem}", choice.name());
                 // A fault that outlasts the variant ends the run.
