@@ -14,19 +14,19 @@ struct Parameters {
 }
 
 @group(0) @binding(0) var<uniform> p: Parameters;
-@group(0) @binding(1) var<storage, read> input: array<vec4f>;
-@group(0) @binding(2) var<storage, read> d_output: array<vec4f>;
-@group(0) @binding(3) var<storage, read_write> d_input: array<vec4f>;
+@group(0) @binding(1) var<storage, read> input: array<vec4<Input>>;
+@group(0) @binding(2) var<storage, read> d_output: array<vec4<Input>>;
+@group(0) @binding(3) var<storage, read_write> d_input: array<vec4<Output>>;
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
     let cell = quad_cell(group, thread, p.columns);
     if cell.row >= p.rows { return; }
-    let value = input[quad_at(p.input, cell.row, cell.column)];
-    var gradient = dropout(d_output[quad_at(p.d_output, cell.row, cell.column)] * p.scale, cell.row, cell.column);
+    let value = vec4f(input[quad_at(p.input, cell.row, cell.column)]);
+    var gradient = dropout(vec4f(d_output[quad_at(p.d_output, cell.row, cell.column)]) * p.scale, cell.row, cell.column);
     if GATED {
-        d_input[quad_at(p.d_gate, cell.row, cell.column)] = gradient * activate(value);
-        gradient *= input[quad_at(p.gate, cell.row, cell.column)];
+        d_input[quad_at(p.d_gate, cell.row, cell.column)] = to_output(gradient * activate(value));
+        gradient *= vec4f(input[quad_at(p.gate, cell.row, cell.column)]);
     }
-    d_input[quad_at(p.d_input, cell.row, cell.column)] = gradient * slope(value);
+    d_input[quad_at(p.d_input, cell.row, cell.column)] = to_output(gradient * slope(value));
 }

@@ -3,13 +3,14 @@
 //
 // `losses` gets each row's smoothed loss and its plain negative log-likelihood. With GRADIENT the
 // logits are overwritten by (softmax − target) · token_weight · loss_scale, so they are never
-// computed twice. LANES threads own a row. Each overwrites only quads that no other thread reads.
+// computed twice. In mixed precision that gradient goes to `d_logits` instead, as f16 for matmul.
+// LANES threads own a row. Each overwrites only quads that no other thread reads.
 #include "common/views.wgsl"
 #include "common/rows.wgsl"
 #include "common/softmax.wgsl"
 
 struct Parameters {
-    logits: View, labels: View, losses: View, loss_scale: View,
+    logits: View, labels: View, losses: View, loss_scale: View, d_logits: View,
     rows: u32, classes: u32, smoothing: f32, token_weight: f32,
 }
 
@@ -19,6 +20,9 @@ struct Parameters {
 @group(0) @binding(3) var<storage, read_write> losses: array<vec4f>;
 #if GRADIENT
 @group(0) @binding(4) var<storage, read> loss_scale: array<f32>;
+#endif
+#if F16_OUTPUT
+@group(0) @binding(5) var<storage, read_write> d_logits: array<vec4<Output>>;
 #endif
 
 fn is_label(column: u32, label: u32) -> vec4<bool> {
@@ -53,7 +57,12 @@ fn main(@builtin(workgroup_id) group: vec3u, thread: Thread, {{ subgroup_argumen
     for (var column = 4u * lane; column < p.classes; column += STRIDE) {
         let index = quad_at(p.logits, row, column);
         let wanted = select(vec4f(), vec4f(1.0 - p.smoothing), is_label(column, label)) + p.smoothing / f32(p.classes);
-        logits[index] = (exp(logits[index] - log_total) - wanted) * weight;
+        let gradient = (exp(logits[index] - log_total) - wanted) * weight;
+  #if F16_OUTPUT
+        d_logits[quad_at(p.d_logits, row, column)] = to_output(gradient);
+  #else
+        logits[index] = gradient;
+  #endif
     }
 #endif
 }

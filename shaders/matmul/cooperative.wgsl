@@ -1,65 +1,104 @@
 // Matmul on a GPU's matrix units, from f16 operands into f32 sums. See contract.wgsl for the contract.
 //
-// A workgroup owns a square of outputs, and four of its subgroups each own a quarter of that, as
-// fragments of SIDE × SIDE. For each DEPTH of k, all threads round both operands to f16 and stage
-// them as they lie in memory, with zeros past the edge of k. The matrix units load fragments in
-// either order, so nothing is transposed by hand, and they never touch a buffer's edge.
+// A workgroup owns TILE × TILE outputs, and each of SUBGROUPS subgroups a part of that, as fragments
+// of SIDE × SIDE. Each round stages DEPTH of k from both operands in shared memory, with k innermost,
+// the order in which the units load fastest. Operands that are f16 in memory are only copied, and
+// others are rounded on the way. The units never touch a buffer, so they never meet an edge.
 //
-// No subgroup size is assumed: the workgroup holds four of the largest. Where the driver picks a
-// smaller size the extra subgroups repeat the work of the first four, and their sums are dropped,
+// As in shared_blocks.wgsl, the next round's operands are loaded before this round's arithmetic, and
+// the last round of k is summed first, so that the loop has no edge mask.
+//
+// No subgroup size is assumed: the workgroup holds SUBGROUPS of the largest. Where the driver picks
+// a smaller size the extra subgroups repeat the work of the first ones, and their sums are dropped,
 // because naga allows no branch on the subgroup around a matrix operation.
 enable wgpu_cooperative_matrix;
 #include "matmul/operands.wgsl"
-#set fragments = range(TILE_ROWS // 2 // SIDE)
+// Four subgroups of 32 would have too few registers for the sums of a 128 tile.
+#set subgroups = 8 if TILE_ROWS == 128 and LARGEST_SUBGROUP == 32 else 4
+#set part_rows = TILE_ROWS // 2
+#set part_columns = TILE_COLUMNS // (subgroups // 2)
+#set rows = range(part_rows // SIDE)
+#set columns = range(part_columns // SIDE)
+#set pairs = range(TILE_ROWS * DEPTH // 8 // (subgroups * LARGEST_SUBGROUP))
+#set patch_columns = part_columns // 2 if subgroups == 4 else 16
+#set patch_quads = range(4 * patch_columns // LARGEST_SUBGROUP)
 
-const THREADS = 4u * LARGEST_SUBGROUP;
+const WRITES_D_BIAS = true;
+const TAKES_BATCHES = true;
+
+const SUBGROUPS = {{ subgroups }}u;
+const THREADS = SUBGROUPS * LARGEST_SUBGROUP;
 const TILE = TILE_ROWS;
-const_assert TILE_COLUMNS == TILE;
+const_assert TILE_COLUMNS == TILE && DEPTH == 32u;
 
 alias Left = coop_mat{{ SIDE }}x{{ SIDE }}<f16, A>;
 alias Right = coop_mat{{ SIDE }}x{{ SIDE }}<f16, B>;
 alias Sum = coop_mat{{ SIDE }}x{{ SIDE }}<f32, C>;
 
-// The length of a tile's lines. Padding each by 16 bytes spreads them over the memory banks.
-const A_LINE = select(DEPTH, TILE, TRANSPOSE_A);
-const B_LINE = select(TILE, DEPTH, TRANSPOSE_B);
-const A_STRIDE = A_LINE + 8u;
-const B_STRIDE = B_LINE + 8u;
+// [row, k] and [column, k]. Padding each line by 16 bytes spreads them over the memory banks.
+const STRIDE = DEPTH + 8u;
+var<workgroup> a_tile: array<f16, TILE * STRIDE>;
+var<workgroup> b_tile: array<f16, TILE * STRIDE>;
 
-var<workgroup> a_tile: array<f16, TILE * DEPTH / A_LINE * A_STRIDE>;
-var<workgroup> b_tile: array<f16, TILE * DEPTH / B_LINE * B_STRIDE>;
-// A fragment's elements cannot be read, so each quarter hands its sums to the epilogue through this.
-// The fifth place takes those of the extra subgroups, and is never read.
-var<workgroup> finished: array<f32, 5u * SIDE * SIDE>;
+// A fragment's elements cannot be read, so each subgroup hands its sums to the epilogue through
+// this, a patch of 16 rows at a time. The last place takes those of the extra subgroups, and is never
+// read.
+const PATCH_COLUMNS = {{ patch_columns }}u;
+const PATCH = 16u * PATCH_COLUMNS;
+var<workgroup> patches: array<f32, max((SUBGROUPS + 1u) * PATCH, DEPTH / 2u * TILE)>;
 
-// Copies the quad of each operand that starts this far into its tile.
-fn stage(corner: vec2u, k: u32, element: u32) {
-    let in_a = vec2u(element / A_LINE, element % A_LINE);
-    let in_b = vec2u(element / B_LINE, element % B_LINE);
-    let a_from = select(in_a, in_a.yx, TRANSPOSE_A); // row, k
-    let b_from = select(in_b, in_b.yx, TRANSPOSE_B); // k, column
-    let from_a = operand(a_quad(corner.y + a_from.x, k + a_from.y));
-    let from_b = operand(b_quad(k + b_from.x, corner.x + b_from.y));
-#for i in range(4)
-    a_tile[in_a.x * A_STRIDE + in_a.y + {{ i }}u] = from_a[{{ i }}];
-    b_tile[in_b.x * B_STRIDE + in_b.y + {{ i }}u] = from_b[{{ i }}];
+// Where a quad starts in a tile. Its `line` is a row of A or a column of B.
+struct Place { k: u32, line: u32 }
+
+// A thread stages quads in pairs that are neighbours along k, so that it writes whole words even
+// where it transposes. Pairs are numbered so that neighbouring threads load 32 bytes or more in a run.
+fn place_of(pair: u32, runs_along_k: bool) -> Place {
+    if runs_along_k { return Place(pair % 4u * 8u, pair / 4u); }
+    return Place(pair / 4u % 16u * 2u, pair / 64u * 16u + pair % 4u * 4u);
+}
+
+// How far along k a pair's second quad starts after its first.
+const A_GAP = select(4u, 1u, TRANSPOSE_A);
+const B_GAP = select(1u, 4u, TRANSPOSE_B);
+
+#for operand, runs_along_k in [("a", not TRANSPOSE_A), ("b", TRANSPOSE_B)]
+fn stage_{{ operand }}(place: Place, first: vec4<f16>, second: vec4<f16>) {
+    let start = place.line * STRIDE + place.k;
+  #for i in range(4)
+    {{ operand }}_tile[start + {{ i }}u{{ "" if runs_along_k else " * STRIDE" }}] = first[{{ i }}];
+    {{ operand }}_tile[start + {{ i }}u{{ " + 4u" if runs_along_k else " * STRIDE + 1u" }}] = second[{{ i }}];
+  #endfor
+}
+
 #endfor
+// The corner of a subgroup's part of the tile, as (column, row).
+fn corner_of_part(subgroup: u32) -> vec2u {
+    return vec2u(subgroup / 2u * {{ part_columns }}u, subgroup % 2u * {{ part_rows }}u);
 }
 
-// As (column, row).
-fn corner_of_quarter(quarter: u32) -> vec2u {
-    return vec2u(quarter % 2u, quarter / 2u) * (TILE / 2u);
-}
-
-// Stores the four fragments in `finished`, each at `corner` within its own quarter.
-fn store_finished(corner: vec2u, thread: u32) {
+// Finishes and writes the subgroups' patches, each at `corner` within its own part.
+fn store_patches(corner: vec2u, thread: u32, is_inner_tile: bool) {
     workgroupBarrier();
-    for (var i = 4u * thread; i < 4u * SIDE * SIDE; i += 4u * THREADS) {
-        let to = corner + corner_of_quarter(i / (SIDE * SIDE)) + vec2u(i % SIDE, i / SIDE % SIDE);
-        store(to.y, to.x, vec4f(finished[i], finished[i + 1u], finished[i + 2u], finished[i + 3u]));
+#for q in patch_quads
+    let first_{{ q }} = 4u * (thread + {{ q }}u * THREADS);
+    let to_{{ q }} = corner + corner_of_part(first_{{ q }} / PATCH) + vec2u(first_{{ q }} % PATCH_COLUMNS, first_{{ q }} % PATCH / PATCH_COLUMNS);
+    let products_{{ q }} = vec4f(patches[first_{{ q }}], patches[first_{{ q }} + 1u], patches[first_{{ q }} + 2u], patches[first_{{ q }} + 3u]);
+#endfor
+    // The next patches overwrite these.
+    workgroupBarrier();
+    if is_inner_tile {
+        // With no branch between them, the loads share one wait.
+#for q in patch_quads
+        let results_{{ q }} = apply_epilogue(products_{{ q }}, epilogue_inputs(to_{{ q }}.y, to_{{ q }}.x));
+#endfor
+#for q in patch_quads
+        c[c_index(to_{{ q }}.y, to_{{ q }}.x)] = to_output(results_{{ q }});
+#endfor
+    } else {
+#for q in patch_quads
+        store(to_{{ q }}.y, to_{{ q }}.x, products_{{ q }});
+#endfor
     }
-    // The next fragments overwrite these.
-    workgroupBarrier();
 }
 
 @compute @workgroup_size(THREADS)
@@ -70,50 +109,110 @@ fn main(
 ) {
     let corner = group.xy * TILE;
     let depths = claim_depths(group);
-    let own = corner_of_quarter(subgroup % 4u);
-#for i in fragments
-  #for j in fragments
+    let last_round = (depths.end - 1u) / DEPTH * DEPTH;
+    let own = corner_of_part(subgroup % SUBGROUPS);
+#for i in rows
+  #for j in columns
     var sum_{{ i }}_{{ j }} = Sum();
   #endfor
 #endfor
 
-    for (var k = depths.first; k < depths.end; k += DEPTH) {
-        for (var element = 4u * thread; element < TILE * DEPTH; element += 4u * THREADS) {
-            stage(corner, k, element);
-        }
-        workgroupBarrier();
-        for (var step = 0u; step < DEPTH; step += SIDE) {
-#for j in fragments
-            let column_{{ j }} = own.x + {{ j }}u * SIDE;
-  #if TRANSPOSE_B
-            let b_{{ j }} = coopLoad<Right>(&b_tile[column_{{ j }} * B_STRIDE + step], B_STRIDE);
-  #else
-            let b_{{ j }} = coopLoadT<Right>(&b_tile[step * B_STRIDE + column_{{ j }}], B_STRIDE);
-  #endif
+    // Stage the last round, and find the first.
+#for q in pairs
+    let a_place_{{ q }} = place_of(thread + {{ q }}u * THREADS, !TRANSPOSE_A);
+    let b_place_{{ q }} = place_of(thread + {{ q }}u * THREADS, TRANSPOSE_B);
+    let a_row_{{ q }} = corner.y + a_place_{{ q }}.line;
+    let b_column_{{ q }} = corner.x + b_place_{{ q }}.line;
+  #for h in range(2)
+    let a_k_{{ q }}_{{ h }} = a_place_{{ q }}.k + {{ h }}u * A_GAP;
+    let a_edge_{{ q }}_{{ h }} = a_quad(a_row_{{ q }}, last_round + a_k_{{ q }}_{{ h }});
+    let a_last_{{ q }}_{{ h }} = a_index(a_row_{{ q }}, last_round + a_k_{{ q }}_{{ h }});
+    var a_next_{{ q }}_{{ h }} = a_index(a_row_{{ q }}, depths.first + a_k_{{ q }}_{{ h }});
+    let b_k_{{ q }}_{{ h }} = b_place_{{ q }}.k + {{ h }}u * B_GAP;
+    let b_edge_{{ q }}_{{ h }} = b_quad(last_round + b_k_{{ q }}_{{ h }}, b_column_{{ q }});
+    let b_last_{{ q }}_{{ h }} = b_index(last_round + b_k_{{ q }}_{{ h }}, b_column_{{ q }});
+    var b_next_{{ q }}_{{ h }} = b_index(depths.first + b_k_{{ q }}_{{ h }}, b_column_{{ q }});
+  #endfor
+    stage_a(a_place_{{ q }}, to_f16(a_edge_{{ q }}_0), to_f16(a_edge_{{ q }}_1));
+    stage_b(b_place_{{ q }}, to_f16(b_edge_{{ q }}_0), to_f16(b_edge_{{ q }}_1));
+    var row_sums_{{ q }} = a_edge_{{ q }}_0 + a_edge_{{ q }}_1;
 #endfor
-#for i in fragments
-            let row_{{ i }} = own.y + {{ i }}u * SIDE;
-  #if TRANSPOSE_A
-            let a_{{ i }} = coopLoad<Left>(&a_tile[step * A_STRIDE + row_{{ i }}], A_STRIDE);
-  #else
-            let a_{{ i }} = coopLoadT<Left>(&a_tile[row_{{ i }} * A_STRIDE + step], A_STRIDE);
-  #endif
-  #for j in fragments
-            sum_{{ i }}_{{ j }} = coopMultiplyAdd(a_{{ i }}, b_{{ j }}, sum_{{ i }}_{{ j }});
+
+    for (var k = depths.first; k <= last_round; k += DEPTH) {
+        workgroupBarrier();
+#for q in pairs
+  #for h in range(2)
+        let a_loaded_{{ q }}_{{ h }} = a[min(a_next_{{ q }}_{{ h }}, a_last_{{ q }}_{{ h }})];
+        let b_loaded_{{ q }}_{{ h }} = b_packed(min(b_next_{{ q }}_{{ h }}, b_last_{{ q }}_{{ h }}));
+        a_next_{{ q }}_{{ h }} += a_step(DEPTH);
+        b_next_{{ q }}_{{ h }} += b_step(DEPTH);
+  #endfor
+#endfor
+
+        for (var step = 0u; step < DEPTH; step += max(UNROLLED, SIDE)) {
+#for s in range(0, UNROLLED, SIDE)
+  #for j in columns
+            let b_{{ s }}_{{ j }} = coopLoad<Right>(&b_tile[(own.x + {{ j }}u * SIDE) * STRIDE + step + {{ s }}u], STRIDE);
+  #endfor
+  #for i in rows
+            let a_{{ s }}_{{ i }} = coopLoadT<Left>(&a_tile[(own.y + {{ i }}u * SIDE) * STRIDE + step + {{ s }}u], STRIDE);
+    #for j in columns
+            sum_{{ i }}_{{ j }} = coopMultiplyAdd(a_{{ s }}_{{ i }}, b_{{ s }}_{{ j }}, sum_{{ i }}_{{ j }});
+    #endfor
   #endfor
 #endfor
         }
-        // The next round overwrites tiles that slower subgroups may still be reading.
+
+        // What follows overwrites tiles that slower subgroups may still be reading.
         workgroupBarrier();
+#for q in pairs
+  #if F16_INPUT
+        stage_a(a_place_{{ q }}, a_loaded_{{ q }}_0, a_loaded_{{ q }}_1);
+  #else
+        stage_a(a_place_{{ q }}, to_f16(a_loaded_{{ q }}_0), to_f16(a_loaded_{{ q }}_1));
+  #endif
+  #if WEIGHT_FORMAT == 1
+        stage_b(b_place_{{ q }}, b_loaded_{{ q }}_0, b_loaded_{{ q }}_1);
+  #else
+        stage_b(b_place_{{ q }}, to_f16(b_unpack(b_loaded_{{ q }}_0)), to_f16(b_unpack(b_loaded_{{ q }}_1)));
+  #endif
+  #for h in range(2)
+        row_sums_{{ q }} = fma(vec4f(a_loaded_{{ q }}_{{ h }}), vec4f(f32(k < last_round)), row_sums_{{ q }});
+  #endfor
+#endfor
     }
 
+    let is_inner_tile = corner.y + TILE <= p.m && corner.x + TILE <= p.n;
     // naga can fail on a `coopStore` whose operands are computed in the call.
-    let slot = &finished[min(subgroup, 4u) * SIDE * SIDE];
-#for i in fragments
-  #for j in fragments
-    let done_{{ i }}_{{ j }} = sum_{{ i }}_{{ j }};
-    coopStoreT(done_{{ i }}_{{ j }}, slot, SIDE);
-    store_finished(corner + vec2u({{ j }}u, {{ i }}u) * SIDE, thread);
+    let own_patch = min(subgroup, SUBGROUPS) * PATCH;
+#for top in range(0, part_rows, 16)
+  #for left in range(0, part_columns, patch_columns)
+    #for down in range(0, 16, SIDE)
+      #for across in range(0, patch_columns, SIDE)
+    {
+        let fragment = sum_{{ (top + down) // SIDE }}_{{ (left + across) // SIDE }};
+        let destination = &patches[own_patch + {{ down }}u * PATCH_COLUMNS + {{ across }}u];
+        coopStoreT(fragment, destination, PATCH_COLUMNS);
+    }
+      #endfor
+    #endfor
+    store_patches(corner + vec2u({{ left }}u, {{ top }}u), thread, is_inner_tile);
   #endfor
 #endfor
+
+#if D_BIAS
+    // Every workgroup along a row of tiles has these sums, and the first one hands them in. They
+    // meet in `patches`, as [pair of k, row].
+  #for q in pairs
+    #for i in range(4)
+    patches[a_place_{{ q }}.k / 2u * TILE + a_place_{{ q }}.line + {{ i }}u] = row_sums_{{ q }}[{{ i }}];
+    #endfor
+  #endfor
+    workgroupBarrier();
+    for (var line = thread; line < TILE && group.x == 0u; line += THREADS) {
+        var total = 0.0;
+        for (var pair = 0u; pair < DEPTH / 2u; pair++) { total += patches[pair * TILE + line]; }
+        add_to_d_bias(corner.y + line, total);
+    }
+#endif
 }

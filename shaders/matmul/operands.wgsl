@@ -3,37 +3,44 @@
 #include "matmul/epilogue.wgsl"
 #from "common/weights.wgsl" import declare_weights
 
-@group(0) @binding(1) var<storage, read> a: array<vec4f>;
+@group(0) @binding(1) var<storage, read> a: array<vec4<Input>>;
 {{ declare_weights("b", 2) }}
-
-// An Operand is a quad in the precision that it is multiplied from. Sums are always f32.
-#if HALF
-alias Operand = vec4<f16>;
-fn operand(quad: vec4f) -> Operand { return to_f16(quad); }
-#else
-alias Operand = vec4f;
-fn operand(quad: vec4f) -> Operand { return quad; }
-#endif
 
 // A 4×4 piece of a matrix: block[i] is its row i.
 alias Block = mat4x4f;
 
 // Reads past an edge are moved inside it. Along m and n they feed outputs that are never stored;
-// along k they would enter a sum, so the callers replace them with zero.
-fn clamped(view: View, row: u32, column: u32, size: vec2u) -> u32 {
-    return quad_at(view, min(row, size.x - 1u), min(column, size.y - 1u) & ~3u);
+// along k they would enter a sum, so `a_quad` and `b_quad` replace them with zero.
+fn clamped(view: View, first_row: u32, row: u32, column: u32, size: vec2u) -> u32 {
+    return quad_at(view, first_row + min(row, size.x - 1u), min(column, size.y - 1u) & ~3u);
 }
 
-// The quad of the buffer that holds element (row, k) of A. It runs along k unless transposed.
+// The index of the quad that holds element (row, k) of A. It runs along k unless transposed.
+fn a_index(row: u32, k: u32) -> u32 {
+    if TRANSPOSE_A { return clamped(p.a, first_rows.x, k, row, vec2u(p.k, p.m)); }
+    return clamped(p.a, first_rows.x, row, k, vec2u(p.m, p.k));
+}
+
+// The index of the quad that holds element (k, column) of B. It runs along k if transposed.
+fn b_index(k: u32, column: u32) -> u32 {
+    if TRANSPOSE_B { return clamped(p.b, first_rows.y, column, k, vec2u(p.n, p.k)); }
+    return clamped(p.b, first_rows.y, k, column, vec2u(p.k, p.n));
+}
+
+// How far those indices move when k grows by `depth`, a multiple of four.
+fn a_step(depth: u32) -> u32 { return select(1u, p.a.y, TRANSPOSE_A) * (depth / 4u); }
+fn b_step(depth: u32) -> u32 { return select(p.b.y, 1u, TRANSPOSE_B) * (depth / 4u); }
+
 fn a_quad(row: u32, k: u32) -> vec4f {
-    if TRANSPOSE_A { return select(vec4f(), a[clamped(p.a, k, row, vec2u(p.k, p.m))], k < p.k); }
-    return zero_outside(a[clamped(p.a, row, k, vec2u(p.m, p.k))], k & ~3u, p.k);
+    let quad = vec4f(a[a_index(row, k)]);
+    if TRANSPOSE_A { return select(vec4f(), quad, k < p.k); }
+    return zero_outside(quad, k & ~3u, p.k);
 }
 
-// The quad of the buffer that holds element (k, column) of B. It runs along k if transposed.
 fn b_quad(k: u32, column: u32) -> vec4f {
-    if TRANSPOSE_B { return zero_outside(b_weights(clamped(p.b, column, k, vec2u(p.n, p.k))), k & ~3u, p.k); }
-    return select(vec4f(), b_weights(clamped(p.b, k, column, vec2u(p.k, p.n))), k < p.k);
+    let quad = b_weights(b_index(k, column));
+    if TRANSPOSE_B { return zero_outside(quad, k & ~3u, p.k); }
+    return select(vec4f(), quad, k < p.k);
 }
 
 // The block of A whose corner is (row, k), both multiples of four.

@@ -8,14 +8,7 @@
 #set rows = range(TILE_ROWS // 4)
 #set columns = range(THREAD_COLUMNS // 4)
 
-fn rounded(block: Block) -> Block {
-#if HALF
-    // Mesa drops a plain conversion to f16 and back.
-    return Block({% for i in range(4) %}quantizeToF16(vec4f(operand(block[{{ i }}]))), {% endfor %});
-#else
-    return block;
-#endif
-}
+const WRITES_D_BIAS = true;
 
 @compute @workgroup_size(TILE_COLUMNS / THREAD_COLUMNS)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
@@ -29,10 +22,10 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
 
     for (var k = 0u; k < p.k; k += 4u) {
 #for j in columns
-        let b_{{ j }} = rounded(b_block(k, column + {{ 4 * j }}u));
+        let b_{{ j }} = b_block(k, column + {{ 4 * j }}u);
 #endfor
 #for i in rows
-        let a_{{ i }} = rounded(a_block(row + {{ 4 * i }}u, k));
+        let a_{{ i }} = a_block(row + {{ 4 * i }}u, k);
   #for j in columns
         sum_{{ i }}_{{ j }} = multiply_add(a_{{ i }}, b_{{ j }}, sum_{{ i }}_{{ j }});
   #endfor
@@ -44,4 +37,14 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     store_block(row + {{ 4 * i }}u, column + {{ 4 * j }}u, sum_{{ i }}_{{ j }});
   #endfor
 #endfor
+
+#if D_BIAS
+    // In the loop above, every thread of every workgroup would compute these same sums.
+    if group.x > 0u || thread >= TILE_ROWS / 4u { return; }
+    var row_sums = vec4f();
+    for (var k = 0u; k < p.k; k++) { row_sums += a_quad(row + 4u * thread, k); }
+  #for i in range(4)
+    add_to_d_bias(row + 4u * thread + {{ i }}u, row_sums[{{ i }}]);
+  #endfor
+#endif
 }

@@ -1,57 +1,65 @@
 // Matmul through shared tiles and register blocks, the layout that suits GPUs. See contract.wgsl
 // for the contract.
 //
-// A workgroup owns TILE_ROWS × TILE_COLUMNS outputs and a thread THREAD_ROWS × THREAD_COLUMNS.
-// For each DEPTH of k, the workgroup stages both operands in shared memory with k outermost. A
-// thread then adds one outer product per k, from a few quads that each feed many multiply-adds.
-// Its 4×4 blocks lie a whole row of threads apart, so neighbours touch neighbouring quads.
+// A workgroup owns TILE_ROWS × TILE_COLUMNS outputs and a thread THREAD_ROWS × THREAD_COLUMNS. Each
+// round stages DEPTH of k from both operands in shared memory, with k outermost. A thread then adds
+// one outer product per k, from a few quads that each feed many multiply-adds. Its 4×4 blocks lie a
+// whole row of threads apart, so neighbours touch neighbouring quads.
 //
-// The next round's operands are fetched into registers before this round's arithmetic, which hides
-// the wait for memory. With two BUFFERS the rounds take turns in them, and need one barrier each.
+// The next round's operands are loaded into registers before this round's arithmetic, and nothing
+// looks at them until after it, which hides the wait for memory. So the loop can have no edge mask:
+// the last round of k, the only one that may be short, is summed first.
 #include "matmul/operands.wgsl"
 #set rows = range(THREAD_ROWS // 4)
 #set columns = range(THREAD_COLUMNS // 4)
 #set threads = TILE_ROWS * TILE_COLUMNS // (THREAD_ROWS * THREAD_COLUMNS)
-#set fetches = range(((TILE_ROWS + TILE_COLUMNS) * DEPTH // 16 + threads - 1) // threads)
+#set a_quads = range(TILE_ROWS * DEPTH // 4 // threads)
+#set b_quads = range(TILE_COLUMNS * DEPTH // 4 // threads)
+
+const WRITES_D_BIAS = true;
+const TAKES_BATCHES = true;
 
 const ACROSS = TILE_COLUMNS / THREAD_COLUMNS;
 const DOWN = TILE_ROWS / THREAD_ROWS;
-// A round's operands are numbered in 4×4 blocks, A's first.
-const A_BLOCKS = TILE_ROWS * DEPTH / 16u;
-const BLOCKS = A_BLOCKS + TILE_COLUMNS * DEPTH / 16u;
+const THREADS = ACROSS * DOWN;
+const_assert THREADS % (TILE_ROWS / 4u) == 0u;
 
-// Indexed [k][quad of rows or columns]. The extra quad spreads writes over the memory banks.
-var<workgroup> a_tile: array<array<Operand, TILE_ROWS / 4u + 1u>, BUFFERS * DEPTH>;
-var<workgroup> b_tile: array<array<Operand, TILE_COLUMNS / 4u + 1u>, BUFFERS * DEPTH>;
+// [k, row] and [k, column]. The padding spreads a transposing write over the memory banks, and the
+// arrays are flat because Mesa trims the padding off nested ones.
+const A_STRIDE = TILE_ROWS + 4u;
+const B_STRIDE = TILE_COLUMNS + 4u;
+var<workgroup> a_tile: array<f32, DEPTH * A_STRIDE>;
+var<workgroup> b_tile: array<f32, DEPTH * B_STRIDE>;
 
-// Where a block lies in its tile, as (k, quad). Numbers run the way memory does.
-fn place(block: u32) -> vec2u {
-    let is_a = block < A_BLOCKS;
-    let number = select(block - A_BLOCKS, block, is_a);
-    if select(TRANSPOSE_B, !TRANSPOSE_A, is_a) { return vec2u(number % (DEPTH / 4u) * 4u, number / (DEPTH / 4u)); }
-    let quads = select(TILE_COLUMNS, TILE_ROWS, is_a) / 4u;
-    return vec2u(number / quads * 4u, number % quads);
+// Where a quad starts in a tile. Its `line` is a row of A or a column of B.
+struct Place { k: u32, line: u32 }
+
+// Quads are numbered the way that memory runs, so that neighbouring threads load neighbours.
+fn place_of(quad: u32, lines: u32, runs_along_k: bool) -> Place {
+    if runs_along_k { return Place(quad % (DEPTH / 4u) * 4u, quad / (DEPTH / 4u)); }
+    return Place(quad / (lines / 4u), quad % (lines / 4u) * 4u);
 }
 
-// A block of the round at k, with a row for each k.
-fn fetch(corner: vec2u, k: u32, block: u32) -> Block {
-    let to = place(block);
-    if block < A_BLOCKS { return transpose(a_block(corner.y + 4u * to.y, k + to.x)); }
-    if block < BLOCKS { return b_block(k + to.x, corner.x + 4u * to.y); }
-    return Block();
+fn stage_a(place: Place, quad: vec4f) {
+#for i in range(4)
+    a_tile[place.k * A_STRIDE + place.line + {{ i }}u * select(A_STRIDE, 1u, TRANSPOSE_A)] = quad[{{ i }}];
+#endfor
 }
 
-fn stage(first_line: u32, block: u32, fetched: Block) {
-    let to = place(block) + vec2u(first_line, 0u);
-    if block < A_BLOCKS {
+fn stage_b(place: Place, quad: vec4f) {
 #for i in range(4)
-        a_tile[to.x + {{ i }}u][to.y] = operand(fetched[{{ i }}]);
+    b_tile[place.k * B_STRIDE + place.line + {{ i }}u * select(1u, B_STRIDE, TRANSPOSE_B)] = quad[{{ i }}];
 #endfor
-    } else if block < BLOCKS {
-#for i in range(4)
-        b_tile[to.x + {{ i }}u][to.y] = operand(fetched[{{ i }}]);
-#endfor
-    }
+}
+
+fn staged_a(k: u32, row: u32) -> vec4f {
+    let first = k * A_STRIDE + row;
+    return vec4f(a_tile[first], a_tile[first + 1u], a_tile[first + 2u], a_tile[first + 3u]);
+}
+
+fn staged_b(k: u32, column: u32) -> vec4f {
+    let first = k * B_STRIDE + column;
+    return vec4f(b_tile[first], b_tile[first + 1u], b_tile[first + 2u], b_tile[first + 3u]);
 }
 
 fn add_outer_product(left: vec4f, right: vec4f, total: Block) -> Block {
@@ -63,51 +71,122 @@ fn add_outer_product(left: vec4f, right: vec4f, total: Block) -> Block {
     );
 }
 
-@compute @workgroup_size(ACROSS * DOWN)
+// Applies the epilogue to a block that lies wholly inside C.
+fn finish_block(row: u32, column: u32, products: Block) -> Block {
+    return Block({% for i in range(4) %}apply_epilogue(products[{{ i }}], epilogue_inputs(row + {{ i }}u, column)), {% endfor %});
+}
+
+fn write_inner_block(row: u32, column: u32, results: Block) {
+#for i in range(4)
+    c[c_index(row + {{ i }}u, column)] = to_output(results[{{ i }}]);
+#endfor
+}
+
+@compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-    let corner = group.xy * vec2u(TILE_COLUMNS, TILE_ROWS);
+    let first_row = group.y * TILE_ROWS;
+    let first_column = group.x * TILE_COLUMNS;
     let depths = claim_depths(group);
-    let x = thread % ACROSS;
-    let y = thread / ACROSS;
+    let last_round = (depths.end - 1u) / DEPTH * DEPTH;
+    // The corner of this thread's first block, within the tile.
+    let row = thread / ACROSS * 4u;
+    let column = thread % ACROSS * 4u;
 #for i in rows
   #for j in columns
     var sum_{{ i }}_{{ j }} = Block();
   #endfor
 #endfor
-#for f in fetches
-    var fetched_{{ f }} = fetch(corner, depths.first, thread + {{ f * threads }}u);
+    // With D_BIAS, all of a thread's quads of A are of the same four rows.
+    var row_sums = vec4f();
+
+    // Stage the last round, and find the first.
+#for q in a_quads
+    let a_place_{{ q }} = place_of(thread + {{ q }}u * THREADS, TILE_ROWS, !TRANSPOSE_A);
+    let a_edge_{{ q }} = a_quad(first_row + a_place_{{ q }}.line, last_round + a_place_{{ q }}.k);
+    stage_a(a_place_{{ q }}, a_edge_{{ q }});
+    row_sums += a_edge_{{ q }};
+    let a_last_{{ q }} = a_index(first_row + a_place_{{ q }}.line, last_round + a_place_{{ q }}.k);
+    var a_next_{{ q }} = a_index(first_row + a_place_{{ q }}.line, depths.first + a_place_{{ q }}.k);
+#endfor
+#for q in b_quads
+    let b_place_{{ q }} = place_of(thread + {{ q }}u * THREADS, TILE_COLUMNS, TRANSPOSE_B);
+    stage_b(b_place_{{ q }}, b_quad(last_round + b_place_{{ q }}.k, first_column + b_place_{{ q }}.line));
+    let b_last_{{ q }} = b_index(last_round + b_place_{{ q }}.k, first_column + b_place_{{ q }}.line);
+    var b_next_{{ q }} = b_index(depths.first + b_place_{{ q }}.k, first_column + b_place_{{ q }}.line);
 #endfor
 
-    for (var k = depths.first; k < depths.end; k += DEPTH) {
-        let first_line = k % (BUFFERS * DEPTH);
-#for f in fetches
-        stage(first_line, thread + {{ f * threads }}u, fetched_{{ f }});
-#endfor
+    // A trip multiplies the round that is staged, and stages the round at k. The final trip stages
+    // the last round again, to no use: behind a branch, compilers would delay the loads until then.
+    for (var k = depths.first; k <= last_round; k += DEPTH) {
         workgroupBarrier();
-        if k + DEPTH < depths.end {
-#for f in fetches
-            fetched_{{ f }} = fetch(corner, k + DEPTH, thread + {{ f * threads }}u);
+#for q in a_quads
+        let a_loaded_{{ q }} = a[min(a_next_{{ q }}, a_last_{{ q }})];
+        a_next_{{ q }} += a_step(DEPTH);
 #endfor
-        }
-        for (var step = 0u; step < DEPTH; step++) {
-#for j in columns
-            let b_{{ j }} = vec4f(b_tile[first_line + step][x + {{ j }}u * ACROSS]);
+#for q in b_quads
+        let b_loaded_{{ q }} = b_packed(min(b_next_{{ q }}, b_last_{{ q }}));
+        b_next_{{ q }} += b_step(DEPTH);
 #endfor
-#for i in rows
-            let a_{{ i }} = vec4f(a_tile[first_line + step][y + {{ i }}u * DOWN]);
+
+        for (var step = 0u; step < DEPTH; step += UNROLLED) {
+#for s in range(UNROLLED)
   #for j in columns
-            sum_{{ i }}_{{ j }} = add_outer_product(a_{{ i }}, b_{{ j }}, sum_{{ i }}_{{ j }});
+            let b_{{ s }}_{{ j }} = staged_b(step + {{ s }}u, column + {{ 4 * j }}u * ACROSS);
+  #endfor
+  #for i in rows
+            let a_{{ s }}_{{ i }} = staged_a(step + {{ s }}u, row + {{ 4 * i }}u * DOWN);
+    #for j in columns
+            sum_{{ i }}_{{ j }} = add_outer_product(a_{{ s }}_{{ i }}, b_{{ s }}_{{ j }}, sum_{{ i }}_{{ j }});
+    #endfor
   #endfor
 #endfor
         }
-        // With one buffer, the next round overwrites what slower threads may still be reading. With
-        // two that is the round after, and the next round's barrier stands between.
-        if BUFFERS == 1u { workgroupBarrier(); }
+
+        // What follows overwrites tiles that slower threads may still be reading.
+        workgroupBarrier();
+#for q in a_quads
+        stage_a(a_place_{{ q }}, vec4f(a_loaded_{{ q }}));
+        row_sums = fma(vec4f(a_loaded_{{ q }}), vec4f(f32(k < last_round)), row_sums);
+#endfor
+#for q in b_quads
+        stage_b(b_place_{{ q }}, b_unpack(b_loaded_{{ q }}));
+#endfor
     }
 
+    let is_inner_tile = first_row + TILE_ROWS <= p.m && first_column + TILE_COLUMNS <= p.n;
+#for i in rows
+    let row_{{ i }} = first_row + row + {{ 4 * i }}u * DOWN;
+#endfor
+#for j in columns
+    let column_{{ j }} = first_column + column + {{ 4 * j }}u * ACROSS;
+#endfor
+    if is_inner_tile {
+        // With no branch between them, the loads for a whole row of blocks share one wait.
 #for i in rows
   #for j in columns
-    store_block(corner.y + 4u * (y + {{ i }}u * DOWN), corner.x + 4u * (x + {{ j }}u * ACROSS), sum_{{ i }}_{{ j }});
+        let finished_{{ i }}_{{ j }} = finish_block(row_{{ i }}, column_{{ j }}, sum_{{ i }}_{{ j }});
+  #endfor
+  #for j in columns
+        write_inner_block(row_{{ i }}, column_{{ j }}, finished_{{ i }}_{{ j }});
   #endfor
 #endfor
+    } else {
+#for i in rows
+  #for j in columns
+        store_block(row_{{ i }}, column_{{ j }}, sum_{{ i }}_{{ j }});
+  #endfor
+#endfor
+    }
+
+#if D_BIAS
+    // Every workgroup along a row of tiles has these sums, and the first one hands them in.
+    workgroupBarrier();
+    stage_a(a_place_0, row_sums);
+    workgroupBarrier();
+    for (var line = thread; line < TILE_ROWS && group.x == 0u; line += THREADS) {
+        var total = 0.0;
+        for (var k = 0u; k < THREADS / (TILE_ROWS / 4u); k++) { total += a_tile[k * A_STRIDE + line]; }
+        add_to_d_bias(first_row + line, total);
+    }
+#endif
 }

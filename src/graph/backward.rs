@@ -2,9 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::norm_gradients::NormGradients;
 use super::store::Shard;
 use super::{Parameter, Store};
 use crate::gpu::Buffer;
+use crate::kernels::activation::Activation;
 use crate::kernels::{Device, Matrix, Recorder};
 
 pub(super) struct Backward<'a> {
@@ -12,6 +14,9 @@ pub(super) struct Backward<'a> {
     pub weights: &'a Store,
     pub gradients: &'a Store,
     pub loss_scale: Matrix,
+    pub norm_gradients: NormGradients,
+    /// The activation that each of these tensors came out of, and the values that give its slope.
+    activations: HashMap<usize, (Activation, Matrix)>,
     /// The buffers of tensors that depend on nothing that is trained, and so need no gradient.
     frozen: HashSet<usize>,
     /// A tensor's gradient lies at the same place in a twin of its buffer.
@@ -30,6 +35,8 @@ impl<'a> Backward<'a> {
             weights,
             gradients,
             loss_scale,
+            norm_gradients: NormGradients::default(),
+            activations: HashMap::new(),
             frozen: HashSet::new(),
             twins: HashMap::new(),
         }
@@ -62,6 +69,17 @@ impl<'a> Backward<'a> {
         self.twins.get(&tensor.buffer.id()).map(|twin| tensor.in_buffer(twin))
     }
 
+    /// Says that `tensor` came out of an activation, whose slope is taken at `slope_at`. The products
+    /// that read it then apply that slope, and it receives the gradient of the activation's input.
+    pub fn mark_activated(&mut self, tensor: &Matrix, activation: Activation, slope_at: &Matrix) {
+        self.activations.insert(tensor.buffer.id(), (activation, slope_at.clone()));
+    }
+
+    /// What [`mark_activated`](Self::mark_activated) said of `tensor`.
+    pub fn activation_of(&self, tensor: &Matrix) -> Option<(Activation, Matrix)> {
+        self.activations.get(&tensor.buffer.id()).cloned()
+    }
+
     /// Where the gradient of `tensor` goes. If it has [`received`](Self::received) one already,
     /// the caller must add to it.
     pub fn destination(&mut self, tensor: &Matrix) -> Matrix {
@@ -77,6 +95,7 @@ impl<'a> Backward<'a> {
     /// the last to use its input.
     pub fn first_destination(&mut self, tensor: &Matrix) -> Matrix {
         assert!(self.received(tensor).is_none(), "a gradient would be overwritten");
+        assert!(self.activation_of(tensor).is_none(), "only a product applies a slope");
         self.destination(tensor)
     }
 }

@@ -6,6 +6,9 @@
 mod adapters;
 mod backward;
 mod batch;
+mod fusion;
+mod mixed_precision;
+mod norm_gradients;
 mod operations;
 mod packed;
 mod parameters;
@@ -15,6 +18,8 @@ mod store;
 pub(crate) use adapters::Adapters;
 use backward::Backward;
 pub(crate) use batch::{Batch, Tokens};
+use fusion::Fusions;
+use mixed_precision::F16Copies;
 pub(crate) use operations::{Cache, Heads, NormWeights, TokenEmbedding};
 pub(crate) use packed::{CachedToken, Packed, Span};
 pub(crate) use parameters::{Description, Init, Parameter, Parameters, Scope};
@@ -24,7 +29,7 @@ pub(crate) use store::Store;
 pub(crate) use crate::kernels::activation::Activation;
 pub(crate) use crate::kernels::attention::{Mask, SentenceLengths};
 pub(crate) use crate::kernels::embed::{START, Sinusoids};
-use crate::kernels::{Count, Device, Dropout, Matrix, Recorder, Side};
+use crate::kernels::{Count, Device, Dropout, Matrix, Recorder, Side, WeightFormat};
 
 /// Activations, `[tokens, width]`.
 #[derive(Clone)]
@@ -57,6 +62,10 @@ pub(crate) struct Graph<'a> {
     tape: Vec<Derivative>,
     dropout: Dropout,
     recomputes: bool,
+    /// Present in mixed-precision training.
+    f16_copies: Option<F16Copies>,
+    /// Present in decoding.
+    fusions: Option<Fusions>,
     /// Where wanted, the weights of each attention from one side to the other.
     cross_attention_weights: Option<Vec<Tensor>>,
 }
@@ -72,6 +81,8 @@ impl<'a> Graph<'a> {
             tape: Vec::new(),
             dropout: Dropout::default(),
             recomputes: false,
+            f16_copies: None,
+            fusions: None,
             cross_attention_weights: None,
         }
     }
@@ -85,16 +96,21 @@ impl<'a> Graph<'a> {
         loss_scale: Matrix,
         dropout: f32,
     ) -> Self {
-        Self {
+        let mut graph = Self {
             backward: Some(Backward::new(device, weights, gradients, loss_scale)),
             dropout: Dropout { rate: dropout, site: 0 },
             ..Self::inference(device, weights)
+        };
+        if device.activation_format == WeightFormat::F16 {
+            graph.f16_copies = Some(F16Copies::new(&mut graph.recorder, weights));
         }
+        graph
     }
 
     /// Also builds the kernels that suit a run with only a few live rows.
     pub fn for_few_rows(mut self) -> Self {
         self.recorder.may_have_few_rows = true;
+        self.fusions = Some(Fusions::default());
         self
     }
 
@@ -130,8 +146,12 @@ impl<'a> Graph<'a> {
 
     /// Appends the backward pass, if training, and assigns buffers.
     pub fn plan(mut self, batch: &Batch) -> Plan {
+        if let Some(fusions) = self.fusions {
+            fusions.apply(&mut self.recorder);
+        }
         if let Some(mut backward) = self.backward {
             self.tape.into_iter().rev().for_each(|derivative| derivative(&mut backward));
+            backward.norm_gradients.finish(&mut backward.recorder);
             self.recorder.append(backward.recorder);
         }
         Plan::new(self.recorder, batch.upload_words())

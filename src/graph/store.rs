@@ -97,10 +97,14 @@ impl Store {
         })
     }
 
-    /// Another store with the same layout.
+    /// Another f32 store with the same layout.
     pub fn twin(&self) -> Self {
+        self.twin_as(WeightFormat::F32)
+    }
+
+    pub(super) fn twin_as(&self, format: WeightFormat) -> Self {
         let slabs =
-            self.slabs.iter().map(|slab| slab.in_buffer(&Buffer::declare(slab.buffer.words())));
+            self.slabs.iter().map(|slab| Matrix::declare_as(format, slab.rows, slab.columns));
         Self {
             slabs: slabs.collect(),
             holds_projections: self.holds_projections.clone(),

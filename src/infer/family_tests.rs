@@ -60,13 +60,9 @@ fn expected(family: &str) -> Expected {
     serde_json::from_slice(&std::fs::read(folder(family).join("expected.json")).unwrap()).unwrap()
 }
 
-fn load(family: &str, weights: WeightFormat) -> Translator {
-    Translator::load_with(
-        &Device::for_tests(),
-        folder(family),
-        &LoadOptions { weights, ..Default::default() },
-    )
-    .unwrap()
+fn load(device: &Device, family: &str, weights: WeightFormat) -> Translator {
+    Translator::load_with(device, folder(family), &LoadOptions { weights, ..Default::default() })
+        .unwrap()
 }
 
 /// The logits of all the family's pairs in one batch, and those of `transformers`.
@@ -79,7 +75,10 @@ fn logits(family: &str, weights: WeightFormat) -> (Vec<f32>, Vec<f32>) {
     };
     let (examples, outputs): (Vec<_>, Vec<_>) =
         expected(family).forward.into_iter().map(pair).unzip();
-    (full_logits(&load(family, weights).model.network, &examples), outputs.concat())
+    (
+        full_logits(&load(&Device::for_tests(), family, weights).model.network, &examples),
+        outputs.concat(),
+    )
 }
 
 #[test]
@@ -126,8 +125,19 @@ fn hidden_states_match() {
 
 #[test]
 fn generated_tokens_scores_and_streams_match() {
-    for family in GENERATORS {
-        let (mut translator, runs) = (load(family, WeightFormat::F32), expected(family).generate);
+    assert_generation_matches(&Device::for_tests(), &GENERATORS);
+}
+
+/// A GPU fuses a step's norms and cache stores into its projections, for post-norm and pre-norm.
+#[test]
+fn generation_matches_with_the_variants_that_gpus_get() {
+    assert_generation_matches(&Device::for_tests().as_hardware(), &["bart", "flan_t5", "gpt2"]);
+}
+
+fn assert_generation_matches(device: &Device, families: &[&str]) {
+    for &family in families {
+        let mut translator = load(device, family, WeightFormat::F32);
+        let runs = expected(family).generate;
         assert!(runs.len() >= 2);
         for Generate { options: theirs, prefix, cases } in runs {
             let tokenizer = translator.model.tokenizers.source.clone();

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::WeightFormat::{self, F16, F32};
 use super::array::Array;
 use super::operation::only_naive;
 use super::shader::shader;
@@ -17,7 +18,7 @@ pub(crate) const OPERATION: Operation = Operation {
     preferred: only_naive,
     cases,
     benchmark: Benchmark::of_rows(
-        |shape| case([shape.sizes[0], shape.sizes[1]], Activation::Relu, false),
+        |shape| case([shape.sizes[0], shape.sizes[1]], Activation::Relu, false, F32),
         |shape| Cost::of_matrices(5, shape),
     ),
 };
@@ -61,7 +62,7 @@ impl Elementwise {
         recorder.push(self.finish(launch.reads(bias).writes(output), output));
     }
 
-    /// The gradient of an `input` that already holds its bias. ReLU's output serves as its input too.
+    /// The gradient of an `input` that already holds its bias. All three are stored alike.
     pub fn backward(
         self,
         recorder: &mut Recorder,
@@ -84,6 +85,8 @@ impl Elementwise {
         Launch::new(recorder.choose_for(&OPERATION, output), shader)
             .constant("ACTIVATION", self.activation as usize)
             .switch("GATED", input.columns > output.columns)
+            .input_format(input)
+            .output_format(output)
             .reads(input)
             .and_view(&input.slice_columns(output.columns, output.columns))
     }
@@ -111,22 +114,29 @@ impl Activation {
 
 fn cases() -> Vec<Case> {
     vec![
-        case([7, 13], Activation::Relu, false),
-        case([1, 1], Activation::None, false),
-        case([33, 130], Activation::Gelu, false),
-        case([33, 128], Activation::GeluTanh, true),
-        case([9, 12], Activation::Silu, true),
+        case([7, 13], Activation::Relu, false, F32),
+        case([1, 1], Activation::None, false, F32),
+        case([33, 130], Activation::Gelu, false, F32),
+        case([33, 128], Activation::GeluTanh, true, F32),
+        case([9, 12], Activation::Silu, true, F32),
+        case([9, 20], Activation::Gelu, true, F16),
     ]
 }
 
-fn case([length, columns]: [usize; 2], activation: Activation, gated: bool) -> Case {
+fn case(
+    [length, columns]: [usize; 2],
+    activation: Activation,
+    gated: bool,
+    format: WeightFormat,
+) -> Case {
     let mut case = Case::new(format!("{length}x{columns} {activation:?}"));
     let (rows, inputs) =
         (case.live_rows(Side::Target, length), if gated { 2 * columns } else { columns });
     // Mostly small, with a few past where `tanh` overflows.
-    let input = case.input_with(rows, inputs, |x| 3.0 * x + 60.0 * x.powi(15));
-    let (d_output, output, d_input) =
-        (case.input(rows, columns), case.output(rows, columns), case.output(rows, inputs));
+    let input = case.input_as(format, rows, inputs, |x| 3.0 * x + 60.0 * x.powi(15));
+    let d_output = case.input_as(format, rows, columns, |x| x);
+    let output = case.output_as(format, rows, columns);
+    let d_input = case.output_as(format, rows, inputs);
 
     let dropout = Dropout { rate: if activation == Activation::Relu { 0.0 } else { 0.2 }, site: 1 };
     let (operation, step) = (Elementwise { activation, scale: 0.75, dropout }, case.step);

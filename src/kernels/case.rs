@@ -24,6 +24,8 @@ pub(crate) struct Case {
     pub random: ChaCha8Rng,
     /// Whether an operand is f16 in memory, as in mixed precision.
     pub stores_f16: bool,
+    /// Whether `bench --shader` asks it of a user's shader, which is only timed on plain f32 work.
+    pub is_for_user_shaders: bool,
     pub(super) program: Box<dyn Fn(&mut Recorder)>,
     pub(super) contents: Vec<(Buffer, Vec<u32>)>,
     pub(super) expectations: Vec<Expectation>,
@@ -65,6 +67,7 @@ impl Case {
             },
             random: ChaCha8Rng::seed_from_u64(1),
             stores_f16: false,
+            is_for_user_shaders: true,
             contents: Vec::new(),
             expectations: Vec::new(),
         }
@@ -179,6 +182,7 @@ impl Case {
         if format == WeightFormat::F16 {
             contents = format.pack(bytemuck::cast_slice(&contents));
             self.stores_f16 = true;
+            self.is_for_user_shaders = false;
         }
         let buffer = Buffer::declare(contents.len());
         contents.resize(buffer.words(), POISON);

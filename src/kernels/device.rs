@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::driver_cache::DriverCache;
 use super::operation::Target;
-use super::{Need, Operation, Pins, Variant};
+use super::{Need, Operation, Pins, Variant, WeightFormat};
 use crate::error::{Error, Result};
 use crate::gpu::{Adapter, AdapterKind, Gpu};
 
@@ -36,7 +36,8 @@ pub enum Precision {
     /// Everything in 32-bit floats.
     #[default]
     F32,
-    /// Matmul's operands are rounded to f16, and the loss is scaled to suit. All else is f32.
+    /// Matmul's operands and the activations that the backward pass reads are f16, and the loss is
+    /// scaled to suit. Master weights, sums, softmax and the residual stream are f32.
     Mixed,
 }
 
@@ -48,6 +49,8 @@ pub struct Device {
     pub(crate) target: Target,
     pub(crate) forced: BTreeMap<&'static str, &'static Variant>,
     pub(crate) pins: Arc<Pins>,
+    /// How training stores matmul's operands, and the activations that it keeps.
+    pub(crate) activation_format: WeightFormat,
     /// Whether programs leave the GPU to the desktop between short submissions.
     pub(crate) gentle: bool,
     /// Whether shaders keep wgpu's bounds checks.
@@ -91,6 +94,9 @@ impl Device {
     fn on(gpu: Gpu, options: &DeviceOptions) -> Result<Self> {
         let forced = options.variants.iter().map(|(operation, variant)| {
             let operation = Operation::named(operation)?;
+            if let Some(successor) = operation.successor_of(variant) {
+                log::warn!("{}={variant} has been replaced by {successor}", operation.name);
+            }
             Ok((operation.name, operation.variant(variant)?))
         });
         let forced: BTreeMap<_, _> = forced.collect::<Result<_>>()?;
@@ -119,6 +125,7 @@ impl Device {
             target,
             forced,
             pins: Arc::default(),
+            activation_format: WeightFormat::F32,
             gentle: false,
             guarded: false,
         })
@@ -132,6 +139,7 @@ impl Device {
             cache: Arc::default(),
             forced: BTreeMap::new(),
             pins: Arc::default(),
+            activation_format: WeightFormat::F32,
             gentle: false,
             guarded: false,
             wary: false,
@@ -170,7 +178,10 @@ impl Device {
         let mut device = self.clone();
         match precision {
             Precision::F32 => {}
-            Precision::Mixed if self.adapter().has("f16") => device.target.half = true,
+            Precision::Mixed if self.adapter().has("f16") => {
+                device.target.half = true;
+                device.activation_format = WeightFormat::F16;
+            }
             Precision::Mixed => {
                 log::warn!("this adapter lacks {}, so the precision is f32", Need::F16)
             }

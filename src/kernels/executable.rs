@@ -50,6 +50,11 @@ impl Executable {
         self.replay.run(self.device.gpu(), uploads, &self.arguments)
     }
 
+    #[cfg(test)]
+    pub fn launches(&self) -> &[Launch] {
+        &self.launches
+    }
+
     fn prepare(&mut self, step: &Step) {
         self.arguments.clear();
         self.arguments.extend(self.launches.iter().map(|launch| launch.arguments(step)));

@@ -23,6 +23,7 @@ pub(crate) const OPERATION: Operation = Operation {
         hardware_shapes: &["8192x256x128", "4096x2048x512"],
         software_shapes: &["1024x256x128"],
         case: |shape| case([0, 1, 2].map(|index| shape.sizes[index]), Activation::Relu),
+        mixed_case: None,
         cost: |shape| -> Cost { (matmul::OPERATION.benchmark.cost)(shape) },
     },
 };
@@ -40,10 +41,10 @@ pub(crate) fn record(
     if activation == Activation::None
         || recorder.choose(&OPERATION, shape).variant.constant("FUSED").is_some()
     {
-        let epilogue = Epilogue { bias, accumulate: false, activation };
+        let epilogue = Epilogue { bias, activation, ..Epilogue::default() };
         matmul::record(recorder, plain(x), transposed(weight), y, epilogue);
     } else {
-        let product = recorder.scratch(y.rows, y.columns);
+        let product = recorder.scratch_as(y.format, y.rows, y.columns);
         matmul::record(recorder, plain(x), transposed(weight), &product, Epilogue::default());
         Elementwise::from(activation).forward(recorder, &product, bias, y);
     }

@@ -12,6 +12,7 @@ pub(crate) mod embed;
 pub(crate) mod feed_forward;
 pub(crate) mod matmul;
 pub(crate) mod muon;
+pub(crate) mod norm_linear;
 pub(crate) mod optimizer;
 pub(crate) mod peak;
 pub(crate) mod pooling;
@@ -78,6 +79,7 @@ pub(crate) const OPERATIONS: &[&Operation] = &[
     &top_k::SAMPLE,
     &pooling::OPERATION,
     &cache::OPERATION,
+    &norm_linear::OPERATION,
     &peak::BANDWIDTH,
     &peak::ARITHMETIC,
 ];

@@ -16,11 +16,19 @@ pub(crate) struct Operation {
     pub benchmark: Benchmark,
 }
 
+/// The names of released variants that are gone, which `--variant` and checkpoints may still hold:
+/// (operation, former name, successor).
+const RETIRED: &[(&str, &str, &str)] = &[
+    ("matmul", "register_tile_f16", "register_tile"),
+    ("matmul", "shared_blocks_f16", "shared_blocks"),
+    ("matmul", "split_k_f16", "split_k"),
+];
+
 /// What defaults depend on, besides the shape.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Target {
     pub software: bool,
-    /// Whether matmul may round its operands to f16.
+    /// Whether matmul may round f32 operands to f16, as matrix units need.
     pub half: bool,
 }
 
@@ -32,6 +40,8 @@ pub(crate) struct Benchmark {
     pub hardware_shapes: &'static [&'static str],
     pub software_shapes: &'static [&'static str],
     pub case: fn(&Shape) -> Case,
+    /// The same with operands in f16, where that changes which variant is fastest.
+    pub mixed_case: Option<fn(&Shape) -> Case>,
     pub cost: fn(&Shape) -> Cost,
 }
 
@@ -63,6 +73,7 @@ impl Benchmark {
             hardware_shapes: &["4096x128", "16384x1024"],
             software_shapes: &["1024x512"],
             case,
+            mixed_case: None,
             cost,
         }
     }
@@ -87,9 +98,17 @@ impl Operation {
     }
 
     pub fn variant(&self, name: &str) -> Result<&'static Variant> {
+        let name = self.successor_of(name).unwrap_or(name);
         let names = self.variants.iter().map(|each| each.name);
         let found = self.variants.iter().find(|each| each.name == name);
         found.ok_or_else(|| unknown(&format!("{} variant", self.name), name, names))
+    }
+
+    /// The variant that stands in for a released one that is gone.
+    pub fn successor_of(&self, name: &str) -> Option<&'static str> {
+        let entry =
+            RETIRED.iter().find(|&&(operation, old, _)| operation == self.name && old == name);
+        entry.map(|&(_, _, successor)| successor)
     }
 
     /// Reads a shape. One number stands for every dimension.
@@ -127,6 +146,14 @@ fn unknown<'a>(kind: &str, name: &str, known: impl Iterator<Item = &'a str>) -> 
 #[cfg(test)]
 mod tests {
     use crate::kernels::matmul::OPERATION;
+
+    #[test]
+    fn a_retired_name_gives_its_successor() {
+        for &(operation, old, successor) in super::RETIRED {
+            let variant = super::Operation::named(operation).unwrap().variant(old).unwrap();
+            assert_eq!(variant.name, successor);
+        }
+    }
 
     #[test]
     fn shapes_are_read_as_people_type_them() {

@@ -38,7 +38,8 @@ impl Need {
             Self::CooperativeMatrix { side } => {
                 adapter.has("cooperative-matrix")
                     && adapter.cooperative_matrix_sides.contains(&side)
-                    && 4 * adapter.subgroup_sizes[1] <= adapter.max_workgroup_threads
+                    // A workgroup is four subgroups or more, and at most 256 threads.
+                    && adapter.subgroup_sizes[1] <= 64
             }
             Self::MoreSharedMemory => adapter.max_shared_bytes >= 32 << 10,
         }

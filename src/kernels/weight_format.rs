@@ -11,7 +11,8 @@ pub enum WeightFormat {
     /// Exactly as they were trained.
     #[default]
     F32,
-    /// In half the memory.
+    /// In half the memory. On a GPU with matrix units, large products round their other operand to
+    /// f16 too, except in T5.
     F16,
     /// In 28% of the memory: a byte each, and a scale for every 32.
     Int8,

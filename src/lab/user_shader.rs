@@ -74,9 +74,8 @@ impl UserShader {
 
     /// Runs its operation's cases, with bounds checks on.
     pub fn check(&self, device: &Device) -> Result<()> {
-        // It is only timed in f32, so it may declare its bindings as that.
         let mut cases = (self.operation.cases)();
-        cases.retain(|case| !case.stores_f16);
+        cases.retain(|case| case.is_for_user_shaders);
         let checked = check_variant(&guarded(device), self.operation, self.variant, &cases)?;
         checked.failure.map_or(Ok(()), |problem| Err(self.blame(problem)))
     }

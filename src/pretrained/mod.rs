@@ -77,7 +77,11 @@ impl Network {
         let weights = Store::lay_out(device.gpu(), &transformer.parameters, format)?;
         device.gpu().require_room("the model", weights.bytes())?;
         weights.allocate(device.gpu())?;
-        Ok(Self { device: device.clone(), transformer, weights })
+        // Weights in f16 may meet activations rounded to it on matrix units, unless those overflow
+        // it, as T5's do.
+        let mut device = device.clone();
+        device.target.half |= format == WeightFormat::F16 && transformer.config.design.biases;
+        Ok(Self { device, transformer, weights })
     }
 
     /// A network with the random weights that training starts from.

@@ -144,9 +144,14 @@ fn mixed_precision_follows_pytorch_closely_or_falls_back_to_f32() {
         let mut fixture = Fixture::load(&device, "pre_norm");
         fixture.recipe.precision = Precision::Mixed;
         let (mut updater, has_f16) = (fixture.updater(), device.adapter().has("f16"));
-        assert_eq!(
-            updater.add_gradients.choices.iter().any(|choice| choice.variant.is_half()),
-            has_f16
+        let launches = updater.add_gradients.launches().iter();
+        let products: Vec<_> =
+            launches.filter(|each| each.choice.operation.name == "matmul").collect();
+        assert!(!products.is_empty());
+        assert!(
+            products
+                .iter()
+                .all(|each| each.needs().contains(&crate::kernels::Need::F16) == has_f16)
         );
         for (index, expected) in fixture.expected.tensor("losses").unwrap().into_iter().enumerate()
         {
@@ -159,6 +164,37 @@ fn mixed_precision_follows_pytorch_closely_or_falls_back_to_f32() {
             );
             assert_eq!(report.optimizer.loss_scale > 1.0, has_f16);
         }
+    }
+}
+
+#[test]
+fn mixed_precision_gives_nearly_pytorchs_gradients_on_a_gpus_variants_and_on_shards() {
+    let sharded = Device::pretending(|gpu| gpu.max_buffer_words = 1_536);
+    for (device, name) in [
+        (Device::for_tests().as_hardware(), "pre_norm"),
+        (Device::for_tests().as_hardware(), "post_norm"),
+        (sharded, "post_norm"),
+    ] {
+        let mut fixture = Fixture::load(&device, name);
+        fixture.recipe.precision = Precision::Mixed;
+        let mut updater = fixture.updater();
+        // The first scale may overflow, which is how a run finds its level.
+        let mut state = updater.state().unwrap();
+        state.loss_scale = state.loss_scale.min(1_024.0);
+        updater.set_state(state).unwrap();
+        updater.add_gradients(&fixture.batch(0), 99).unwrap();
+        let mut errors = Vec::new();
+        for (name, gradient) in fixture.read(&updater.gradients) {
+            let expected = fixture.expected.tensor(&format!("gradient.{name}")).unwrap();
+            let differences = gradient.iter().zip(&expected).map(|(a, b)| a / state.loss_scale - b);
+            let squares: f32 = differences.map(|difference| difference * difference).sum();
+            let error = (squares / expected.iter().map(|b| b * b).sum::<f32>()).sqrt();
+            // Rounding takes a rare input across ReLU's kink, which moves all gradients before it.
+            assert!(error < 5e-2, "{name} is {error:.1e} away");
+            errors.push(error);
+        }
+        errors.sort_by(f32::total_cmp);
+        assert!(errors[errors.len() / 2] < 2e-3, "{errors:?}");
     }
 }
 

@@ -21,6 +21,7 @@ impl Graph<'_> {
         norm: NormWeights,
     ) -> (Tensor, Tensor) {
         let (rows, width) = (residual.0.rows, residual.width());
+        let normed = self.tensor(rows, width);
         let operation = AddNorm {
             residual: residual.0.clone(),
             branch: branch.map(|branch| branch.0.clone()),
@@ -29,10 +30,15 @@ impl Graph<'_> {
             epsilon: norm.epsilon,
             dropout: self.next_dropout(),
             sum: self.tensor(rows, width),
-            normed: self.tensor(rows, width),
+            normed_f16: self.f16_copy_of(&normed),
+            normed,
             moments: self.tensor(rows, 2),
         };
+        let first_launch = self.recorder.launches.len();
         operation.forward(&mut self.recorder);
+        if let Some(fusions) = &mut self.fusions {
+            fusions.note_norm(&operation, first_launch..self.recorder.launches.len());
+        }
 
         let outputs = (Tensor(operation.sum.clone()), Tensor(operation.normed.clone()));
         let is_frozen = |pass: &&mut Backward| branch.is_none() && pass.is_frozen(&residual.0);
@@ -40,15 +46,22 @@ impl Graph<'_> {
             [&operation.sum, &operation.normed].into_iter().for_each(|output| pass.freeze(output));
             return outputs;
         }
+        if let Some(pass) = &mut self.backward {
+            pass.norm_gradients.reserve(&operation.sum, 1 + usize::from(norm.bias.is_some()));
+        }
         self.on_backward(move |pass| {
             let Some(normed) = pass.received(&operation.normed) else { return };
+            let [gain, bias] = [Some(norm.gain), norm.bias].map(|vector| {
+                let total = pass.vector_gradient(vector?)?;
+                Some(pass.norm_gradients.partials_for(&mut pass.recorder, &operation.sum, total))
+            });
             let gradients = Gradients {
                 normed,
                 sum: pass.received(&operation.sum),
                 residual: pass.first_destination(&operation.residual),
                 branch: operation.branch.as_ref().map(|branch| pass.first_destination(branch)),
-                gain: pass.vector_gradient(norm.gain),
-                bias: norm.bias.and_then(|bias| pass.vector_gradient(bias)),
+                gain,
+                bias,
             };
             operation.backward(&mut pass.recorder, &gradients);
         });
@@ -68,6 +81,7 @@ impl Graph<'_> {
             dropout: Dropout::default(),
             sum: self.tensor(rows, width),
             normed: self.tensor(rows, width),
+            normed_f16: None,
             moments: self.tensor(rows, 2),
         };
         operation.forward(&mut self.recorder);

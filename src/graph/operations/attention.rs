@@ -45,7 +45,7 @@ impl Graph<'_> {
             bias: bias.map(|bias| bias.0.clone()),
             heads: heads.count,
             scale: heads.scale,
-            output: self.tensor(queries.0.rows, queries.width()),
+            output: self.recorder.scratch_as(queries.0.format, queries.0.rows, queries.width()),
         };
         let (saved, output) =
             (operation.forward(&mut self.recorder), Tensor(operation.output.clone()));
@@ -84,12 +84,13 @@ impl Graph<'_> {
 
     /// Copies each token's row to its place in the cache. Returns all that the cache holds.
     pub fn remember(&mut self, keys_and_values: &Tensor, tokens: &Tokens, cache: &Cache) -> Tensor {
-        cache::store(
-            &mut self.recorder,
-            &keys_and_values.0,
-            &tokens.field(offset_of!(Row, cache_row)),
-            &cache.0,
-        );
+        let places = tokens.field(offset_of!(Row, cache_row));
+        let first_launch = self.recorder.launches.len();
+        cache::store(&mut self.recorder, &keys_and_values.0, &places, &cache.0);
+        if let Some(fusions) = &mut self.fusions {
+            let launches = first_launch..self.recorder.launches.len();
+            fusions.note_cache_store(&keys_and_values.0, &places, &cache.0, launches);
+        }
         cache.contents()
     }
 }

@@ -22,13 +22,9 @@ impl Graph<'_> {
         }
     }
 
-    pub(super) fn elementwise(
-        &mut self,
-        x: &Tensor,
-        width: usize,
-        operation: Elementwise,
-    ) -> Tensor {
-        let (x, y) = (x.0.clone(), self.tensor(x.0.rows, width));
+    fn elementwise(&mut self, x: &Tensor, width: usize, operation: Elementwise) -> Tensor {
+        let x = x.0.clone();
+        let y = self.recorder.scratch_as(x.format, x.rows, width);
         operation.forward(&mut self.recorder, &x, None, &y);
         let output = Tensor(y.clone());
         self.on_backward(move |pass| {

@@ -1,11 +1,12 @@
 //! `y = activation(x · Wᵀ + bias)`, with a dispatch for each shard of `W[outputs, inputs]`.
 
 use crate::graph::adapters::Adapter;
+use crate::graph::fusion::Projection;
 use crate::graph::store::Shard;
 use crate::graph::{Activation, Backward, Graph, Parameter, Tensor};
 use crate::kernels::activation::Elementwise;
 use crate::kernels::matmul::{self, Epilogue, plain, transposed};
-use crate::kernels::{Matrix, Recorder, column_sums, feed_forward};
+use crate::kernels::{Matrix, Recorder, feed_forward};
 
 impl Graph<'_> {
     pub fn linear(
@@ -16,51 +17,70 @@ impl Graph<'_> {
         activation: Activation,
     ) -> Tensor {
         // Only ReLU's slope can be told from its output. The others keep their input for training.
-        if self.backward.is_some() && ![Activation::None, Activation::Relu].contains(&activation) {
-            let sum = self.linear(x, weight, bias, Activation::None);
-            return self.elementwise(&sum, sum.width(), activation.into());
-        }
+        let keeps_input =
+            self.backward.is_some() && ![Activation::None, Activation::Relu].contains(&activation);
+        let fused = if keeps_input { Activation::None } else { activation };
         let x = x.0.clone();
-        let y = self.tensor(x.rows, self.weights.rows(weight));
+        let operand = self.operand(&x);
+        let product = self.projected_tensor(x.rows, self.weights.rows(weight));
         let bias_values = bias.map(|bias| self.weights.vector(bias));
-        let weights = self.weights.shards(weight);
-        let adapted =
-            self.weights.adapter(weight).map(|adapter| (adapter, self.adapt(&x, adapter, &y)));
+        let weights = self.weight_operand(weight);
+        let adapter = self.weights.adapter(weight);
+        let adapted = adapter.map(|adapter| (adapter, self.adapt(&operand, adapter, &product)));
+        let recorder = &mut self.recorder;
         if adapted.is_some() {
             for shard in &weights {
                 let bias = bias_values.as_ref().map(|bias| shard.columns_of(bias));
-                let epilogue = Epilogue { bias: bias.as_ref(), accumulate: true, activation };
-                let y = shard.columns_of(&y);
-                matmul::record(
-                    &mut self.recorder,
-                    plain(&x),
-                    transposed(&shard.matrix),
-                    &y,
-                    epilogue,
-                );
+                let epilogue = Epilogue {
+                    bias: bias.as_ref(),
+                    activation: fused,
+                    ..Epilogue::accumulate_if(true)
+                };
+                let y = shard.columns_of(&product);
+                matmul::record(recorder, plain(&operand), transposed(&shard.matrix), &y, epilogue);
             }
         } else {
-            project(&mut self.recorder, &x, &weights, bias_values.as_ref(), activation, &y);
+            let first_launch = recorder.launches.len();
+            let bias = bias_values.as_ref();
+            project(recorder, &operand, &weights, bias, fused, &product);
+            if let (Some(fusions), [whole]) = (&mut self.fusions, &weights[..]) {
+                let weight = &whole.matrix;
+                let projection = Projection { x: &x, weight, bias, activation, y: &product };
+                fusions.note_projection(projection, first_launch..recorder.launches.len());
+            }
+        }
+        let mut y = product.clone();
+        if keeps_input {
+            y = self.projected_tensor(product.rows, product.columns);
+            Elementwise::from(activation).forward(&mut self.recorder, &product, None, &y);
+        }
+        if let Some(pass) = self.backward.as_mut().filter(|_| activation != Activation::None) {
+            pass.mark_activated(&y, activation, &product);
         }
 
         let output = Tensor(y.clone());
         self.on_backward(move |pass| {
-            let Some(mut d_y) = pass.received(&y) else { return };
-            if activation != Activation::None {
-                let d_sum = pass.recorder.scratch(y.rows, y.columns);
-                Elementwise::from(activation).backward(&mut pass.recorder, &y, &d_y, &d_sum);
-                d_y = d_sum;
-            }
-            if let Some(d_bias) = bias.and_then(|bias| pass.vector_gradient(bias)) {
-                column_sums::add(&mut pass.recorder, &d_y, &d_bias);
-            }
+            // The activation's slope is in it already.
+            let Some(d_y) = pass.received(&y) else { return };
+            let d_bias = bias.and_then(|bias| pass.vector_gradient(bias));
             let d_weights = pass.gradient(weight);
-            pass.through_product(&x, &weights, &d_weights, &d_y);
+            add_parameter_gradients(
+                &mut pass.recorder,
+                &operand,
+                &d_y,
+                &d_weights,
+                d_bias.as_ref(),
+            );
+            pass.add_input_gradient(&x, &weights, &d_y);
             if let Some((Adapter { down, up }, narrow)) = adapted {
-                let (weights, gradients) = (pass.weights.trained(), pass.gradients);
-                pass.through_product(&narrow, &weights.shards(up), &gradients.shards(up), &d_y);
+                let weights = pass.weights.trained();
+                let d_up = pass.gradients.shards(up);
+                add_parameter_gradients(&mut pass.recorder, &narrow, &d_y, &d_up, None);
+                pass.add_input_gradient(&narrow, &weights.shards(up), &d_y);
                 let d_narrow = pass.destination(&narrow);
-                pass.through_product(&x, &weights.shards(down), &gradients.shards(down), &d_narrow);
+                let d_down = pass.gradients.shards(down);
+                add_parameter_gradients(&mut pass.recorder, &operand, &d_narrow, &d_down, None);
+                pass.add_input_gradient(&x, &weights.shards(down), &d_narrow);
             }
         });
         output
@@ -69,7 +89,7 @@ impl Graph<'_> {
     /// `y = (x · downᵀ) · upᵀ`. Returns the first product, which the backward pass needs.
     fn adapt(&mut self, x: &Matrix, Adapter { down, up }: Adapter, y: &Matrix) -> Matrix {
         let weights = self.weights.trained();
-        let narrow = self.tensor(x.rows, weights.rows(down));
+        let narrow = self.projected_tensor(x.rows, weights.rows(down));
         project(&mut self.recorder, x, &weights.shards(down), None, Activation::None, &narrow);
         project(&mut self.recorder, &narrow, &weights.shards(up), None, Activation::None, y);
         narrow
@@ -77,14 +97,18 @@ impl Graph<'_> {
 }
 
 impl Backward<'_> {
-    /// Adds the gradients of `y = x · Wᵀ` to those of `W` and `x`, except where they are frozen.
-    fn through_product(&mut self, x: &Matrix, weight: &[Shard], d_weight: &[Shard], d_y: &Matrix) {
-        add_weight_gradient(&mut self.recorder, x, d_y, d_weight);
-        if !self.is_frozen(x) {
-            let accumulate = self.received(x).is_some();
-            let d_x = self.destination(x);
-            input_gradient(&mut self.recorder, d_y, weight, &d_x, accumulate);
+    /// Adds the gradient of `x` in `y = x · Wᵀ` to what it has, unless it is frozen.
+    fn add_input_gradient(&mut self, x: &Matrix, weight: &[Shard], d_y: &Matrix) {
+        if self.is_frozen(x) {
+            return;
         }
+        let mut epilogue = Epilogue::accumulate_if(self.received(x).is_some());
+        let activated = self.activation_of(x);
+        if let Some((activation, slope_at)) = &activated {
+            epilogue = Epilogue { activation: *activation, slope_at: Some(slope_at), ..epilogue };
+        }
+        let d_x = self.destination(x);
+        input_gradient(&mut self.recorder, d_y, weight, &d_x, epilogue);
     }
 }
 
@@ -109,16 +133,17 @@ pub(super) fn project(
     }
 }
 
-/// `d_x = d_y · W`
+/// `d_x = epilogue(d_y · W)`, with no bias.
 pub(super) fn input_gradient(
     recorder: &mut Recorder,
     d_y: &Matrix,
     weight: &[Shard],
     d_x: &Matrix,
-    accumulate: bool,
+    epilogue: Epilogue,
 ) {
     for shard in weight {
-        let epilogue = Epilogue::accumulate_if(accumulate || shard.first_row > 0);
+        let accumulate = epilogue.accumulate || shard.first_row > 0;
+        let epilogue = Epilogue { accumulate, ..epilogue };
         matmul::record(
             recorder,
             plain(&shard.columns_of(d_y)),
@@ -129,21 +154,17 @@ pub(super) fn input_gradient(
     }
 }
 
-/// `d_W += d_yᵀ · x`
-pub(super) fn add_weight_gradient(
+/// `d_W += d_yᵀ · x`, and `d_bias +=` the sum of the rows of `d_y`. A frozen weight has no shards here.
+pub(super) fn add_parameter_gradients(
     recorder: &mut Recorder,
     x: &Matrix,
     d_y: &Matrix,
     d_weight: &[Shard],
+    d_bias: Option<&Matrix>,
 ) {
     for shard in d_weight {
         let d_y = shard.columns_of(d_y);
-        matmul::record(
-            recorder,
-            transposed(&d_y),
-            plain(x),
-            &shard.matrix,
-            Epilogue::accumulate_if(true),
-        );
+        let d_bias = d_bias.map(|d_bias| shard.columns_of(d_bias));
+        matmul::add_parameter_gradients(recorder, x, &d_y, &shard.matrix, d_bias.as_ref());
     }
 }

@@ -2,10 +2,11 @@
 
 use std::mem::offset_of;
 
-use super::linear::{add_weight_gradient, input_gradient, project};
+use super::linear::{add_parameter_gradients, input_gradient, project};
 use crate::graph::packed::Row;
 use crate::graph::{Activation, Graph, Parameter, Tensor, Tokens};
 use crate::kernels::cross_entropy::CrossEntropy;
+use crate::kernels::matmul::Epilogue;
 use crate::kernels::pooling::{self, Pooling};
 use crate::kernels::top_k::Selection;
 use crate::kernels::{Matrix, column_sums};
@@ -27,7 +28,8 @@ impl Graph<'_> {
         smoothing: f32,
     ) -> Tensor {
         let (hidden, classes) = (&hidden.0, self.weights.rows(projection));
-        let weight = self.weights.shards(projection);
+        let weight = self.weight_operand(projection);
+        let operand = self.operand(hidden);
         let bias_values = bias.map(|bias| self.weights.vector(bias));
         let d_bias =
             self.backward.as_ref().zip(bias).and_then(|(pass, bias)| pass.vector_gradient(bias));
@@ -43,7 +45,9 @@ impl Graph<'_> {
         let chunk_rows = if chunk_rows > 128 { chunk_rows / 128 * 128 } else { chunk_rows };
         for first in (0..hidden.rows.capacity()).step_by(chunk_rows) {
             let chunk = |matrix: &Matrix| matrix.slice_rows(first, chunk_rows);
-            let (recorder, hidden) = (&mut self.recorder, chunk(hidden));
+            let hidden = chunk(&operand);
+            let d_logits_f16 = self.f16_tensor(hidden.rows, classes);
+            let recorder = &mut self.recorder;
             let logits = recorder.scratch(hidden.rows, classes);
             project(recorder, &hidden, &weight, bias_values.as_ref(), Activation::None, &logits);
             let (labels, losses) = (&chunk(&tokens.field(offset_of!(Row, label))), &chunk(&losses));
@@ -53,14 +57,13 @@ impl Graph<'_> {
                 losses,
                 smoothing,
                 loss_scale: self.backward.as_ref().map(|pass| &pass.loss_scale),
+                d_logits_f16: d_logits_f16.as_ref(),
             }
             .record(recorder);
             if let Some((d_hidden, d_weight)) = &gradients {
-                input_gradient(recorder, &logits, &weight, &chunk(d_hidden), false);
-                add_weight_gradient(recorder, &hidden, &logits, d_weight);
-            }
-            if let Some(d_bias) = &d_bias {
-                column_sums::add(recorder, &logits, d_bias);
+                let d_logits = d_logits_f16.unwrap_or(logits);
+                input_gradient(recorder, &d_logits, &weight, &chunk(d_hidden), Epilogue::default());
+                add_parameter_gradients(recorder, &hidden, &d_logits, d_weight, d_bias.as_ref());
             }
         }
         Tensor(losses)

@@ -1,10 +1,11 @@
 //! Add-and-norm's reference and cases.
 
-use super::{AddNorm, Gradients};
+use super::{AddNorm, BLOCK_ROWS, Gradients};
+use crate::kernels::WeightFormat::{self, F16, F32};
 use crate::kernels::array::{Array, dot};
-use crate::kernels::{Case, Dropout, Matrix, Shape, Side};
+use crate::kernels::{Case, Dropout, Matrix, Shape, Side, column_sums};
 
-const EPSILON: f32 = 1e-5;
+pub(in crate::kernels) const EPSILON: f32 = 1e-5;
 
 /// Where the operation stands: after a sub-layer, before one, or before the first.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -16,17 +17,18 @@ enum Use {
 
 pub(super) fn all() -> Vec<Case> {
     vec![
-        case([17, 263], Use::Before, 0.2, true),
-        case([1, 1], Use::After, 0.0, true),
-        case([17, 7], Use::After, 0.2, true),
-        case([65, 64], Use::Before, 0.2, false),
-        case([5, 257], Use::BeforeFirst, 0.0, true),
-        case([3, 2054], Use::Before, 0.2, true),
+        case([17, 263], Use::Before, 0.2, true, F32),
+        case([1, 1], Use::After, 0.0, true, F32),
+        case([17, 7], Use::After, 0.2, true, F32),
+        case([65, 64], Use::Before, 0.2, false, F32),
+        case([5, 257], Use::BeforeFirst, 0.0, true, F32),
+        case([3, 2054], Use::Before, 0.2, true, F32),
+        case([33, 70], Use::After, 0.2, true, F16),
     ]
 }
 
 pub(super) fn timed(shape: &Shape) -> Case {
-    case([shape.sizes[0], shape.sizes[1]], Use::After, 0.1, true)
+    case([shape.sizes[0], shape.sizes[1]], Use::After, 0.1, true, F32)
 }
 
 /// Each row less its mean, if `centred`, and over its deviation, and those deviations.
@@ -47,7 +49,12 @@ fn mean_if(centred: bool, values: &[f64]) -> f64 {
     if centred { values.iter().sum::<f64>() / values.len() as f64 } else { 0.0 }
 }
 
-fn layer_norm(sum: &Array, gain: &Array, bias: &Array, centred: bool) -> Array {
+pub(in crate::kernels) fn layer_norm(
+    sum: &Array,
+    gain: &Array,
+    bias: &Array,
+    centred: bool,
+) -> Array {
     let (unit, _) = normalise(sum, centred);
     Array::from_fn(sum.rows, sum.columns, |row, column| {
         unit[row][column] * gain[0][column] + bias[0][column]
@@ -70,14 +77,20 @@ fn layer_norm_backward(sum: &Array, gain: &Array, d_normed: &Array, centred: boo
     d_sum
 }
 
-fn case([rows, width]: [usize; 2], usage: Use, rate: f32, centred: bool) -> Case {
+fn case(
+    [rows, width]: [usize; 2],
+    usage: Use,
+    rate: f32,
+    centred: bool,
+    format: WeightFormat,
+) -> Case {
     let mut case = Case::new(format!("{rows}x{width} {usage:?}"));
     let rows = case.live_rows(Side::Target, rows);
     let (dropout, step) = (Dropout { rate, site: 5 }, case.step);
     // A mean far from zero would expose a variance computed from the mean of squares.
     let residual = case.input_with(rows, width, |x| x + 10.0);
     let (has_branch, sum_flows_on) = (usage != Use::BeforeFirst, usage != Use::After);
-    let branch = case.input_with(rows, width, |x| if has_branch { x } else { 0.0 });
+    let branch = case.input_as(format, rows, width, |x| if has_branch { x } else { 0.0 });
     let d_sum = case.input_with(rows, width, |x| if sum_flows_on { x } else { 0.0 });
     let d_normed = case.input(rows, width);
     let [gain, d_gain, d_bias] = [(); 3].map(|()| case.input(1, width));
@@ -91,15 +104,19 @@ fn case([rows, width]: [usize; 2], usage: Use, rate: f32, centred: bool) -> Case
         dropout,
         sum: case.output(rows, width),
         normed: case.output(rows, width),
+        normed_f16: (format == F16).then(|| case.output_as(F16, rows, width)),
         moments: Matrix::declare(rows, 2),
     };
+    let stride = Matrix::padded(width);
+    let block_sums = Matrix::declare(rows.blocks(BLOCK_ROWS), 2 * stride);
+    let vectors = [d_gain.matrix.clone(), d_bias.matrix.clone()];
     let gradients = Gradients {
         normed: d_normed.matrix.clone(),
         sum: sum_flows_on.then(|| d_sum.matrix.clone()),
         residual: case.output(rows, width),
-        branch: has_branch.then(|| case.output(rows, width)),
-        gain: Some(d_gain.matrix.clone()),
-        bias: centred.then(|| d_bias.matrix.clone()),
+        branch: has_branch.then(|| case.output_as(format, rows, width)),
+        gain: Some(block_sums.slice_columns(0, width)),
+        bias: centred.then(|| block_sums.slice_columns(stride, width)),
     };
 
     let sum = residual.values.plus(&dropout.apply(&step, &branch.values));
@@ -107,7 +124,11 @@ fn case([rows, width]: [usize; 2], usage: Use, rate: f32, centred: bool) -> Case
         layer_norm_backward(&sum, &gain.values, &d_normed.values, centred).plus(&d_sum.values);
     let gain_terms =
         normalise(&sum, centred).0.zip(&d_normed.values, |unit, gradient| unit * gradient);
-    case.expect("normed", &operation.normed, layer_norm(&sum, &gain.values, &bias.values, centred));
+    let normed = layer_norm(&sum, &gain.values, &bias.values, centred);
+    if let Some(copy) = &operation.normed_f16 {
+        case.expect("normed_f16", copy, normed.clone());
+    }
+    case.expect("normed", &operation.normed, normed);
     case.expect("sum", &operation.sum, sum);
 
     let inputs = [&residual, &branch, &gain, &bias].map(|input| input.values.clone());
@@ -135,9 +156,10 @@ fn case([rows, width]: [usize; 2], usage: Use, rate: f32, centred: bool) -> Case
         case.as_gradient(&bias, Some(&d_bias), objective(3));
     }
     case.program(move |recorder| {
-        recorder.scratch.push(operation.moments.buffer.clone());
+        recorder.scratch.extend([operation.moments.buffer.clone(), block_sums.buffer.clone()]);
         operation.forward(recorder);
         operation.backward(recorder, &gradients);
+        column_sums::add_to_vectors(recorder, &block_sums, &vectors[..1 + usize::from(centred)]);
     });
     case
 }

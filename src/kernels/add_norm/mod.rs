@@ -2,27 +2,34 @@
 
 mod cases;
 
-use super::column_sums::{self, Normalised};
+pub(super) use cases::{EPSILON, layer_norm};
+
 use super::operation::by_row;
 use super::shader::shader;
-use super::{Benchmark, Cost, Dropout, Launch, Matrix, Operation, Recorder, Variant};
+use super::{Benchmark, Cost, Dropout, Launch, MAX_TRIPS, Matrix, Operation, Recorder, Variant};
 
 pub(crate) const OPERATION: Operation = Operation {
     name: "add_norm",
-    variants: &Variant::by_row(&[
-        shader!("add_norm/forward.wgsl"),
-        shader!("add_norm/backward.wgsl"),
-    ]),
+    variants: &{
+        let [naive, workgroup, subgroup] =
+            Variant::by_row(&[shader!("add_norm/forward.wgsl"), shader!("add_norm/backward.wgsl")]);
+        // In the backward pass one thread goes twice over each row of a block, a quad a trip.
+        [naive.taking(|shape| BLOCK_ROWS * shape.sizes[1] <= 4 * MAX_TRIPS), workgroup, subgroup]
+    },
     constants: &[],
     preferred: by_row,
     cases: cases::all,
     benchmark: Benchmark::of_rows(cases::timed, |shape| Cost::of_matrices(8, shape)),
 };
 
+/// The rows over which the backward pass sums the gradients of the gain and the bias.
+pub(crate) const BLOCK_ROWS: usize = 16;
+
 /// `sum = residual + dropout(branch)`, and `normed = layer_norm(sum)`. All are `[rows, width]`.
 #[derive(Clone)]
 pub(crate) struct AddNorm {
     pub residual: Matrix,
+    /// In f32 or f16.
     pub branch: Option<Matrix>,
     pub gain: Matrix,
     /// Without one this is RMS norm, which does not take the mean away either.
@@ -31,27 +38,34 @@ pub(crate) struct AddNorm {
     pub dropout: Dropout,
     pub sum: Matrix,
     pub normed: Matrix,
+    /// A copy of `normed`, for matmul to read in mixed precision.
+    pub normed_f16: Option<Matrix>,
     /// `[rows, 2]`, from the forward pass for the backward one.
     pub moments: Matrix,
 }
 
-/// The first two are read, the next two written, and the last two added to unless frozen.
+/// The first two are read, and the rest written.
 #[derive(Clone)]
 pub(crate) struct Gradients {
     pub normed: Matrix,
     pub sum: Option<Matrix>,
     pub residual: Matrix,
     pub branch: Option<Matrix>,
+    /// `[blocks of rows, width]`: each block's share of the gradient, unless the gain is frozen.
     pub gain: Option<Matrix>,
+    /// The same for the bias, in the same buffer.
     pub bias: Option<Matrix>,
 }
 
 impl AddNorm {
     pub fn forward(&self, recorder: &mut Recorder) {
+        assert!(!self.residual.is_f16(), "the residual stream stays f32");
         let Matrix { rows, columns, .. } = self.sum;
         let launch = Launch::new(recorder.choose_for(&OPERATION, &self.sum), 0)
             .switch("CENTRED", self.bias.is_some())
             .switch("BRANCH", self.branch.is_some())
+            .input_format(self.branch.as_ref().unwrap_or(&self.residual))
+            .output_format(self.normed_f16.as_ref().unwrap_or(&self.normed))
             .reads(&self.residual)
             .reads(&self.branch)
             .reads(&self.gain)
@@ -59,6 +73,7 @@ impl AddNorm {
             .writes(&self.sum)
             .writes(&self.normed)
             .writes(&self.moments)
+            .writes(&self.normed_f16)
             .word(rows)
             .word(columns)
             .word(self.epsilon);
@@ -67,10 +82,14 @@ impl AddNorm {
 
     pub fn backward(&self, recorder: &mut Recorder, d: &Gradients) {
         let Matrix { rows, columns, .. } = self.sum;
+        let block_rows = if d.gain.is_some() { BLOCK_ROWS } else { 1 };
         let launch = Launch::new(recorder.choose_for(&OPERATION, &self.sum), 1)
             .switch("CENTRED", self.bias.is_some())
             .switch("D_SUM", d.sum.is_some())
             .switch("BRANCH", d.branch.is_some())
+            .switch("D_PARAMETERS", d.gain.is_some())
+            .constant("BLOCK_ROWS", block_rows)
+            .output_format(d.branch.as_ref().unwrap_or(&d.residual))
             .reads(&self.sum)
             .reads(&self.moments)
             .reads(&self.gain)
@@ -78,15 +97,15 @@ impl AddNorm {
             .reads(&d.sum)
             .writes(&d.residual)
             .writes(&d.branch)
-            .word(rows)
-            .word(columns);
-        recorder.push(launch.dropout(self.dropout, rows).lanes_per_row(&self.sum));
-        if let Some(d_gain) = &d.gain {
-            let normalised = Normalised { sum: &self.sum, moments: &self.moments };
-            column_sums::record(recorder, &d.normed, Some(normalised), d_gain, true);
-        }
-        if let Some(d_bias) = &d.bias {
-            column_sums::add(recorder, &d.normed, d_bias);
-        }
+            .writes(&d.gain);
+        let launch = match &d.bias {
+            Some(d_bias) => launch.and_view(d_bias),
+            None => launch.word(0).word(0),
+        };
+        let blocks = Matrix { rows: rows.blocks(block_rows), ..self.sum.clone() };
+        let launch = launch.word(rows).word(columns).dropout(self.dropout, rows);
+        let launch = launch.lanes_per_row(&blocks);
+        let quads = columns.div_ceil(4 * launch.number("LANES"));
+        recorder.push(launch.constant("QUADS", quads));
     }
 }

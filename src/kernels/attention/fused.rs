@@ -40,7 +40,7 @@ pub(super) fn backward(
     let launch =
         finish(attention, launch.reads(&d.output).reads(statistics).writes(&partials), queries);
     recorder.push(launch.thread_per_item(partials.rows, partials.columns));
-    column_sums::record(recorder, &partials, None, &d_bias, d.adds_to_bias);
+    column_sums::record(recorder, &partials, &d_bias, d.adds_to_bias);
 }
 
 fn begin(attention: &Attention, choice: Choice, shader: usize, spans: &Matrix) -> Launch {

@@ -48,6 +48,7 @@ pub(crate) const OPERATION: Operation = Operation {
         hardware_shapes: &["256x16x8x64", "2x1024x4x64:causal", "64x32x8x64:cached"],
         software_shapes: &["64x16x4x32", "1x512x2x32:causal"],
         case: cases::timed,
+        mixed_case: None,
         cost,
     },
 };

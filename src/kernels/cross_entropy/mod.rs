@@ -31,6 +31,8 @@ pub(crate) struct CrossEntropy<'a> {
     /// `[1, 1]`: the loss scale. With it, the logits are overwritten by the smoothed loss's
     /// gradient, times that and the step's token weight.
     pub loss_scale: Option<&'a Matrix>,
+    /// `[rows, classes]` in f16. With it the gradient goes here, and the logits stay.
+    pub d_logits_f16: Option<&'a Matrix>,
 }
 
 impl CrossEntropy<'_> {
@@ -38,10 +40,12 @@ impl CrossEntropy<'_> {
         let Matrix { rows, columns, .. } = *self.logits;
         let launch = Launch::new(recorder.choose_for(&OPERATION, self.logits), 0)
             .switch("GRADIENT", self.loss_scale.is_some())
+            .output_format(self.d_logits_f16.unwrap_or(self.logits))
             .writes(self.logits)
             .reads(self.labels)
             .writes(self.losses)
             .reads(self.loss_scale)
+            .writes(self.d_logits_f16)
             .word(rows)
             .word(columns)
             .word(self.smoothing)

@@ -1,6 +1,8 @@
 //! Matmul's cases: the three products of a linear layer `y = x · Wᵀ + bias`.
 
-use super::{Epilogue, plain, record, transposed};
+use std::convert::identity;
+
+use super::{Epilogue, add_parameter_gradients, plain, record, record_batch, transposed};
 use crate::kernels::activation::Activation;
 use crate::kernels::array::{Array, dot};
 use crate::kernels::{Case, MAX_TRIPS, Shape, Side, WeightFormat};
@@ -20,7 +22,10 @@ pub(super) fn all() -> Vec<Case> {
     // Each of the three products in turn gets a sum long enough to be sliced.
     let long = MAX_TRIPS + 5;
     let shapes = SHAPES.iter().copied().chain([[2, 3, long], [2, long, 3], [long, 2, 3]]);
-    shapes.map(linear_layer).chain([packed_layer()]).collect()
+    let in_f32 = shapes.map(|shape| linear_layer(shape, WeightFormat::F32));
+    let in_f16 =
+        [[131, 129, 133], [45, 63, 70]].map(|shape| linear_layer(shape, WeightFormat::F16));
+    in_f32.chain(in_f16).chain([packed_layer(), through_activation(), batch()]).collect()
 }
 
 /// One input through weights in each of the smaller formats.
@@ -45,30 +50,36 @@ fn product(a: &Array, b_transposed: &Array) -> Array {
     Array::from_fn(a.rows, b_transposed.rows, |row, column| dot(&a[row], &b_transposed[column]))
 }
 
-fn linear_layer([rows, outputs, inputs]: [usize; 3]) -> Case {
-    let mut case = Case::new(format!("{rows}x{outputs}x{inputs}"));
+/// Activations, their gradients and the weights are stored in `format`.
+fn linear_layer([rows, outputs, inputs]: [usize; 3], format: WeightFormat) -> Case {
+    let mut case = Case::new(format!("{rows}x{outputs}x{inputs} in {format:?}"));
     let rows = case.live_rows(Side::Target, rows);
-    let (x, weight, bias) =
-        (case.input(rows, inputs), case.input(outputs, inputs), case.input(1, outputs));
-    let (d_y, d_weight) = (case.input(rows, outputs), case.input(outputs, inputs));
-    let (y, d_x) = (case.output(rows, outputs), case.output(rows, inputs));
+    let x = case.input_as(format, rows, inputs, identity);
+    let weight = case.input_as(format, outputs, inputs, identity);
+    let bias = case.input(1, outputs);
+    let d_y = case.input_as(format, rows, outputs, identity);
+    let d_weight = case.input(outputs, inputs);
+    let d_bias = case.input(1, outputs);
+    let y = case.output_as(format, rows, outputs);
+    let d_x = case.output_as(format, rows, inputs);
 
-    let operands =
-        [&x.matrix, &weight.matrix, &bias.matrix, &y, &d_y.matrix, &d_x, &d_weight.matrix]
-            .map(Clone::clone);
+    let inputs = [&x, &weight, &bias, &d_y, &d_weight, &d_bias].map(|input| input.matrix.clone());
+    let outputs = [y.clone(), d_x.clone()];
     case.program(move |recorder| {
-        let [x, weight, bias, y, d_y, d_x, d_weight] = &operands;
+        let [x, weight, bias, d_y, d_weight, d_bias] = &inputs;
+        let [y, d_x] = &outputs;
         let epilogue =
-            Epilogue { bias: Some(bias), accumulate: false, activation: Activation::Relu };
+            Epilogue { bias: Some(bias), activation: Activation::Relu, ..Epilogue::default() };
         record(recorder, plain(x), transposed(weight), y, epilogue);
         record(recorder, plain(d_y), plain(weight), d_x, Epilogue::default());
-        record(recorder, transposed(d_y), plain(x), d_weight, Epilogue::accumulate_if(true));
+        add_parameter_gradients(recorder, x, d_y, d_weight, Some(d_bias));
     });
 
     let linear = product(&x.values, &weight.values);
     case.expect_each("y", &y, move |row, column| {
         (linear[row][column] + bias.values[0][column]).max(0.0)
     });
+    case.expect("d_bias", &d_bias.matrix, d_y.values.column_sums().plus(&d_bias.values));
     case.expect("d_x", &d_x, product(&d_y.values, &weight.values.transposed()));
     let (w, upstream) = (weight.values.clone(), d_y.values.clone());
     case.as_gradient(&x, None, move |x| product(x, &w).dot(&upstream));
@@ -78,13 +89,60 @@ fn linear_layer([rows, outputs, inputs]: [usize; 3]) -> Case {
     case
 }
 
-/// One bare product `[m, k] · [k, n]`, to be timed.
-pub(super) fn bare_product(shape: &Shape) -> Case {
+/// The gradient of `x` in `gelu(x) · Wᵀ`, added to one that it has already.
+fn through_activation() -> Case {
+    let mut case = Case::new("37x70x45 through GELU".into());
+    case.is_for_user_shaders = false;
+    let rows = case.live_rows(Side::Target, 37);
+    let x = case.input_with(rows, 70, |x| 3.0 * x);
+    let weight = case.input(45, 70);
+    let d_y = case.input(rows, 45);
+    let d_x = case.input(rows, 70);
+    let operands = [&x, &weight, &d_y, &d_x].map(|input| input.matrix.clone());
+    case.program(move |recorder| {
+        let [x, weight, d_y, d_x] = &operands;
+        let epilogue = Epilogue {
+            slope_at: Some(x),
+            activation: Activation::Gelu,
+            ..Epilogue::accumulate_if(true)
+        };
+        record(recorder, plain(d_y), plain(weight), d_x, epilogue);
+    });
+
+    let gelu = |x: f64| Activation::Gelu.reference(x);
+    let d_activated = product(&d_y.values, &weight.values.transposed());
+    let added = x.values.zip(&d_activated, |x, d| d * (gelu(x + 1e-7) - gelu(x - 1e-7)) / 2e-7);
+    case.expect("d_x", &d_x.matrix, added.plus(&d_x.values));
+    case.as_gradient(&x, Some(&d_x), move |x| {
+        product(&x.map(gelu), &weight.values).dot(&d_y.values)
+    });
+    case
+}
+
+/// Three products `Xᵀ · X` at once, as Muon takes them.
+fn batch() -> Case {
+    let mut case = Case::new("3 of 67x67x21".into());
+    let x = case.input(3 * 21, 67);
+    let gram = case.output(3 * 67, 67);
+    case.expect_each("gram", &gram, move |row, column| {
+        let own_rows = row / 67 * 21..(row / 67 + 1) * 21;
+        own_rows.map(|k| x.values[k][row % 67] * x.values[k][column]).sum()
+    });
+    case.program(move |recorder| {
+        record_batch(recorder, 3, transposed(&x.matrix), plain(&x.matrix), &gram)
+    });
+    case
+}
+
+/// One bare product `[m, k] · [k, n]`, to be timed. Its operands are in `format`, and so is its result
+/// unless that is a weight's gradient.
+pub(super) fn bare_product(shape: &Shape, format: WeightFormat) -> Case {
     let ([m, n, k, _], flip_a, flip_b) = (shape.sizes, shape.form == "tn", shape.form == "nt");
     let mut case = Case::new(shape.to_string());
-    let a = if flip_a { case.input(k, m) } else { case.input(m, k) };
-    let b = if flip_b { case.input(n, k) } else { case.input(k, n) };
-    let c = case.output(m, n);
+    let mut input = |rows, columns| case.input_as(format, rows, columns, identity);
+    let a = if flip_a { input(k, m) } else { input(m, k) };
+    let b = if flip_b { input(n, k) } else { input(k, n) };
+    let c = case.output_as(if flip_a { WeightFormat::F32 } else { format }, m, n);
     let a_rows = if flip_a { a.values.transposed().into() } else { a.values };
     let b_columns = if flip_b { b.values } else { b.values.transposed().into() };
     case.expect_each("c", &c, move |row, column| dot(&a_rows[row], &b_columns[column]));

@@ -2,17 +2,15 @@
 
 mod batch;
 mod cases;
+mod product;
 mod variants;
 
-use std::ops::RangeInclusive;
-
 pub(crate) use batch::record_batch;
-use variants::{FEW_ROWS, FULL_GPU};
+use product::Product;
+use variants::ROW_CLASSES;
 
 use super::activation::Activation;
-use super::{
-    Benchmark, Choice, Cost, Count, Launch, MAX_TRIPS, Matrix, Operation, Recorder, Shape,
-};
+use super::{Benchmark, Choice, Cost, Matrix, Operation, Recorder, WeightFormat, column_sums};
 
 pub(crate) const OPERATION: Operation = Operation {
     name: "matmul",
@@ -33,7 +31,8 @@ pub(crate) const OPERATION: Operation = Operation {
             "4x2048x512:nt",
         ],
         software_shapes: &["512"],
-        case: cases::bare_product,
+        case: |shape| cases::bare_product(shape, WeightFormat::F32),
+        mixed_case: Some(|shape| cases::bare_product(shape, WeightFormat::F16)),
         cost: |shape| {
             let [m, n, k, _] = shape.sizes.map(|size| size as f64);
             Cost { flops: 2.0 * m * n * k, floats_moved: m * k + k * n + m * n }
@@ -59,6 +58,9 @@ pub(crate) fn transposed(matrix: &Matrix) -> Factor<'_> {
 /// What happens to a product before it is stored, in this order.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Epilogue<'a> {
+    /// `[m, n]`, stored as `C` is. With it the product is multiplied by the activation's slope at
+    /// these values, and is not activated. That takes a gradient back through the activation.
+    pub slope_at: Option<&'a Matrix>,
     /// `[1, n]`, added to every row.
     pub bias: Option<&'a Matrix>,
     /// Adds what `C` already holds.
@@ -80,122 +82,50 @@ pub(crate) fn record(
     c: &Matrix,
     epilogue: Epilogue,
 ) {
-    let product = Product { a, b, c, epilogue };
-    let shape = product.shape(c.rows.capacity());
-    let choice = recorder.choose(&OPERATION, shape);
+    let product = Product::new(a, b, c, epilogue);
+    // Where the live rows vary widely, a variant is built for each class of them, and each run
+    // launches the one that suits it.
+    let capacity = c.rows.capacity();
+    let varies = recorder.may_have_few_rows;
+    let limits = ROW_CLASSES.into_iter().filter(|&rows| varies && rows < capacity);
+    let choices: Vec<Choice> = limits
+        .chain([capacity])
+        .map(|rows| recorder.choose(&OPERATION, product.shape(rows)))
+        .collect();
     let mut least_rows = 1;
-    if recorder.may_have_few_rows && shape.sizes[0] > FEW_ROWS {
-        // Both are built, and each run's live rows pick one.
-        let for_few = recorder.choose(&OPERATION, product.shape(FEW_ROWS));
-        if for_few.variant.name != choice.variant.name {
-            product.record(recorder, for_few, 1..=FEW_ROWS);
-            least_rows = FEW_ROWS + 1;
+    for same in choices.chunk_by(|a, b| a.variant.name == b.variant.name) {
+        let choice = same[same.len() - 1];
+        let most_rows = choice.shape.sizes[0];
+        for launch in product.launches(recorder, choice) {
+            recorder.push(launch.only_when(c.rows, least_rows..=most_rows));
         }
+        least_rows = most_rows + 1;
     }
-    product.record(recorder, choice, least_rows..=usize::MAX);
 }
 
-#[derive(Clone, Copy)]
-struct Product<'a> {
-    a: Factor<'a>,
-    b: Factor<'a>,
-    c: &'a Matrix,
-    epilogue: Epilogue<'a>,
+/// Records the gradients of a linear layer's parameters: `d_weight += d_yᵀ · x`, and
+/// `d_bias[1, outputs] +=` the sum of the rows of `d_y`.
+pub(crate) fn add_parameter_gradients(
+    recorder: &mut Recorder,
+    x: &Matrix,
+    d_y: &Matrix,
+    d_weight: &Matrix,
+    d_bias: Option<&Matrix>,
+) {
+    let product = Product::new(transposed(d_y), plain(x), d_weight, Epilogue::accumulate_if(true));
+    let choice = recorder.choose(&OPERATION, product.shape(d_y.columns));
+    // WebGPU forbids two writable bindings of one buffer.
+    let fused = d_bias.filter(|d_bias| {
+        declares(choice, "WRITES_D_BIAS") && d_bias.buffer.id() != d_weight.buffer.id()
+    });
+    let mut launches = Product { d_bias: fused, ..product }.launches(recorder, choice);
+    recorder.launches.append(&mut launches);
+    if let (Some(d_bias), None) = (d_bias, fused) {
+        column_sums::add(recorder, d_y, d_bias);
+    }
 }
 
-impl Product<'_> {
-    fn depth(&self) -> Count {
-        if self.a.transposed { self.a.matrix.rows } else { self.a.matrix.columns.into() }
-    }
-
-    fn shape(&self, rows: usize) -> Shape {
-        let form = if self.a.transposed {
-            "tn"
-        } else if self.b.transposed {
-            "nt"
-        } else {
-            ""
-        };
-        Shape::new(&[rows, self.c.columns, self.depth().capacity()], form)
-    }
-
-    /// A long sum goes in slices, each added to the one before.
-    fn record(&self, recorder: &mut Recorder, choice: Choice, live_rows: RangeInclusive<usize>) {
-        let Self { a, b, c, epilogue } = *self;
-        let depth = self.depth().capacity();
-        for first in (0..depth).step_by(MAX_TRIPS) {
-            let slice = |matrix: &Matrix, by_rows: bool| {
-                if by_rows {
-                    matrix.slice_rows(first, MAX_TRIPS)
-                } else {
-                    matrix.slice_columns(first, MAX_TRIPS)
-                }
-            };
-            let accumulate = epilogue.accumulate || first > 0;
-            let is_last = first + MAX_TRIPS >= depth;
-            let part = Product {
-                a: Factor { matrix: &slice(a.matrix, a.transposed), ..a },
-                b: Factor { matrix: &slice(b.matrix, !b.transposed), ..b },
-                c,
-                epilogue: Epilogue {
-                    accumulate,
-                    ..if is_last { epilogue } else { Epilogue::default() }
-                },
-            };
-            let only_adds = accumulate
-                && part.epilogue.bias.is_none()
-                && part.epilogue.activation == Activation::None;
-            for launch in part.launches(recorder, choice) {
-                let launch = launch.only_when(part.depth(), usize::from(only_adds)..=usize::MAX);
-                recorder.push(launch.only_when(c.rows, live_rows.clone()));
-            }
-        }
-    }
-
-    fn launches(&self, recorder: &mut Recorder, choice: Choice) -> Vec<Launch> {
-        let (m, n, k) = (self.c.rows, self.c.columns, self.depth());
-        let adapter = recorder.device.adapter();
-        // wgpu reports a range for all of Metal, but Apple's own GPUs have subgroups of 32.
-        let largest_subgroup =
-            if adapter.name.starts_with("Apple") { 32 } else { adapter.subgroup_sizes[1] };
-        let multiply = Launch::new(choice, 0)
-            .constant("LARGEST_SUBGROUP", largest_subgroup as usize)
-            .constant("WEIGHT_FORMAT", self.b.matrix.format as usize)
-            .switch("TRANSPOSE_A", self.a.transposed)
-            .switch("TRANSPOSE_B", self.b.transposed)
-            .reads(self.a.matrix)
-            .reads(self.b.matrix)
-            .flops(m, k, 2 * n);
-        if multiply.number("SPLIT_K") == 0 {
-            let multiply = self.finish(multiply, self.c, self.epilogue);
-            return vec![multiply.workgroups_per_tile(m, n.into(), 1.into())];
-        }
-
-        // Slices are whole rounds of any variant, and as many as fill the GPU twice over.
-        let tiles = m.capacity().div_ceil(multiply.number("TILE_ROWS"))
-            * n.div_ceil(multiply.number("TILE_COLUMNS"));
-        let split_depth =
-            k.capacity().div_ceil((2 * FULL_GPU).div_ceil(tiles)).next_multiple_of(128);
-        let splits = k.blocks(split_depth);
-        let products = recorder.scratch(splits.capacity() * m.capacity(), n);
-        let multiply = self.finish(multiply, &products, Epilogue::default());
-        let add_up = Launch::new(choice, 1).constant("SPLIT_K", 0).constant("THREADS", 256);
-        let add_up = self.finish(add_up.reads(&products).reads(None), self.c, self.epilogue);
-        let launches =
-            [multiply.workgroups_per_tile(m, n.into(), splits), add_up.thread_per_quad(self.c)];
-        launches.map(|launch| launch.word(split_depth).word(m.capacity())).into()
-    }
-
-    /// What follows A and B in the contract.
-    fn finish(&self, launch: Launch, output: &Matrix, epilogue: Epilogue) -> Launch {
-        launch
-            .switch("BIAS", epilogue.bias.is_some())
-            .switch("ACCUMULATE", epilogue.accumulate)
-            .constant("ACTIVATION", epilogue.activation as usize)
-            .writes(output)
-            .reads(epilogue.bias)
-            .word(self.c.rows)
-            .word(self.c.columns)
-            .word(self.depth())
-    }
+/// Whether the variant's shader takes on an optional part of `matmul/contract.wgsl`.
+fn declares(choice: Choice, constant: &str) -> bool {
+    choice.variant.shaders[0].declared().any(|(name, _)| name == constant)
 }

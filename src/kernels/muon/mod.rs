@@ -26,6 +26,7 @@ pub(crate) const OPERATION: Operation = Operation {
         hardware_shapes: &["1024x256"],
         software_shapes: &["256x128"],
         case: |shape| cases::case([shape.sizes[0], shape.sizes[1]], false),
+        mixed_case: None,
         cost: |shape| {
             let [rows, columns, ..] = shape.sizes.map(|size| size as f64);
             let (short, long) = (rows.min(columns), rows.max(columns));
@@ -63,7 +64,7 @@ impl Muon {
         let launch = Launch::new(choice, 0).writes(&self.gradients).writes(&self.momentum);
         let launch = launch.writes(&direction).writes(&squares).reads(state);
         recorder.push(launch.word(rows).word(columns).word(MOMENTUM).lanes_per_row(&direction));
-        column_sums::record(recorder, &squares, None, &square, false);
+        column_sums::record(recorder, &squares, &square, false);
         let launch = by_quad(1).reads(&square).writes(&direction);
         recorder.push(launch.word(rows).word(columns).thread_per_quad(&direction));
 

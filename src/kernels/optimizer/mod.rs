@@ -25,6 +25,7 @@ pub(crate) const OPERATION: Operation = Operation {
         hardware_shapes: &["16777216"],
         software_shapes: &["2097152"],
         case: cases::timed,
+        mixed_case: None,
         // The norm reads the gradients, and the update reads and writes all four stores.
         cost: |shape| Cost { flops: 0.0, floats_moved: 9.0 * shape.sizes[0] as f64 },
     },

@@ -2,7 +2,8 @@
 
 use crate::error::{Error, Result, require};
 use crate::kernels::{
-    Case, Choice, Cost, Device, Operation, Shape, Variant, Verified, feed_forward, matmul,
+    Case, Choice, Cost, Device, Operation, Shape, Variant, Verified, WeightFormat, feed_forward,
+    matmul,
 };
 
 /// The host keeps several copies of each operand, for the reference.
@@ -19,13 +20,17 @@ pub(crate) struct Workload {
     pub operation: &'static Operation,
     pub shape: Shape,
     pub cost: Cost,
+    build_case: fn(&Shape) -> Case,
 }
 
 impl Workload {
     /// Refuses a shape that is too large to time, before anything is allocated.
     pub fn new(device: &Device, operation: &'static Operation, shape: &str) -> Result<Self> {
         let shape = operation.shape(shape)?;
-        let workload = Self { operation, shape, cost: (operation.benchmark.cost)(&shape) };
+        let benchmark = &operation.benchmark;
+        let is_mixed = device.activation_format == WeightFormat::F16;
+        let build_case = benchmark.mixed_case.filter(|_| is_mixed).unwrap_or(benchmark.case);
+        let workload = Self { operation, shape, cost: (benchmark.cost)(&shape), build_case };
         let (gflop, bytes) = (1e-9 * workload.cost.flops, workload.bytes());
         let most_gflop = if device.target.software { MOST_GFLOP_IN_SOFTWARE } else { MOST_GFLOP };
         require!(
@@ -58,7 +63,7 @@ impl Workload {
 
     /// Random inputs, and the results that they must give.
     pub fn case(&self) -> Case {
-        (self.operation.benchmark.case)(&self.shape).without_slopes()
+        (self.build_case)(&self.shape).without_slopes()
     }
 
     /// About the seconds that [`case`](Self::case) takes on the host.

@@ -1,0 +1,72 @@
+//! What mixed-precision training keeps in f16: every matmul's operands, and so nearly all that the
+//! backward pass reads again.
+//!
+//! Projections write f16, and attention and activations keep the format that they are given. The
+//! master weights and the norms' outputs, which are the residual stream of a post-norm model, stay
+//! f32 and have f16 copies for matmul.
+
+use std::collections::HashMap;
+
+use super::store::Shard;
+use super::{Graph, Parameter, Store};
+use crate::kernels::activation::{Activation, Elementwise};
+use crate::kernels::{Count, Matrix, Recorder, WeightFormat};
+
+pub(super) struct F16Copies {
+    /// Absent under LoRA, which is for saving memory.
+    weights: Option<Store>,
+    /// By the buffer of the f32 tensor.
+    tensors: HashMap<usize, Matrix>,
+}
+
+impl F16Copies {
+    /// Records rounding the weights. Each pass does that afresh, so that nothing which changes the
+    /// weights needs to know of the copy.
+    pub fn new(recorder: &mut Recorder, weights: &Store) -> Self {
+        let copy = weights.adapters.is_none().then(|| weights.twin_as(WeightFormat::F16));
+        for (to, from) in copy.iter().flat_map(Store::slabs).zip(weights.slabs()) {
+            recorder.scratch.push(to.buffer.clone());
+            Elementwise::from(Activation::None).forward(recorder, from, None, to);
+        }
+        Self { weights: copy, tensors: HashMap::new() }
+    }
+}
+
+impl Graph<'_> {
+    /// A tensor for a projection to write.
+    pub(super) fn projected_tensor(&mut self, rows: Count, width: usize) -> Matrix {
+        self.f16_tensor(rows, width).unwrap_or_else(|| self.tensor(rows, width))
+    }
+
+    /// There is one only in mixed precision.
+    pub(super) fn f16_tensor(&mut self, rows: Count, width: usize) -> Option<Matrix> {
+        self.f16_copies.is_some().then(|| self.recorder.scratch_as(WeightFormat::F16, rows, width))
+    }
+
+    /// Declares the copy that matmul will read in place of `original`. The caller must fill it.
+    pub(super) fn f16_copy_of(&mut self, original: &Matrix) -> Option<Matrix> {
+        let copy = self.f16_tensor(original.rows, original.columns)?;
+        self.f16_copies.as_mut()?.tensors.insert(original.buffer.id(), copy.clone());
+        Some(copy)
+    }
+
+    /// What matmul reads for `tensor`. One that has no f16 copy yet, as an embedding has not, is
+    /// rounded by a dispatch of its own.
+    pub(super) fn operand(&mut self, tensor: &Matrix) -> Matrix {
+        let Some(copies) = self.f16_copies.as_ref().filter(|_| !tensor.is_f16()) else {
+            return tensor.clone();
+        };
+        if let Some(copy) = copies.tensors.get(&tensor.buffer.id()) {
+            return Matrix { format: copy.format, ..tensor.in_buffer(&copy.buffer) };
+        }
+        let copy = self.projected_tensor(tensor.rows, tensor.columns);
+        Elementwise::from(Activation::None).forward(&mut self.recorder, tensor, None, &copy);
+        copy
+    }
+
+    /// What matmul reads for `weight`.
+    pub(super) fn weight_operand(&self, weight: Parameter) -> Vec<Shard> {
+        let copy = self.f16_copies.as_ref().and_then(|all| all.weights.as_ref());
+        copy.unwrap_or(self.weights).shards(weight)
+    }
+}

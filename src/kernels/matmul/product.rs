@@ -1,0 +1,176 @@
+//! Turns one product into the launches of a variant, as `matmul/contract.wgsl` lays down.
+
+use super::variants::FULL_GPU;
+use super::{Epilogue, Factor};
+use crate::gpu::AdapterKind;
+use crate::kernels::activation::Activation;
+use crate::kernels::{Choice, Count, Launch, MAX_TRIPS, Matrix, Recorder, Shape};
+
+#[derive(Clone, Copy)]
+pub(super) struct Product<'a> {
+    pub a: Factor<'a>,
+    pub b: Factor<'a>,
+    pub c: &'a Matrix,
+    pub epilogue: Epilogue<'a>,
+    /// `[1, m]`, to which the sum of each row of A is added.
+    pub d_bias: Option<&'a Matrix>,
+    pub batch: Option<Batch>,
+}
+
+/// Further products of the same shape, whose operands follow the first one's.
+#[derive(Clone, Copy)]
+pub(super) struct Batch {
+    pub count: usize,
+    /// The rows from one A to the next, from one B to the next, and from one C to the next.
+    pub rows: [usize; 3],
+}
+
+impl<'a> Product<'a> {
+    pub fn new(a: Factor<'a>, b: Factor<'a>, c: &'a Matrix, epilogue: Epilogue<'a>) -> Self {
+        Self { a, b, c, epilogue, d_bias: None, batch: None }
+    }
+
+    fn depth(&self) -> Count {
+        if self.a.transposed { self.a.matrix.rows } else { self.a.matrix.columns.into() }
+    }
+
+    pub fn shape(&self, rows: usize) -> Shape {
+        let form = if self.a.transposed {
+            "tn"
+        } else if self.b.transposed {
+            "nt"
+        } else {
+            ""
+        };
+        Shape::new(&[rows, self.c.columns, self.depth().capacity()], form)
+    }
+
+    /// The launches for up to the rows of `choice`'s shape. A long sum goes in slices, each added to
+    /// the one before.
+    pub fn launches(&self, recorder: &mut Recorder, choice: Choice) -> Vec<Launch> {
+        let Self { a, b, epilogue, .. } = *self;
+        let depth = self.depth().capacity();
+        let mut launches = Vec::new();
+        for first in (0..depth).step_by(MAX_TRIPS) {
+            let slice = |matrix: &Matrix, by_rows: bool| {
+                if by_rows {
+                    matrix.slice_rows(first, MAX_TRIPS)
+                } else {
+                    matrix.slice_columns(first, MAX_TRIPS)
+                }
+            };
+            // The slope multiplies every slice. The bias and the activation wait for the last.
+            let is_last = first + MAX_TRIPS >= depth;
+            let epilogue = Epilogue {
+                accumulate: epilogue.accumulate || first > 0,
+                ..if is_last || epilogue.slope_at.is_some() {
+                    epilogue
+                } else {
+                    Epilogue::default()
+                }
+            };
+            let only_adds = epilogue.accumulate
+                && epilogue.bias.is_none()
+                && epilogue.activation == Activation::None;
+            let part = Product {
+                a: Factor { matrix: &slice(a.matrix, a.transposed), ..a },
+                b: Factor { matrix: &slice(b.matrix, !b.transposed), ..b },
+                epilogue,
+                ..*self
+            };
+            let least_depth = usize::from(only_adds);
+            for launch in part.launches_of_slice(recorder, choice) {
+                launches.push(launch.only_when(part.depth(), least_depth..=usize::MAX));
+            }
+        }
+        launches
+    }
+
+    fn launches_of_slice(&self, recorder: &mut Recorder, choice: Choice) -> Vec<Launch> {
+        let m = self.c.rows;
+        let n = self.c.columns;
+        let k = self.depth();
+        let adapter = recorder.device.adapter();
+        // wgpu reports a range for all of Metal, but Apple's own GPUs have subgroups of 32. With
+        // fewer than that, each thread would stage so much that the shader took minutes to compile.
+        let largest_subgroup =
+            if adapter.name.starts_with("Apple") { 32 } else { adapter.subgroup_sizes[1].max(32) };
+        let multiply = Launch::new(choice, 0);
+        // A software adapter takes many seconds to compile a whole round unrolled.
+        let is_software = adapter.kind == AdapterKind::Software;
+        let unrolled = if is_software { 1 } else { multiply.number("DEPTH") };
+        let multiply = multiply
+            .constant("UNROLLED", unrolled)
+            .constant("LARGEST_SUBGROUP", largest_subgroup as usize)
+            .constant("WEIGHT_FORMAT", self.b.matrix.format as usize)
+            .switch("TRANSPOSE_A", self.a.transposed)
+            .switch("TRANSPOSE_B", self.b.transposed)
+            .input_format(self.a.matrix)
+            .reads(self.a.matrix)
+            .reads(self.b.matrix);
+        // A batch fills the GPU with its products, and is never split.
+        if multiply.number("SPLIT_K") == 0 || self.batch.is_some() {
+            let count = self.batch.map_or(1, |batch| batch.count);
+            let multiply = self.finish(multiply.constant("SPLIT_K", 0), Splits::default());
+            let multiply = multiply.flops(m, k, 2 * n * count);
+            return vec![multiply.workgroups_per_tile(m, n.into(), count.into())];
+        }
+
+        // Slices are whole rounds of any variant, and as many as fill the GPU twice over.
+        let rows = choice.shape.sizes[0];
+        let tiles = rows.div_ceil(multiply.number("TILE_ROWS"))
+            * n.div_ceil(multiply.number("TILE_COLUMNS"));
+        let depth = k.capacity().div_ceil((2 * FULL_GPU).div_ceil(tiles)).next_multiple_of(128);
+        let splits = Splits { depth, rows };
+        // Each slice leaves its sum of a row of A in one more quad.
+        let columns = Matrix::padded(n) + if self.d_bias.is_some() { 4 } else { 0 };
+        let products = recorder.scratch(k.blocks(depth).capacity() * rows, columns);
+        let slices = Product::new(self.a, self.b, &products, Epilogue::default());
+        let multiply = slices.bind_results(multiply, [m, n.into(), k], splits);
+        let multiply = multiply.switch("D_BIAS", self.d_bias.is_some()).flops(m, k, 2 * n);
+        let add_up = Launch::new(choice, 1).constant("SPLIT_K", 0).constant("THREADS", 256);
+        let add_up = self.finish(add_up.reads(&products).reads(None), splits);
+        vec![
+            multiply.workgroups_per_tile(m, n.into(), k.blocks(depth)),
+            add_up.thread_per_item(m, columns / 4),
+        ]
+    }
+
+    fn finish(&self, launch: Launch, splits: Splits) -> Launch {
+        self.bind_results(launch, [self.c.rows, self.c.columns.into(), self.depth()], splits)
+    }
+
+    /// What follows A and B in the contract.
+    fn bind_results(&self, launch: Launch, [m, n, k]: [Count; 3], splits: Splits) -> Launch {
+        let Epilogue { slope_at, bias, accumulate, activation } = self.epilogue;
+        assert!(slope_at.is_none_or(|matrix| matrix.format == self.c.format && bias.is_none()));
+        let [a_rows, b_rows, c_rows] = self.batch.map_or([0; 3], |batch| batch.rows);
+        launch
+            .switch("SLOPE", slope_at.is_some())
+            .switch("BIAS", bias.is_some())
+            .switch("ACCUMULATE", accumulate)
+            .constant("ACTIVATION", activation as usize)
+            .switch("D_BIAS", self.d_bias.is_some())
+            .switch("BATCHED", self.batch.is_some())
+            .output_format(self.c)
+            .writes(self.c)
+            .reads(bias)
+            .word(m)
+            .word(n)
+            .word(k)
+            .word(splits.depth)
+            .word(splits.rows)
+            .word(a_rows)
+            .word(b_rows)
+            .word(c_rows)
+            .reads(slope_at)
+            .writes(self.d_bias)
+    }
+}
+
+/// How a split-K variant cuts k, and the rows that each slice's products take.
+#[derive(Clone, Copy, Default)]
+struct Splits {
+    depth: usize,
+    rows: usize,
+}
