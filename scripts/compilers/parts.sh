@@ -4,12 +4,17 @@
 # compile_all COMPILER COMMAND...: gives COMMAND the files that standard input names, on all cores.
 # COMMAND prints "taken FILE" or "refused FILE" for each, and explains a refusal in FILE.log.
 compile_all() {
-    local compiler=$1 files refused taken file
+    local compiler=$1 files unjudged refused taken file
     shift
     mapfile -t files
     ((${#files[@]})) || fail "wgformer wrote no shader for $compiler."
-    printf '%s\n' "${files[@]}" | xargs -d '\n' -n 32 -P "$(nproc)" "$@" | cat > verdicts.txt ||
-        fail "$compiler stopped before the end. $out/verdicts.txt shows how far it came."
+    : > verdicts.txt
+    # Wine can fail to start a process, so files that got no verdict have a second round.
+    for _ in 1 2; do
+        unjudged=$(printf '%s\n' "${files[@]}" | grep -vFxf <(cut -d ' ' -f 2- verdicts.txt)) || break
+        xargs -d '\n' -n 32 -P "$(nproc)" "$@" <<< "$unjudged" | cat >> verdicts.txt ||
+            echo "A process of $compiler ended early." >&2
+    done
 
     taken=$(grep -c '^taken ' verdicts.txt || true)
     mapfile -t refused < <(sed -n 's/^refused //p' verdicts.txt | sort)
@@ -18,7 +23,7 @@ compile_all() {
     done
     echo "$compiler: $taken taken, ${#refused[@]} refused"
     ((${#refused[@]} == 0)) || fail "Each refused shader has a .log beside it, in $out."
-    ((taken == ${#files[@]})) || fail "$compiler was given ${#files[@]} shaders."
+    ((taken == ${#files[@]})) || fail "$compiler gave no verdict on some of ${#files[@]} shaders."
 }
 
 # compile_hlsl dxc|fxc LIBRARY PATTERN: compiles the HLSL files that match, under Wine.
@@ -36,6 +41,10 @@ compile_hlsl() {
     # prefix from installing .NET, a browser and desktop menus.
     export WINEDLLOVERRIDES='d3dcompiler_47=n;mscoree,mshtml,winemenubuilder.exe='
     export WINEPREFIX=$work/tools/wine WINEDEBUG=-all
+    # Debian's server quits with its last client, just as the next may be connecting. This one stays
+    # for ten seconds, unless one is running already.
+    mkdir -p "$WINEPREFIX"
+    wineserver --persistent=10 > /dev/null 2>&1 || true
     # Processes that start together would each try to create the prefix.
     wine wineboot > wine.log 2>&1 || fail "Wine did not start: $(tail wine.log)"
     find shaders -name "$3" | compile_all "${1^^}" wine hlsl.exe "$1" "Z:$dawn/dist/win32-x64/$2"
