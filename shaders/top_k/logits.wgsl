@@ -29,18 +29,42 @@ fn logits_at(row: u32, column: u32) -> vec4f {
     return select(vec4f(LOWEST), logits[quad_at(p.logits, row, column)], inside(column, p.classes));
 }
 
-fn log_total_of(thread: Thread, row: u32) -> f32 {
-    var softmax = EMPTY_SOFTMAX;
-    for (var column = 4u * lane_of(thread); column < p.classes; column += STRIDE) {
-        softmax = softmax_add(softmax, logits_at(row, column), inside(column, p.classes));
+// A lane's next quads, which are loaded together so that their waits for memory overlap.
+struct Batch { quads: array<vec4f, BATCH_QUADS> }
+
+fn batch_at(row: u32, first_column: u32) -> Batch {
+    var batch: Batch;
+  #for quad in range(BATCH_QUADS)
+    {
+        // Past the row's end, the first quad stands in and is masked, so no load needs a branch.
+        let column = first_column + {{ quad }}u * STRIDE;
+        let loaded = logits[quad_at(p.logits, row, select(first_column, column, column < p.classes))];
+        batch.quads[{{ quad }}] = select(vec4f(LOWEST), loaded, inside(column, p.classes));
     }
-    return log_sum_exp(thread, softmax);
+  #endfor
+    return batch;
 }
 
-// Applies the row's edits, and returns what to take from a logit to get its log-probability. As in
-// `transformers`, a beam search penalises log-probabilities, and the other searches raw logits.
-fn edit_logits(thread: Thread, row: u32) -> f32 {
-    let log_total = log_total_of(thread, row);
+fn softmax_add_batch(before: Softmax, batch: Batch, column: u32) -> Softmax {
+    var softmax = before;
+  #for quad in range(BATCH_QUADS)
+    softmax = softmax_add(softmax, batch.quads[{{ quad }}], inside(column + {{ quad }}u * STRIDE, p.classes));
+  #endfor
+    return softmax;
+}
+
+fn lane_softmax(thread: Thread, row: u32) -> Softmax {
+    var softmax = EMPTY_SOFTMAX;
+    for (var column = 4u * lane_of(thread); column < p.classes; column += BATCH_QUADS * STRIDE) {
+        softmax = softmax_add_batch(softmax, batch_at(row, column), column);
+    }
+    return softmax;
+}
+
+// Applies the edits of this lane's classes, and says whether there were any. As in `transformers`, a
+// beam search penalises log-probabilities, and the other searches raw logits.
+fn edit_logits(thread: Thread, row: u32, log_total: f32) -> bool {
+    var is_edited = false;
     let origin = select(0.0, log_total, BEAMS);
     let first = p.edits.x + requests[at(p.requests, row, 0u)];
     for (var entry = first; entry < first + requests[at(p.requests, row, 1u)]; entry++) {
@@ -51,9 +75,9 @@ fn edit_logits(thread: Thread, row: u32) -> f32 {
         let penalised = origin + select(score / p.penalty, score * p.penalty, score < vec4f());
         let edited = select(penalised, vec4f(LOWEST), edits[entry] >= BANNED);
         logits[index] = select(logits[index], edited, classes_at(class_id & ~3u) == vec4u(class_id));
+        is_edited = true;
     }
-    if RENORMALISE { return log_total_of(thread, row); }
-    return log_total;
+    return is_edited;
 }
 
 // A class, and the value by which it leads. A tie goes to the lower class.

@@ -43,7 +43,9 @@ fn gumbel_noise(seed: u32, column: u32) -> vec4f {
 fn main(@builtin(workgroup_id) group: vec3u, thread: Thread, {{ subgroup_argument }}) {
     let row = row_of(group, thread);
     if row >= p.rows { return; }
-    let log_total = edit_logits(thread, row);
+    var log_total = log_sum_exp(thread, lane_softmax(thread, row));
+    edit_logits(thread, row, log_total);
+    if RENORMALISE { log_total = log_sum_exp(thread, lane_softmax(thread, row)); }
     var leader = NO_LEADER;
     for (var column = 4u * lane_of(thread); column < p.classes; column += STRIDE) {
         leader = challenge(leader, logits_at(row, column), column);

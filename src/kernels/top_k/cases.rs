@@ -1,11 +1,17 @@
 //! The reference and cases of choosing tokens. The reference sorts, where the shaders do not.
 
-use super::{BANNED, Pick, Selection};
+use std::iter::repeat;
+
+use rand::RngExt;
+
+use super::{BANNED, IMPOSSIBLE, Pick, Selection};
 use crate::kernels::array::{Array, log_sum_exp};
 use crate::kernels::dropout::scramble;
 use crate::kernels::{Case, Shape, Side};
 
 const PENALTY: f32 = 1.5;
+/// A banned class's logit.
+const LOWEST: f64 = -1e30;
 
 pub(super) fn best() -> Vec<Case> {
     vec![
@@ -13,6 +19,10 @@ pub(super) fn best() -> Vec<Case> {
         case([1, 4], Pick::Best(1), 9.0, false),
         case([17, 7], Pick::Best(4), 2.0, true),
         case([5, 257], Pick::Best(1), 1e4, false),
+        case([6, 9001], Pick::Best(12), 1e4, true),
+        case([6, 700], Pick::Best(256), 50.0, false),
+        case([4, 4500], Pick::Best(40), 3.0, false),
+        case([4, 5], Pick::Best(8), 9.0, false),
     ]
 }
 
@@ -49,27 +59,43 @@ fn case([length, classes]: [usize; 2], pick: Pick, levels: f32, renormalise: boo
         case.live_rows(Side::Target, length),
         Selection { pick, repetition_penalty: PENALTY, renormalise },
     );
-    let logits = case.input_with(rows, classes, |x| (x * levels).round() / levels * 8.0 - 1.0);
+    let logits = Array::from_fn(length, classes, |row, class| {
+        let drawn = (case.random.random_range(-1.0..1.0) * levels).round() / levels * 8.0 - 1.0;
+        // In some rows, the best classes all belong to one thread.
+        let is_favoured = row % 4 == 1 && class % 1024 < 4 && matches!(pick, Pick::Best(_));
+        f64::from(if is_favoured { drawn + 16.0 } else { drawn })
+    });
+    let logits = case.given(rows, logits);
     let (mut edited, mut edits, mut requests) =
         (Array::clone(&logits.values), Vec::new(), Vec::new());
     let mut chosen = Array::zeros(length, 2 * selection.choices());
     for row in 0..length {
-        // The best class is banned, and the second best and the worst are penalised.
+        // In two rows of three, the best class is banned, and the second best and the worst are
+        // penalised.
         let (order, scores) = (ranked(&edited[row]), &mut edited[row]);
         let mut log_total = log_sum_exp(scores);
-        requests.push([edits.len() as u32, 3, row as u32]);
-        edits.extend([order[0] as u32 | BANNED, order[1] as u32, order[classes - 1] as u32]);
-        scores[order[0]] = -1e30;
-        for class in [order[1], order[classes - 1]] {
-            let origin = if selection.choices() > 1 { log_total } else { 0.0 };
-            let score = scores[class] - origin;
-            scores[class] = origin + score * f64::from(PENALTY).powf(-score.signum());
+        let has_edits = row % 3 != 2;
+        requests.push([edits.len() as u32, if has_edits { 3 } else { 0 }, row as u32]);
+        if has_edits {
+            edits.extend([order[0] as u32 | BANNED, order[1] as u32, order[classes - 1] as u32]);
+            scores[order[0]] = LOWEST;
+            for class in [order[1], order[classes - 1]] {
+                let origin = if selection.choices() > 1 { log_total } else { 0.0 };
+                let score = scores[class] - origin;
+                scores[class] = origin + score * f64::from(PENALTY).powf(-score.signum());
+            }
         }
         if renormalise {
             log_total = log_sum_exp(scores);
         }
-        for (choice, class) in chosen[row].chunks_mut(2).zip(choose(scores, pick, row as u32)) {
-            choice.copy_from_slice(&[class as f64, scores[class] - log_total]);
+        // When the possible classes run out, the rest are class 0 with no chance.
+        let possible = choose(scores, pick, row as u32)
+            .into_iter()
+            .map(|class| [class as f64, scores[class] - log_total])
+            .filter(|&[_, log_probability]| log_probability > f64::from(IMPOSSIBLE));
+        for (choice, found) in chosen[row].chunks_mut(2).zip(possible.chain(repeat([0.0, LOWEST])))
+        {
+            choice.copy_from_slice(&found);
         }
     }
     let (requests, edits, choices) =

@@ -6,10 +6,13 @@ use super::operation::by_row;
 use super::shader::{ShaderFile, shader};
 use super::{Benchmark, Cost, Launch, Matrix, Need, Operation, Recorder, Shape, Variant};
 
+/// A thread has this many loads in flight as it reads a row.
+const CONSTANTS: &[(&str, usize)] = &[("BATCH_QUADS", 4)];
+
 pub(crate) const OPERATION: Operation = Operation {
     name: "top_k",
     variants: &Variant::by_row(&[shader!("top_k/best.wgsl")]),
-    constants: &[],
+    constants: CONSTANTS,
     preferred: by_row,
     cases: cases::best,
     benchmark: Benchmark {
@@ -29,7 +32,7 @@ pub(crate) const SAMPLE: Operation = Operation {
         Variant::new("naive", SAMPLING, &[("SUBGROUPS", 0)]),
         Variant::new("subgroup", SAMPLING, &[("SUBGROUPS", 1)]).needing(&[Need::Subgroups]),
     ],
-    constants: &[],
+    constants: CONSTANTS,
     preferred: |_, _| &["subgroup", "naive"],
     cases: cases::samples,
     benchmark: Benchmark {
@@ -87,6 +90,7 @@ impl Selection {
             ),
         };
         let launch = Launch::new(choice, 0)
+            .constant("COUNT", self.choices())
             .switch("BEAMS", self.choices() > 1)
             .switch("RENORMALISE", self.renormalise)
             .writes(logits)
