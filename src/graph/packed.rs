@@ -3,6 +3,8 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::kernels::embed::rank_by_id;
+
 /// Consecutive rows of a batch or a cache, or entries of the batch's list.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Span {
@@ -14,21 +16,21 @@ pub(crate) struct Span {
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Row {
-    /// The id, the position, and the row that comes this far down a list sorted by id.
-    pub token: [u32; 3],
+    /// The id, the position, and the entry that comes this far down the list of [`rank_by_id`].
+    pub token: [u32; 4],
     /// The same for looking the position up in a table.
-    pub position: [u32; 3],
+    pub position: [u32; 4],
     /// The first row and the length of its own sentence, and its position.
     pub own: [u32; 3],
     /// The same for the sentence on the other side of its pair.
     pub other: [u32; 3],
     /// In decoding: the first and the count of its edits in the list, and its random seed.
     pub request: [u32; 3],
+    /// A lookup also reads the word after its id, so this must not come last.
+    pub segment: u32,
     /// In decoding, where its keys and values are cached.
     pub cache_row: u32,
     pub label: u32,
-    pub segment: u32,
-    padding: [u32; 2],
 }
 
 impl Row {
@@ -36,8 +38,8 @@ impl Row {
         let entry = |span: Span| [span.first, span.count, position].map(|number| number as u32);
         let position = position as u32;
         Self {
-            token: [id, position, 0],
-            position: [position, position, 0],
+            token: [id, position, 0, 0],
+            position: [position, position, 0, 0],
             own: entry(own),
             other: entry(other),
             ..Self::zeroed()
@@ -140,10 +142,10 @@ impl Packed {
     }
 }
 
-/// Lists the rows in order of a lookup's key, which lets its gradient be summed without atomics.
-fn rank(rows: &mut [Row], lookup: impl Fn(&mut Row) -> &mut [u32; 3]) {
-    let mut order: Vec<_> =
-        rows.iter_mut().zip(0u32..).map(|(row, number)| (lookup(row)[0], number)).collect();
-    order.sort_unstable();
-    rows.iter_mut().zip(order).for_each(|(row, (_, ranked))| lookup(row)[2] = ranked);
+/// Lists the rows in order of a lookup's key, for its backward pass.
+fn rank(rows: &mut [Row], lookup: impl Fn(&mut Row) -> &mut [u32; 4]) {
+    let ranked = rank_by_id(rows.iter_mut().map(|row| lookup(row)[0]));
+    for (row, entry) in rows.iter_mut().zip(ranked) {
+        lookup(row)[2..].copy_from_slice(&entry);
+    }
 }

@@ -4,7 +4,7 @@ use std::mem::offset_of;
 
 use crate::graph::packed::Row;
 use crate::graph::{Graph, Parameter, Sinusoids, Tensor, Tokens};
-use crate::kernels::embed::Embed;
+use crate::kernels::embed::{Embed, rank_by_id};
 use crate::kernels::{Dropout, Matrix};
 
 #[derive(Clone, Copy)]
@@ -25,7 +25,7 @@ impl Graph<'_> {
             scale,
             sinusoids,
             dropout,
-            ..plain(tokens.field(offset_of!(Row, token)), false)
+            ..plain(ranked_keys(tokens, offset_of!(Row, token)), false)
         };
         self.look_up(embed, table, 0, &output);
         output
@@ -33,7 +33,7 @@ impl Graph<'_> {
 
     /// `x += table[offset + position]`
     pub fn add_positions(&mut self, x: &Tensor, tokens: &Tokens, table: Parameter, offset: usize) {
-        self.look_up(plain(tokens.field(offset_of!(Row, position)), true), table, offset, x);
+        self.look_up(plain(ranked_keys(tokens, offset_of!(Row, position)), true), table, offset, x);
     }
 
     /// `x += table[segment]`. Only encoders that stand alone have segments, and they are not trained.
@@ -44,10 +44,9 @@ impl Graph<'_> {
 
     /// A row of `table` for each of `ids`, which are the same in every run.
     pub fn rows_of(&mut self, table: Parameter, ids: &[u32]) -> Tensor {
-        let mut order: Vec<_> = (0..ids.len() as u32).collect();
-        order.sort_by_key(|&row| ids[row as usize]);
-        let entries = ids.iter().zip(order).flat_map(|(&id, ranked)| [id, 0, ranked, 0]);
-        let keys = self.recorder.constant(3, entries.collect());
+        let ranked = rank_by_id(ids.iter().copied());
+        let entries = ids.iter().zip(ranked).flat_map(|(&id, [row, end])| [id, 0, row, end]);
+        let keys = self.recorder.constant(4, entries.collect());
         let output = Tensor(self.tensor(keys.rows, self.weights.columns(table)));
         self.look_up(plain(keys, false), table, 0, &output);
         output
@@ -75,6 +74,11 @@ impl Graph<'_> {
             }
         });
     }
+}
+
+/// The four columns of a lookup that has a backward pass, given its field's offset in a [`Row`].
+fn ranked_keys(tokens: &Tokens, offset: usize) -> Matrix {
+    Matrix { columns: 4, ..tokens.field(offset) }
 }
 
 fn plain(keys: Matrix, accumulate: bool) -> Embed {

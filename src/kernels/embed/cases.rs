@@ -2,16 +2,20 @@
 
 use rand::RngExt;
 
-use super::{Embed, START, Sinusoids};
+use super::{Embed, SEGMENT, START, Sinusoids, rank_by_id};
 use crate::kernels::array::Array;
 use crate::kernels::{Case, Dropout, Matrix, Shape, Side, WeightFormat};
 
 pub(super) fn all() -> Vec<Case> {
     vec![
-        case([70, 66, 40], 0.3),
-        case([1, 2, 1], 0.0),
-        case([23, 5, 7], 0.0),
-        case([300, 18, 3], 0.1),
+        case([230, 66, 40], Ids::MostlyOne, 0.3),
+        case([70, 66, 40], Ids::Uniform, 0.3),
+        case([1, 2, 1], Ids::Uniform, 0.0),
+        case([23, 5, 7], Ids::Uniform, 0.0),
+        case([300, 18, 3], Ids::Uniform, 0.1),
+        case([3000, 6, 50], Ids::MostlyOne, 0.0),
+        case([500, 9, 200], Ids::Zipf, 0.1),
+        case([6 * SEGMENT, 5, 3], Ids::InTurn, 0.0),
         onto_other_waves(WeightFormat::F16),
         onto_other_waves(WeightFormat::Int8),
     ]
@@ -19,12 +23,36 @@ pub(super) fn all() -> Vec<Case> {
 
 pub(super) fn timed(shape: &Shape) -> Case {
     let [rows, width, ..] = shape.sizes;
-    case([rows, width, rows], 0.1)
+    case([rows, width, rows], Ids::Zipf, 0.1)
 }
 
-fn reference(table: &Array, tokens: &[[u32; 3]], scale: f32) -> Array {
+/// How a case's tokens are drawn.
+#[derive(Clone, Copy, Debug)]
+enum Ids {
+    Uniform,
+    /// As in text, the n-th id has a frequency of about 1 / n.
+    Zipf,
+    /// Nine tokens in ten are the same.
+    MostlyOne,
+    /// All runs have one length, which a case can make end where segments do.
+    InTurn,
+}
+
+impl Ids {
+    fn draw(self, random: &mut impl RngExt, row: usize, ids: u32) -> u32 {
+        match self {
+            Self::InTurn => row as u32 % ids,
+            _ if row % 9 == 4 => START,
+            Self::Zipf => (f64::from(ids + 1).powf(random.random()) as u32).min(ids) - 1,
+            Self::MostlyOne if random.random_bool(0.9) => ids * 2 / 3,
+            Self::Uniform | Self::MostlyOne => random.random_range(0..ids),
+        }
+    }
+}
+
+fn reference(table: &Array, tokens: &[[u32; 4]], scale: f32) -> Array {
     Array::from_fn(tokens.len(), table.columns, |row, column| {
-        let [id, position, _] = tokens[row];
+        let [id, position, ..] = tokens[row];
         let angle =
             f64::from(position) / 10_000f64.powf((column / 2 * 2) as f64 / table.columns as f64);
         let embedding = if id == START { 0.0 } else { table[id as usize][column] };
@@ -32,15 +60,15 @@ fn reference(table: &Array, tokens: &[[u32; 3]], scale: f32) -> Array {
     })
 }
 
-fn case([length, width, ids]: [usize; 3], rate: f32) -> Case {
-    let mut case = Case::new(format!("{length}x{width} of {ids}"));
+fn case([length, width, ids]: [usize; 3], kind: Ids, rate: f32) -> Case {
+    let mut case = Case::new(format!("{length}x{width} of {ids} {kind:?}"));
     let rows = case.live_rows(Side::Target, length);
-    let mut draw = |row| if row % 9 == 4 { START } else { case.random.random_range(0..ids as u32) };
-    let drawn: Vec<_> = (0..length).map(&mut draw).collect();
-    let mut order: Vec<_> = (0..length).collect();
-    order.sort_by_key(|&row| drawn[row]);
-    let tokens: Vec<_> =
-        (0..length).map(|row| [drawn[row], row as u32 % 101, order[row] as u32]).collect();
+    let drawn: Vec<_> =
+        (0..length).map(|row| kind.draw(&mut case.random, row, ids as u32)).collect();
+    let ranked = rank_by_id(drawn.iter().copied());
+    let tokens: Vec<_> = (0..length)
+        .map(|row| [drawn[row], row as u32 % 101, ranked[row][0], ranked[row][1]])
+        .collect();
 
     let (scale, dropout, step) = ((width as f32).sqrt(), Dropout { rate, site: 3 }, case.step);
     let embed = Embed {

@@ -8,7 +8,11 @@ use super::{Benchmark, Cost, Dropout, Launch, Matrix, Operation, Recorder, Varia
 
 pub(crate) const OPERATION: Operation = Operation {
     name: "embed",
-    variants: &Variant::by_quad(&[shader!("embed/forward.wgsl"), shader!("embed/backward.wgsl")]),
+    variants: &Variant::by_quad(&[
+        shader!("embed/forward.wgsl"),
+        shader!("embed/backward.wgsl"),
+        shader!("embed/join.wgsl"),
+    ]),
     constants: &[],
     preferred: only_naive,
     cases: cases::all,
@@ -18,10 +22,27 @@ pub(crate) const OPERATION: Operation = Operation {
 /// The id that a decoder starts from. It has no row in the table, and embeds as zero.
 pub(crate) const START: u32 = u32::MAX;
 
+/// The most rows whose gradients one thread sums.
+const SEGMENT: usize = 32;
+
+/// Lists the rows in order of id, which lets a table's gradient be summed without atomics. Each
+/// entry is a row, and the place in the list where the run of rows with its id ends.
+pub(crate) fn rank_by_id(ids: impl IntoIterator<Item = u32>) -> Vec<[u32; 2]> {
+    let mut order: Vec<_> = ids.into_iter().zip(0u32..).collect();
+    order.sort_unstable();
+    let mut ranked = Vec::with_capacity(order.len());
+    for run in order.chunk_by(|a, b| a.0 == b.0) {
+        let end = (ranked.len() + run.len()) as u32;
+        ranked.extend(run.iter().map(|&(_, row)| [row, end]));
+    }
+    ranked
+}
+
 /// What the forward and backward passes share.
 #[derive(Clone)]
 pub(crate) struct Embed {
-    /// `[rows, 3]` integers: each row's id, its position, and the rows in order of id.
+    /// `[rows, 4]` integers: each row's id and position, and for the backward pass an entry of
+    /// [`rank_by_id`].
     pub tokens: Matrix,
     pub scale: f32,
     pub sinusoids: Option<Sinusoids>,
@@ -78,9 +99,26 @@ impl Embed {
         d_table: &Matrix,
         first_id: usize,
     ) {
-        let launch = Launch::new(recorder.choose_for(&OPERATION, d_output), 1);
-        let launch = launch.reads(d_output).reads(&self.tokens).writes(d_table);
-        recorder.push(self.finish(launch, d_output, d_table, first_id));
+        let choice = recorder.choose_for(&OPERATION, d_output);
+        let pieces = recorder.scratch(d_output.rows.blocks(SEGMENT), d_output.columns);
+        let sum = Launch::new(choice, 1)
+            .constant("SEGMENT", SEGMENT)
+            .reads(d_output)
+            .reads(&self.tokens)
+            .writes(d_table)
+            .writes(&pieces);
+        recorder.push(self.finish(sum, d_output, d_table, first_id));
+        let join = Launch::new(choice, 2)
+            .constant("SEGMENT", SEGMENT)
+            .reads(&pieces)
+            .reads(&self.tokens)
+            .writes(d_table)
+            .word(d_output.rows)
+            .word(d_output.columns)
+            .word(first_id)
+            .word(d_table.rows)
+            .only_when(d_output.rows, SEGMENT + 1..=usize::MAX);
+        recorder.push(join.thread_per_quad(&pieces));
     }
 
     fn finish(&self, launch: Launch, embedded: &Matrix, table: &Matrix, first_id: usize) -> Launch {
