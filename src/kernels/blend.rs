@@ -10,9 +10,9 @@ pub(crate) const OPERATION: Operation = Operation {
     variants: &Variant::by_quad(&[shader!("blend/in_place.wgsl")]),
     constants: &[],
     preferred: only_naive,
-    cases: || [[67, 67], [1, 1], [5, 1031], [9, 4]].map(case).into(),
+    cases: || [[2, 67, 67], [1, 1, 1], [1, 5, 1031], [1, 9, 4], [7, 3, 3]].map(case).into(),
     benchmark: Benchmark::of_rows(
-        |shape| case([shape.sizes[0], shape.sizes[1]]),
+        |shape| case([1, shape.sizes[0], shape.sizes[1]]),
         |shape| Cost::of_matrices(3, shape),
     ),
 };
@@ -27,25 +27,40 @@ pub(crate) struct Blend {
 
 impl Blend {
     pub fn record(self, recorder: &mut Recorder, addend: &Matrix, total: &Matrix) {
+        self.record_batch(recorder, 1, addend, total);
+    }
+
+    /// `addend` and `total` are each `count` matrices of one shape, stacked by rows.
+    pub fn record_batch(
+        self,
+        recorder: &mut Recorder,
+        count: usize,
+        addend: &Matrix,
+        total: &Matrix,
+    ) {
         let launch = Launch::new(recorder.choose_for(&OPERATION, total), 0)
             .reads(addend)
             .writes(total)
             .word(total.rows)
-            .word(total.columns);
+            .word(total.columns)
+            .word(total.rows.capacity() / count);
         let launch = launch.word(self.keep).word(self.share).word(self.diagonal);
         recorder.push(launch.thread_per_quad(total));
     }
 }
 
-fn case([rows, columns]: [usize; 2]) -> Case {
-    let mut case = Case::new(format!("{rows}x{columns}"));
+fn case([count, matrix_rows, columns]: [usize; 3]) -> Case {
+    let mut case = Case::new(format!("{count} of {matrix_rows}x{columns}"));
+    let rows = count * matrix_rows;
     let (addend, total) = (case.input(rows, columns), case.input(rows, columns));
     let expected = Array::from_fn(rows, columns, |row, column| {
         0.75 * total.values[row][column] - 2.0 * addend.values[row][column]
-            + if row == column { 3.0 } else { 0.0 }
+            + if row % matrix_rows == column { 3.0 } else { 0.0 }
     });
     case.expect("total", &total.matrix, expected);
     let blend = Blend { keep: 0.75, share: -2.0, diagonal: 3.0 };
-    case.program(move |recorder| blend.record(recorder, &addend.matrix, &total.matrix));
+    case.program(move |recorder| {
+        blend.record_batch(recorder, count, &addend.matrix, &total.matrix)
+    });
     case
 }

@@ -9,7 +9,7 @@ use super::{Optimizer, Recipe};
 use crate::error::{Error, Result};
 use crate::gpu::Reader;
 use crate::graph::{Batch, Graph, Packed, Plan, SentenceLengths, Store};
-use crate::kernels::muon::Muon;
+use crate::kernels::muon::{self, Muon};
 use crate::kernels::optimizer::{Slab, State};
 use crate::kernels::{Choice, Device, Executable, MAX_TRIPS, Matrix, Pins, Recorder, Step};
 use crate::pretrained::Network;
@@ -287,12 +287,18 @@ fn plan_update(
     };
     let slabs: Vec<_> = (0..weights.slabs().len()).map(slab).collect();
     recipe.adam.record(&mut recorder, &slabs, state, device.target.half);
-    for (parameter, _) in parameters.iter().filter(|(_, each)| has_muon && each.is_projection()) {
-        for shard in 0..weights.shards(parameter).len() {
-            let [weights, gradients, momentum] = [weights, gradients, means]
-                .map(|store| store.shards(parameter).swap_remove(shard).matrix);
-            Muon { weights, gradients, momentum, weight_decay }.record(&mut recorder, state);
-        }
+    let matrices = [weights, gradients, means].map(|store| {
+        let projections = parameters.iter().filter(|(_, each)| has_muon && each.is_projection());
+        let shards = projections.flat_map(|(parameter, _)| store.shards(parameter));
+        shards.map(|shard| shard.matrix).collect::<Vec<_>>()
+    });
+    for group in muon::groups(&matrices[0], device.gpu().max_buffer_words) {
+        let [weights, gradients, momentum] = matrices.each_ref().map(|all| all[group[0]].clone());
+        // The three stores have one layout, so one table of offsets serves them all.
+        let offset =
+            |&index: &usize| [(matrices[0][index].offset - weights.offset) as u32, 0, 0, 0];
+        let offsets = recorder.constant(1, group.iter().flat_map(offset).collect());
+        Muon { weights, gradients, momentum, offsets, weight_decay }.record(&mut recorder, state);
     }
     Plan::new(recorder, 0)
 }
