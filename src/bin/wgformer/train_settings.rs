@@ -118,7 +118,7 @@ pub struct Settings {
     /// Shrinks the layers' matrices [default: 0.01 for adamw, 0 for muon]
     #[arg(long, help_heading = "Recipe", value_name = "RATE")]
     weight_decay: Option<f32>,
-    /// Mixed rounds matmul's operands to f16, for a GPU's matrix units [default: f32]
+    /// Mixed stores activations in f16, to save memory and use a GPU's matrix units [default: f32]
     #[arg(long, help_heading = "Recipe", value_name = "f32|mixed", value_parser = choice::<Precision>)]
     precision: Option<Precision>,
 
