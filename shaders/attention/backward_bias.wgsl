@@ -3,8 +3,9 @@
 //
 // A thread owns one element of the bias, padding included, for BLOCK_ROWS queries, and writes its
 // sum to that block's row of `partials`. The columns of those are then summed in a fixed order.
-#include "attention/walk.wgsl"
-#from "attention/access.wgsl" import load
+#set operands = ["queries", "keys", "values", "d_output"]
+#set stores = false
+#include "attention/heads.wgsl"
 
 struct Parameters {
     queries: View, keys: View, values: View, spans: View, bias: View,
@@ -13,13 +14,11 @@ struct Parameters {
 }
 
 @group(0) @binding(0) var<uniform> p: Parameters;
-@group(0) @binding(1) var<storage, read> queries: array<StoredPart>;
-@group(0) @binding(2) var<storage, read> keys_and_values: array<StoredPart>;
+@group(0) @binding(1) var<storage, read> queries: array<Stored>;
+@group(0) @binding(2) var<storage, read> keys_and_values: array<Stored>;
 @group(0) @binding(3) var<storage, read> spans: array<u32>;
-#if REACH
 @group(0) @binding(4) var<storage, read> bias: array<f32>;
-#endif
-@group(0) @binding(5) var<storage, read> d_output: array<StoredPart>;
+@group(0) @binding(5) var<storage, read> d_output: array<Stored>;
 @group(0) @binding(6) var<storage, read> statistics: array<f32>;
 @group(0) @binding(7) var<storage, read_write> partials: array<f32>;
 
@@ -34,16 +33,15 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
 
     var total = 0.0;
     for (var row = first_row; row < min(first_row + BLOCK_ROWS, p.rows) && head < p.heads; row++) {
-        let place = Place(row, head, 0u, true);
         let span = keys_of(row);
         // One key lies at this distance. The outermost distances stand for all beyond them too.
         let key = i32(span.level) + distance;
         let first = select(max(key, i32(span.first)), i32(span.first), distance == -i32(REACH));
         let end = select(min(key + 1, i32(span.end)), i32(span.end), distance == i32(REACH));
         for (var other = u32(first); i32(other) < end; other++) {
-            let score = dot_heads({{ load("queries") }}, {{ load("keys", "other") }}) * p.scale;
+            let score = dot_heads(load_head(QUERIES, row, head), load_head(KEYS, other, head)) * p.scale;
             let weight = exp(score + relative_bias(other, span.level, head) - statistics[at(p.statistics, row, head)]);
-            let d_weight = dot_heads({{ load("d_output") }}, {{ load("values", "other") }});
+            let d_weight = dot_heads(load_head(D_OUTPUT, row, head), load_head(VALUES, other, head));
             total += weight * (d_weight - statistics[at(p.statistics, row, p.heads + head)]);
         }
     }

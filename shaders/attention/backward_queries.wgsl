@@ -6,8 +6,8 @@
 //
 // A thread owns one head of one query. `statistics` is [rows, 2 · heads]: the forward pass left the
 // log totals in its first half, and `expected` goes into the second, for backward_keys.wgsl.
-#include "attention/walk.wgsl"
-#from "attention/access.wgsl" import for_each_other, load, store
+#set operands = ["queries", "keys", "values", "output", "d_output"]
+#include "attention/heads.wgsl"
 
 struct Parameters {
     queries: View, keys: View, values: View, spans: View, bias: View,
@@ -16,32 +16,36 @@ struct Parameters {
 }
 
 @group(0) @binding(0) var<uniform> p: Parameters;
-@group(0) @binding(1) var<storage, read> queries: array<StoredPart>;
-@group(0) @binding(2) var<storage, read> keys_and_values: array<StoredPart>;
+@group(0) @binding(1) var<storage, read> queries: array<Stored>;
+@group(0) @binding(2) var<storage, read> keys_and_values: array<Stored>;
 @group(0) @binding(3) var<storage, read> spans: array<u32>;
 #if REACH
 @group(0) @binding(4) var<storage, read> bias: array<f32>;
 #endif
-@group(0) @binding(5) var<storage, read> output: array<StoredPart>;
-@group(0) @binding(6) var<storage, read> d_output: array<StoredPart>;
+@group(0) @binding(5) var<storage, read> output: array<Stored>;
+@group(0) @binding(6) var<storage, read> d_output: array<Stored>;
 @group(0) @binding(7) var<storage, read_write> statistics: array<f32>;
-@group(0) @binding(8) var<storage, read_write> d_queries: array<StoredPart>;
+@group(0) @binding(8) var<storage, read_write> results: array<Stored>;
 
 @compute @workgroup_size(THREADS)
-fn main(@builtin(workgroup_id) group: vec3u, thread: Thread) {
+fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
     let place = place_of(group, thread);
     let span = keys_of(place.row);
-    let query = scaled({{ load("queries") }}, p.scale);
-    let d_mixture = {{ load("d_output") }};
+    let query = scaled(load_head(QUERIES, place.row, place.head), p.scale);
+    let d_mixture = load_head(D_OUTPUT, place.row, place.head);
     let log_total = statistics[at(p.statistics, place.row, place.head)];
-    let expected = dot_heads(d_mixture, {{ load("output") }});
+    let expected = dot_heads(d_mixture, load_head(OUTPUT, place.row, place.head));
     var d_query = Head();
-#call for_each_other("keys_of", "key", "keys", "value", "values")
-        let score = dot_heads(query, key) + relative_bias(other, span.level, place.head);
-        let d_score = exp(score - log_total) * (dot_heads(d_mixture, value) - expected);
-        d_query = add_scaled(d_query, key, d_score);
-#endcall
+    for (var other = place.first; other < place.end; other++) {
+        let key = load_head(KEYS, other, place.head);
+        let value = load_head(VALUES, other, place.head);
+        if meets(span, other) {
+            let score = dot_heads(query, key) + relative_bias(other, span.level, place.head);
+            let d_score = exp(score - log_total) * (dot_heads(d_mixture, value) - expected);
+            d_query = add_scaled(d_query, key, d_score);
+        }
+    }
     if !place.live { return; }
-    {{ store("d_queries", "scaled(d_query, p.scale)") }}
-    if place.lane == 0u { statistics[at(p.statistics, place.row, p.heads + place.head)] = expected; }
+    store_head(p.d_queries, place, scaled(d_query, p.scale));
+    statistics[at(p.statistics, place.row, p.heads + place.head)] = expected;
 }

@@ -1,79 +1,69 @@
-// What the fused attention shaders share: one head's vector, the mask, and the bias.
+// What the shaders share in which a thread owns one whole head of one row, and visits the rows on
+// the other side one at a time. They use no shared memory and no barrier, which suits software
+// adapters. A GPU has too few registers for a wide head, and runs the shaders in tiled/.
 //
-// Queries are [rows, heads · HEAD_WIDTH], and keys and values likewise, each read in place by its
-// View. Sentences lie end to end, and `spans` holds three numbers for each row: the first and the
-// count of the rows on the other side that it meets, and its own position in its sentence. That is
-// the whole mask. Rows outside the span are never visited, so no padding exists to be masked.
-#include "common/views.wgsl"
-#set parts = range(HEAD_WIDTH // PART_WIDTH // LANES)
+// With LOCKSTEP, a workgroup owns one head of consecutive rows, and its threads walk all their spans
+// together. Each load then has one address for all threads, so a software adapter needs no gather.
+// Without it, each thread walks its own span, which may lie anywhere, as it does in a cache.
+#include "attention/operands.wgsl"
+#include "attention/mask.wgsl"
+#set quads = range((HEAD_WIDTH + 3) // 4)
 
-// A head moves as quads where its width allows, and as single floats otherwise. LANES threads share
-// it, part by part in turn, and a Head is one thread's share. Four lanes need a quarter of the
-// registers, and read neighbouring quads.
-alias Part = {{ "vec4f" if PART_WIDTH == 4 else "f32" }};
-alias StoredPart = {{ "vec4<Input>" if PART_WIDTH == 4 else "Input" }};
-const PARTS = HEAD_WIDTH / PART_WIDTH;
-alias Head = array<Part, PARTS / LANES>;
+// The thread walks the other side's rows from `first` to `end`. One that lies past the last row
+// reads that row, and is not `live`.
+struct Place { row: u32, head: u32, live: bool, first: u32, end: u32 }
 
-fn to_stored(part: Part) -> StoredPart {
-    return to_output(vec4f(part)){{ "" if PART_WIDTH == 4 else ".x" }};
+fn place_of(group: vec3u, thread: u32) -> Place {
+    let last_row = p.rows - 1u;
+#if LOCKSTEP
+    let head = group_number(group) % p.heads;
+    let first_row = group_number(group) / p.heads * THREADS;
+    let row = first_row + thread;
+    let first = span_of(min(first_row, last_row)).first;
+    let end = span_of(min(first_row + THREADS - 1u, last_row)).end;
+#else
+    let number = group_number(group) * THREADS + thread;
+    let head = number % p.heads;
+    let row = number / p.heads;
+    let span = span_of(min(row, last_row));
+    let first = span.first;
+    let end = select(0u, span.end, row < p.rows);
+#endif
+    return Place(min(row, last_row), head, row < p.rows, first, end);
 }
 
-fn head_at(view: View, row: u32, head: u32) -> u32 {
-    return at(view, row, head * HEAD_WIDTH) / PART_WIDTH;
+// Whether a row on a thread's walk lies in its own span.
+fn meets(span: Span, other: u32) -> bool {
+    return !LOCKSTEP || (other >= span.first && other < span.end);
 }
+
+alias Head = array<vec4f, HEAD_QUADS>;
+
+fn load_head(operand: Operand, row: u32, head: u32) -> Head {
+    return Head({% for i in quads %}load_quad(operand, row, head, {{ i }}u), {% endfor %});
+}
+
+#if stores is not defined or stores
+fn store_head(view: View, place: Place, x: Head) {
+  #for i in quads
+    store_quad(view, place.row, place.head, {{ i }}u, x[{{ i }}]);
+  #endfor
+}
+#endif
 
 fn dot_heads(x: Head, y: Head) -> f32 {
-    // Not `Part()`: beside a `vec4f()`, naga would define its HLSL function for zero twice.
-    var products = Part(0.0);
-#for i in parts
+    var products = vec4f();
+#for i in quads
     products = fma(x[{{ i }}], y[{{ i }}], products);
 #endfor
-    var sum = {{ "sum_of(products)" if PART_WIDTH == 4 else "products" }};
-#if LANES == 4
-    // No subgroup is smaller than four, and a head's lanes all take the same branches.
-    sum += subgroupShuffleXor(sum, 1u);
-    sum += subgroupShuffleXor(sum, 2u);
-#endif
-    return sum;
+    return sum_of(products);
 }
 
 fn scaled(x: Head, factor: f32) -> Head {
-    return Head({% for i in parts %}x[{{ i }}] * factor, {% endfor %});
+    return Head({% for i in quads %}x[{{ i }}] * factor, {% endfor %});
 }
 
 // total + x · factor
 fn add_scaled(total: Head, x: Head, factor: f32) -> Head {
-    return Head({% for i in parts %}fma(x[{{ i }}], Part(factor), total[{{ i }}]), {% endfor %});
-}
-
-// The rows on the other side that a row meets, and the one of them at its own position.
-struct Span { first: u32, end: u32, level: u32 }
-
-fn whole_span(row: u32) -> Span {
-    let first = spans[at(p.spans, row, 0u)];
-    return Span(first, first + spans[at(p.spans, row, 1u)], first + spans[at(p.spans, row, 2u)]);
-}
-
-// The keys that a query sees: with CAUSAL, none after its own position.
-fn keys_of(query: u32) -> Span {
-    let span = whole_span(query);
-    return Span(span.first, select(span.end, min(span.end, span.level + 1u), CAUSAL), span.level);
-}
-
-// The queries that see a key: with CAUSAL, none before its own position.
-fn queries_of(key: u32) -> Span {
-    let span = whole_span(key);
-    return Span(select(span.first, span.level, CAUSAL), span.end, span.level);
-}
-
-// With a REACH, `bias` is [2 · REACH + 1, heads]: what to add to a score whose key lies that many
-// positions before or after its query. Keys further away get the outermost row's.
-fn relative_bias(key: u32, query: u32, head: u32) -> f32 {
-#if REACH
-    let distance = clamp(i32(key) - i32(query), -i32(REACH), i32(REACH));
-    return bias[at(p.bias, u32(distance + i32(REACH)), head)];
-#else
-    return 0.0;
-#endif
+    return Head({% for i in quads %}fma(x[{{ i }}], vec4f(factor), total[{{ i }}]), {% endfor %});
 }

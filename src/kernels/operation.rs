@@ -19,6 +19,8 @@ pub(crate) struct Operation {
 /// The names of released variants that are gone, which `--variant` and checkpoints may still hold:
 /// (operation, former name, successor).
 const RETIRED: &[(&str, &str, &str)] = &[
+    ("attention", "fused_quads", "tiled_short"),
+    ("attention", "tiled_quads", "tiled"),
     ("matmul", "register_tile_f16", "register_tile"),
     ("matmul", "shared_blocks_f16", "shared_blocks"),
     ("matmul", "split_k_f16", "split_k"),

@@ -31,9 +31,10 @@ pub(crate) use shader;
 
 /// The files that shaders may include.
 pub(super) const FRAGMENTS: &[ShaderFile] = &[
-    shader!("attention/access.wgsl"),
     shader!("attention/heads.wgsl"),
-    shader!("attention/walk.wgsl"),
+    shader!("attention/mask.wgsl"),
+    shader!("attention/operands.wgsl"),
+    shader!("attention/tiled/tile.wgsl"),
     shader!("common/activation.wgsl"),
     shader!("common/cells.wgsl"),
     shader!("common/dropout.wgsl"),

@@ -6,28 +6,76 @@ use super::reference::Reference;
 use super::{Attention, Gradients, Mask, SentenceLengths};
 use crate::kernels::{Case, Shape, Side, WeightFormat};
 
-/// The relative bias's, which most of these sentences outrun.
-const REACH: usize = 5;
+/// What a case varies besides its sizes.
+#[derive(Clone, Copy)]
+struct Form {
+    causal: bool,
+    /// The relative bias's, or zero where there is none.
+    reach: usize,
+    keys: Keys,
+    format: WeightFormat,
+}
+
+/// Where the keys lie.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Keys {
+    /// End to end, as in training.
+    Packed,
+    /// Scattered in a cache, as in a decoder's self-attention.
+    Listed,
+    /// In a cache, a sentence's side by side, as in a decoder's cross-attention.
+    Cached,
+}
+
+const PLAIN: Form = Form { causal: false, reach: 0, keys: Keys::Packed, format: WeightFormat::F32 };
+const CAUSAL: Form = Form { causal: true, ..PLAIN };
+/// Most of these sentences outrun its reach.
+const BIASED: Form = Form { reach: 5, ..PLAIN };
+const DECODING: Form = Form { causal: true, keys: Keys::Listed, ..BIASED };
+const CROSS_DECODING: Form = Form { keys: Keys::Cached, ..PLAIN };
 
 pub(super) fn all() -> Vec<Case> {
+    let in_f16 = |form| Form { format: WeightFormat::F16, ..form };
     // Each sentence is (queries, keys).
-    vec![
-        case(&[(70, 70), (2, 2), (9, 9)], [2, 16], "causal"),
-        case(&[(1, 1)], [1, 1], ""),
-        case(&[(3, 3), (1, 1), (17, 17)], [3, 5], "causal"),
-        case(&[(5, 2), (1, 33), (9, 1)], [2, 16], ""),
-        case(&[(7, 70), (66, 8)], [1, 64], ""),
-        case(&[(13, 13), (1, 1), (4, 4)], [3, 16], "biased"),
-        case(&[(1, 9), (1, 1), (1, 40)], [2, 16], "cached"),
-        case_as(WeightFormat::F16, &[(13, 13), (1, 1), (4, 4)], [2, 16], "biased"),
-        case_as(WeightFormat::F16, &[(5, 2), (1, 33), (9, 1)], [3, 5], ""),
-    ]
+    let mut cases = vec![
+        case(&[(70, 70), (2, 2), (9, 9)], [2, 16], CAUSAL),
+        case(&[(1, 1)], [1, 1], PLAIN),
+        case(&[(3, 3), (1, 1), (17, 17)], [3, 5], CAUSAL),
+        case(&[(5, 2), (1, 33), (9, 1)], [2, 16], PLAIN),
+        case(&[(7, 70), (66, 8)], [1, 64], PLAIN),
+        // Wide heads have other tiles, and 80 does not fill its lanes.
+        case(&[(17, 65), (16, 3)], [2, 80], PLAIN),
+        case(&[(9, 129), (8, 2)], [1, 256], PLAIN),
+        case(&[(13, 13), (1, 1), (4, 4), (65, 65)], [3, 16], BIASED),
+        // This bias has more rows than a workgroup has threads.
+        case(&[(3, 3), (75, 75)], [2, 4], Form { reach: 70, ..CAUSAL }),
+        case(&[(1, 9), (1, 1), (1, 40), (3, 257)], [2, 16], DECODING),
+        case(&[(1, 63), (1, 64), (1, 65), (1, 255), (1, 256)], [1, 16], DECODING),
+        case(&[(2, 7), (1, 70)], [3, 42], CROSS_DECODING),
+        case(&[(1, 5), (1, 66)], [1, 256], CROSS_DECODING),
+        case(&[(13, 13), (1, 1), (4, 4)], [2, 16], in_f16(BIASED)),
+        case(&[(5, 2), (1, 33), (9, 1)], [3, 5], in_f16(PLAIN)),
+        case(&[(1, 9), (2, 70)], [2, 16], in_f16(DECODING)),
+    ];
+    // Tiles and blocks have 16, 32 or 64 rows.
+    for edge in [16, 32, 64] {
+        for length in [edge - 1, edge, edge + 1] {
+            cases.push(case(&[(length, length)], [1, 16], CAUSAL));
+            cases.push(case(&[(length, 2 * edge - length)], [1, 16], PLAIN));
+        }
+    }
+    cases
 }
 
 pub(super) fn timed(shape: &Shape) -> Case {
     let [sentences, length, heads, head_width] = shape.sizes;
-    let queries = if shape.form == "cached" { 1 } else { length };
-    case(&vec![(queries as u32, length as u32); sentences], [heads, head_width], shape.form)
+    let (queries, form) = match shape.form {
+        "cached" => (1, DECODING),
+        "causal" => (length, CAUSAL),
+        "biased" => (length, BIASED),
+        _ => (length, PLAIN),
+    };
+    case(&vec![(queries as u32, length as u32); sentences], [heads, head_width], form)
 }
 
 /// For each row of the first lengths, the span of its sentence among the second. In a cache, the
@@ -42,39 +90,37 @@ fn spans(sentences: impl Iterator<Item = (u32, u32)>, cached: bool) -> Vec<[u32;
     spans
 }
 
-fn case(sentences: &[(u32, u32)], heads: [usize; 2], form: &str) -> Case {
-    case_as(WeightFormat::F32, sentences, heads, form)
-}
-
-fn case_as(
-    format: WeightFormat,
-    sentences: &[(u32, u32)],
-    [heads, head_width]: [usize; 2],
-    form: &str,
-) -> Case {
-    let mut case = Case::new(format!("{:?}… {heads}x{head_width} {form} {format:?}", sentences[0]));
-    let (width, cached) = (heads * head_width, form == "cached");
-    let (causal, biased) = (cached || form == "causal", cached || form == "biased");
+fn case(sentences: &[(u32, u32)], [heads, head_width]: [usize; 2], form: Form) -> Case {
+    let Form { causal, reach, keys, format } = form;
+    let mask = if causal { "causal" } else { "whole" };
+    let mut case = Case::new(format!(
+        "{:?}… {heads}x{head_width} ({mask}, reach {reach}, {keys:?}, {format:?})",
+        sentences[0]
+    ));
+    let width = heads * head_width;
+    let biased = reach > 0;
+    let cached = keys != Keys::Packed;
+    let listed = keys == Keys::Listed;
     let query_spans = spans(sentences.iter().copied(), cached);
     let key_spans = spans(sentences.iter().map(|&(queries, keys)| (keys, queries)), false);
     let query_rows = case.live_rows(Side::Target, query_spans.len());
     let key_rows = case.live_rows(Side::Source, key_spans.len());
     let mut places: Vec<_> = (0..key_spans.len()).collect();
-    if cached {
+    if listed {
         places.shuffle(&mut case.random);
     }
     let longest = sentences.iter().map(|&(_, keys)| keys as usize).max().unwrap_or(1);
 
     let queries = case.input_as(format, query_rows, width, |x| 6.0 * x);
     let keys_and_values = case.input_as(format, key_rows, 2 * width, |x| x);
-    let bias = case.input_with(2 * REACH + 1, heads, |x| if biased { x } else { 0.0 });
+    let bias = case.input_with(2 * reach + 1, heads, |x| if biased { x } else { 0.0 });
     let attention = Attention {
         queries: queries.matrix.clone(),
         keys_and_values: keys_and_values.matrix.clone(),
         mask: Mask {
             query_spans: case.table(query_rows, &query_spans),
             key_spans: (!cached).then(|| case.table(key_rows, &key_spans)),
-            key_rows: cached.then(|| case.list(places.iter().map(|&row| row as u32).collect())),
+            key_rows: listed.then(|| case.list(places.iter().map(|&row| row as u32).collect())),
             causal,
             lengths: SentenceLengths { typical: longest, longest },
         },
@@ -100,7 +146,7 @@ fn case_as(
     }
 
     let d_output = case.input_as(format, query_rows, width, |x| x);
-    let d_bias = case.input(2 * REACH + 1, heads);
+    let d_bias = case.input(2 * reach + 1, heads);
     let d = Gradients {
         output: d_output.matrix,
         queries: case.output_as(format, query_rows, width),

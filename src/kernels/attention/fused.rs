@@ -1,18 +1,33 @@
 //! Launches the variants that never store a `[queries, keys]` matrix.
 
-use super::{Attention, Gradients, Saved, halves};
-use crate::kernels::{Choice, Launch, Matrix, Recorder, column_sums};
+use super::{Attention, Gradients, Method, Saved, halves, tiles};
+use crate::kernels::{Choice, Count, Launch, Matrix, Recorder, column_sums};
 
-/// The queries that one thread sums the bias's gradient over. Times the longest sentence, it stays
-/// under the trips that a thread may make.
+/// The queries that one thread of `attention/backward_bias.wgsl` sums over. Times the longest
+/// sentence, it stays under the trips that a thread may make.
 const BLOCK_ROWS: usize = 4;
+
+/// The most loads of a key that a thread of `attention/split_keys.wgsl` waits for at once.
+const QUADS_IN_FLIGHT: usize = 8;
+
+/// In the order of a variant's shaders.
+#[derive(Clone, Copy, PartialEq)]
+enum Pass {
+    Forward,
+    BackwardQueries,
+    BackwardKeys,
+    BackwardBias,
+}
 
 /// Returns the statistics, `[query rows, 2 · heads]`.
 pub(super) fn forward(attention: &Attention, recorder: &mut Recorder, choice: Choice) -> Matrix {
     let Attention { queries, mask, output, .. } = attention;
     let statistics = recorder.scratch(queries.rows, 2 * attention.heads);
-    let launch = begin(attention, choice, 0, &mask.query_spans).writes(output).writes(&statistics);
-    recorder.push(finish(attention, launch.reads(&mask.key_rows), queries));
+    let launch = begin(attention, choice, Pass::Forward, &mask.query_spans)
+        .writes(output)
+        .writes(&statistics)
+        .reads(&mask.key_rows);
+    recorder.push(finish(attention, launch, queries.rows));
     statistics
 }
 
@@ -24,50 +39,74 @@ pub(super) fn backward(
     d: &Gradients,
 ) {
     let Attention { queries, mask, output, .. } = attention;
-    let (Saved { choice, matrix: statistics }, [d_keys, d_values]) =
-        (saved, halves(&d.keys_and_values));
-    let launch = begin(attention, *choice, 1, &mask.query_spans).reads(output).reads(&d.output);
-    recorder.push(finish(attention, launch.writes(statistics).writes(&d.queries), queries));
-    let launch = begin(attention, *choice, 2, key_spans).reads(&d.output).reads(statistics);
-    recorder.push(finish(attention, launch.writes(&d_keys).and_view(&d_values), &d_keys));
+    let Saved { choice, matrix: statistics } = saved;
+    let launch = begin(attention, *choice, Pass::BackwardQueries, &mask.query_spans)
+        .reads(output)
+        .reads(&d.output)
+        .writes(statistics)
+        .writes(&d.queries);
+    recorder.push(finish(attention, launch, queries.rows));
+
+    let [d_keys, d_values] = halves(&d.keys_and_values);
+    let launch = begin(attention, *choice, Pass::BackwardKeys, key_spans)
+        .reads(&d.output)
+        .reads(statistics)
+        .writes(&d_keys)
+        .and_view(&d_values);
+    recorder.push(finish(attention, launch, d_keys.rows));
 
     let Some(d_bias) = d.bias.as_ref().map(Matrix::as_one_row) else { return };
-    let partials = recorder.scratch(queries.rows.blocks(BLOCK_ROWS), d_bias.columns);
-    let launch = begin(attention, *choice, 3, &mask.query_spans)
-        .constant("BLOCK_ROWS", BLOCK_ROWS)
-        .constant("LANES", 1)
-        .constant("WALK", 0);
-    let launch =
-        finish(attention, launch.reads(&d.output).reads(statistics).writes(&partials), queries);
-    recorder.push(launch.thread_per_item(partials.rows, partials.columns));
+    let launch = begin(attention, *choice, Pass::BackwardBias, &mask.query_spans);
+    let is_tiled = Method::of(choice.variant) == Method::Tiled;
+    let block_rows = if is_tiled { launch.number("TILE_ROWS") } else { BLOCK_ROWS };
+    let partials = recorder.scratch(queries.rows.blocks(block_rows), d_bias.columns);
+    let launch = launch.reads(&d.output).reads(statistics).writes(&partials);
+    let mut launch = finish(attention, launch, queries.rows);
+    if !is_tiled {
+        launch = launch
+            .constant("BLOCK_ROWS", BLOCK_ROWS)
+            .thread_per_item(partials.rows, partials.columns);
+    }
+    recorder.push(launch);
     column_sums::record(recorder, &partials, &d_bias, d.adds_to_bias);
 }
 
-fn begin(attention: &Attention, choice: Choice, shader: usize, spans: &Matrix) -> Launch {
-    let (head_width, [keys, values]) = (attention.head_width(), halves(&attention.keys_and_values));
-    Launch::new(choice, shader)
-        .constant("HEAD_WIDTH", head_width)
-        .constant("PART_WIDTH", if head_width.is_multiple_of(4) { 4 } else { 1 })
+/// The constants and the operands that all passes have.
+fn begin(attention: &Attention, choice: Choice, pass: Pass, spans: &Matrix) -> Launch {
+    let head_quads = attention.head_width().div_ceil(4);
+    let [keys, values] = halves(&attention.keys_and_values);
+    let launch = Launch::new(choice, pass as usize)
+        .constant("HEAD_WIDTH", attention.head_width())
         .constant("REACH", attention.bias.as_ref().map_or(0, |bias| bias.rows.capacity() / 2))
         .switch("CAUSAL", attention.mask.causal)
         .switch("KEY_ROWS", attention.mask.key_rows.is_some())
+        .switch("OWNS_KEYS", pass == Pass::BackwardKeys)
         .input_format(&attention.queries)
         .output_format(&attention.output)
         .reads(&attention.queries)
         .reads(&keys)
         .and_view(&values)
         .reads(spans)
-        .reads(&attention.bias)
+        .reads(&attention.bias);
+    match Method::of(choice.variant) {
+        Method::Tiled => tiles::with_sizes(launch, if pass == Pass::BackwardKeys { 2 } else { 1 }),
+        Method::SplitKeys => launch
+            .constant("TEAM_THREADS", head_quads.next_power_of_two())
+            .constant("QUADS_IN_FLIGHT", head_quads.div_ceil(head_quads.div_ceil(QUADS_IN_FLIGHT))),
+        method => launch.switch("LOCKSTEP", method == Method::Lockstep),
+    }
 }
 
-/// The grid of `attention/walk.wgsl`, over the rows of `owned`.
-fn finish(attention: &Attention, launch: Launch, owned: &Matrix) -> Launch {
-    let [threads, lanes, walk] = ["THREADS", "LANES", "WALK"].map(|name| launch.number(name));
-    let launch = launch.word(owned.rows).word(attention.heads).word(attention.scale);
-    let launch =
-        launch.flops(owned.rows, attention.mask.lengths.typical.into(), 32 * owned.columns);
-    match walk {
-        0 => launch.thread_per_item(owned.rows, attention.heads * lanes),
-        _ => launch.workgroup_per_item(owned.rows.blocks(threads / lanes), attention.heads),
-    }
+/// The last parameters, and a grid in which something owns each head of each of `rows`.
+fn finish(attention: &Attention, launch: Launch, rows: Count) -> Launch {
+    let Attention { queries, mask, heads, scale, .. } = attention;
+    let launch = launch.word(rows).word(*heads).word(*scale);
+    let launch = launch.flops(rows, mask.lengths.typical.into(), 32 * queries.columns);
+    let rows_per_workgroup = match Method::of(launch.choice.variant) {
+        Method::Lockstep => launch.number("THREADS"),
+        Method::Tiled => launch.number("TILE_ROWS"),
+        Method::SplitKeys => 1,
+        Method::Unfused | Method::ThreadPerHead => return launch.thread_per_item(rows, *heads),
+    };
+    launch.workgroup_per_item(rows.blocks(rows_per_workgroup), *heads)
 }

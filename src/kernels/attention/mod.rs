@@ -3,11 +3,12 @@
 mod cases;
 mod fused;
 mod reference;
+mod tiles;
 mod unfused;
 
 use super::operation::Target;
 use super::shader::{ShaderFile, shader};
-use super::{Benchmark, Choice, Cost, Matrix, Need, Operation, Recorder, Shape, Variant};
+use super::{Benchmark, Choice, Cost, Matrix, Operation, Recorder, Shape, Variant};
 
 const UNFUSED: &[ShaderFile] =
     &[shader!("attention/scores.wgsl"), shader!("attention/weighted_sum.wgsl")];
@@ -17,6 +18,13 @@ const FUSED: &[ShaderFile] = &[
     shader!("attention/backward_keys.wgsl"),
     shader!("attention/backward_bias.wgsl"),
 ];
+const TILED: &[ShaderFile] = &[
+    shader!("attention/tiled/forward.wgsl"),
+    shader!("attention/tiled/backward_queries.wgsl"),
+    shader!("attention/tiled/backward_keys.wgsl"),
+    shader!("attention/tiled/backward_bias.wgsl"),
+];
+const SPLIT_KEYS: &[ShaderFile] = &[shader!("attention/split_keys.wgsl")];
 
 pub(crate) const OPERATION: Operation = Operation {
     name: "attention",
@@ -24,16 +32,14 @@ pub(crate) const OPERATION: Operation = Operation {
         Variant::new("naive", UNFUSED, &[("UNFUSED", 1)])
             .taking(|shape| ["", "causal"].contains(&shape.form)),
         Variant::new("fused", FUSED, &[]),
-        Variant::new("fused_quads", FUSED, &[("LANES", 4), ("THREADS", 128)])
-            .needing(&[Need::Subgroups])
-            .taking(has_four_quads),
-        Variant::new("lockstep", FUSED, &[("WALK", 1), ("THREADS", 8)]).taking(is_packed),
-        Variant::new("tiled", FUSED, &[("WALK", 2)]).taking(is_packed),
-        Variant::new("tiled_quads", FUSED, &[("WALK", 2), ("LANES", 4), ("THREADS", 256)])
-            .needing(&[Need::Subgroups])
-            .taking(|shape| is_packed(shape) && has_four_quads(shape)),
+        Variant::new("lockstep", FUSED, &[("LOCKSTEP", 1), ("THREADS", 8)]).taking(is_packed),
+        // Up to a head width of 64, these score 64 queries by 32 keys at a time, and 32 by 16.
+        Variant::new("tiled", TILED, &[("THREADS", 128), ("LANE_OTHERS", 4)]).taking(is_packed),
+        Variant::new("tiled_short", TILED, &[("LANE_OTHERS", 2)]).taking(is_packed),
+        Variant::new("split_keys", SPLIT_KEYS, &[]).taking(is_cached),
+        Variant::new("split_keys_long", SPLIT_KEYS, &[("THREADS", 256)]).taking(is_cached),
     ],
-    constants: &[("THREADS", 64), ("LANES", 1), ("WALK", 0)],
+    constants: &[("THREADS", 64)],
     preferred,
     cases: cases::all,
     benchmark: Benchmark {
@@ -53,20 +59,53 @@ pub(crate) const OPERATION: Operation = Operation {
     },
 };
 
-fn has_four_quads(shape: &Shape) -> bool {
-    shape.sizes[3].is_multiple_of(16)
+/// How a variant divides the work, which decides its constants and its grid.
+#[derive(Clone, Copy, PartialEq)]
+enum Method {
+    Unfused,
+    ThreadPerHead,
+    Lockstep,
+    Tiled,
+    SplitKeys,
+}
+
+impl Method {
+    fn of(variant: &Variant) -> Self {
+        let runs = |shaders: &[ShaderFile]| variant.shaders[0].path == shaders[0].path;
+        if runs(UNFUSED) {
+            Self::Unfused
+        } else if runs(TILED) {
+            Self::Tiled
+        } else if runs(SPLIT_KEYS) {
+            Self::SplitKeys
+        } else if variant.constant("LOCKSTEP").is_some() {
+            Self::Lockstep
+        } else {
+            Self::ThreadPerHead
+        }
+    }
+}
+
+fn is_cached(shape: &Shape) -> bool {
+    shape.form == "cached"
 }
 
 fn is_packed(shape: &Shape) -> bool {
-    shape.form != "cached"
+    !is_cached(shape)
 }
 
 fn preferred(shape: &Shape, target: Target) -> &'static [&'static str] {
-    match shape.sizes[1] {
-        _ if target.software => &["lockstep", "fused"],
-        // A tile's rows would mostly belong to other sentences.
-        ..128 => &["fused_quads", "fused"],
-        _ => &["tiled_quads", "tiled", "fused_quads", "fused"],
+    let [sentences, length, heads, _] = shape.sizes;
+    if target.software {
+        &["lockstep", "fused"]
+    } else if is_packed(shape) {
+        // In short sentences, most pairs in a large tile would be of different sentences.
+        if length < 128 { &["tiled_short", "fused"] } else { &["tiled", "fused"] }
+    } else if length > 128 && sentences * heads <= 512 {
+        // With so few queries, only more threads for each can fill a GPU.
+        &["split_keys_long", "fused"]
+    } else {
+        &["split_keys", "fused"]
     }
 }
 
@@ -120,6 +159,7 @@ pub(crate) struct Attention {
     pub keys_and_values: Matrix,
     pub mask: Mask,
     /// `[2 · reach + 1, heads]`: added to each score, by how far its key lies after its query.
+    /// Only self-attention has one.
     pub bias: Option<Matrix>,
     pub heads: usize,
     pub scale: f32,
@@ -172,7 +212,7 @@ impl Attention {
 }
 
 fn is_unfused(choice: Choice) -> bool {
-    choice.variant.constant("UNFUSED").is_some()
+    Method::of(choice.variant) == Method::Unfused
 }
 
 fn halves(keys_and_values: &Matrix) -> [Matrix; 2] {
