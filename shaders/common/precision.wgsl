@@ -5,10 +5,10 @@
 enable f16;
 
 // Some GPUs round a value past f16's range to its largest, which would hide an overflow from the
-// loss scaling. Setting the exponent's bits makes it infinite or NaN on all of them.
+// loss scaling. So such a value is first given the bits of infinity.
 fn to_f16(quad: vec4f) -> vec4<f16> {
-    let overflow = select(vec4u(), vec4u(0x7f800000u), abs(quad) > vec4f(65504.0));
-    return vec4<f16>(bitcast<vec4f>(bitcast<vec4u>(quad) | overflow));
+    let bits = select(bitcast<vec4u>(quad), vec4u(0x7f800000u), abs(quad) > vec4f(65504.0));
+    return vec4<f16>(bitcast<vec4f>(bits));
 }
 #endif
 

@@ -126,12 +126,10 @@ fn main(
   #for h in range(2)
     let a_k_{{ q }}_{{ h }} = a_place_{{ q }}.k + {{ h }}u * A_GAP;
     let a_edge_{{ q }}_{{ h }} = a_quad(a_row_{{ q }}, last_round + a_k_{{ q }}_{{ h }});
-    let a_last_{{ q }}_{{ h }} = a_index(a_row_{{ q }}, last_round + a_k_{{ q }}_{{ h }});
-    var a_next_{{ q }}_{{ h }} = a_index(a_row_{{ q }}, depths.first + a_k_{{ q }}_{{ h }});
+    let a_first_{{ q }}_{{ h }} = a_index(a_row_{{ q }}, depths.first + a_k_{{ q }}_{{ h }});
     let b_k_{{ q }}_{{ h }} = b_place_{{ q }}.k + {{ h }}u * B_GAP;
     let b_edge_{{ q }}_{{ h }} = b_quad(last_round + b_k_{{ q }}_{{ h }}, b_column_{{ q }});
-    let b_last_{{ q }}_{{ h }} = b_index(last_round + b_k_{{ q }}_{{ h }}, b_column_{{ q }});
-    var b_next_{{ q }}_{{ h }} = b_index(depths.first + b_k_{{ q }}_{{ h }}, b_column_{{ q }});
+    let b_first_{{ q }}_{{ h }} = b_index(depths.first + b_k_{{ q }}_{{ h }}, b_column_{{ q }});
   #endfor
     stage_a(a_place_{{ q }}, to_f16(a_edge_{{ q }}_0), to_f16(a_edge_{{ q }}_1));
     stage_b(b_place_{{ q }}, to_f16(b_edge_{{ q }}_0), to_f16(b_edge_{{ q }}_1));
@@ -140,12 +138,11 @@ fn main(
 
     for (var k = depths.first; k <= last_round; k += DEPTH) {
         workgroupBarrier();
+        let ahead = select(0u, k - depths.first, k < last_round);
 #for q in pairs
   #for h in range(2)
-        let a_loaded_{{ q }}_{{ h }} = a[min(a_next_{{ q }}_{{ h }}, a_last_{{ q }}_{{ h }})];
-        let b_loaded_{{ q }}_{{ h }} = b_packed(min(b_next_{{ q }}_{{ h }}, b_last_{{ q }}_{{ h }}));
-        a_next_{{ q }}_{{ h }} += a_step(DEPTH);
-        b_next_{{ q }}_{{ h }} += b_step(DEPTH);
+        let a_loaded_{{ q }}_{{ h }} = a[a_first_{{ q }}_{{ h }} + a_step(ahead)];
+        let b_loaded_{{ q }}_{{ h }} = b_packed(b_first_{{ q }}_{{ h }} + b_step(ahead));
   #endfor
 #endfor
 

@@ -105,27 +105,24 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     let a_edge_{{ q }} = a_quad(first_row + a_place_{{ q }}.line, last_round + a_place_{{ q }}.k);
     stage_a(a_place_{{ q }}, a_edge_{{ q }});
     row_sums += a_edge_{{ q }};
-    let a_last_{{ q }} = a_index(first_row + a_place_{{ q }}.line, last_round + a_place_{{ q }}.k);
-    var a_next_{{ q }} = a_index(first_row + a_place_{{ q }}.line, depths.first + a_place_{{ q }}.k);
+    let a_first_{{ q }} = a_index(first_row + a_place_{{ q }}.line, depths.first + a_place_{{ q }}.k);
 #endfor
 #for q in b_quads
     let b_place_{{ q }} = place_of(thread + {{ q }}u * THREADS, TILE_COLUMNS, TRANSPOSE_B);
     stage_b(b_place_{{ q }}, b_quad(last_round + b_place_{{ q }}.k, first_column + b_place_{{ q }}.line));
-    let b_last_{{ q }} = b_index(last_round + b_place_{{ q }}.k, first_column + b_place_{{ q }}.line);
-    var b_next_{{ q }} = b_index(depths.first + b_place_{{ q }}.k, first_column + b_place_{{ q }}.line);
+    let b_first_{{ q }} = b_index(depths.first + b_place_{{ q }}.k, first_column + b_place_{{ q }}.line);
 #endfor
 
     // A trip multiplies the round that is staged, and stages the round at k. The final trip stages
-    // the last round again, to no use: behind a branch, compilers would delay the loads until then.
+    // the first round again, to no use: behind a branch, compilers would delay the loads until then.
     for (var k = depths.first; k <= last_round; k += DEPTH) {
         workgroupBarrier();
+        let ahead = select(0u, k - depths.first, k < last_round);
 #for q in a_quads
-        let a_loaded_{{ q }} = a[min(a_next_{{ q }}, a_last_{{ q }})];
-        a_next_{{ q }} += a_step(DEPTH);
+        let a_loaded_{{ q }} = a[a_first_{{ q }} + a_step(ahead)];
 #endfor
 #for q in b_quads
-        let b_loaded_{{ q }} = b_packed(min(b_next_{{ q }}, b_last_{{ q }}));
-        b_next_{{ q }} += b_step(DEPTH);
+        let b_loaded_{{ q }} = b_packed(b_first_{{ q }} + b_step(ahead));
 #endfor
 
         for (var step = 0u; step < DEPTH; step += UNROLLED) {

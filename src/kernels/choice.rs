@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Device, OPERATIONS, Operation, Shape, Variant};
+use super::{Device, OPERATIONS, Operation, Shape, Variant, WeightFormat};
 use crate::error::{Error, Result};
 
 #[derive(Clone, Copy)]
@@ -45,7 +45,15 @@ impl Device {
     pub(crate) fn allows(&self, operation: &Operation, variant: &Variant) -> bool {
         variant.unmet_need(self.adapter()).is_none()
             && (self.target.half || !variant.is_half())
-            && self.cache.verdict(operation, variant) != Some(false)
+            && self
+                .operand_formats()
+                .all(|format| self.cache.verdict(operation, variant, format) != Some(false))
+    }
+
+    /// A variant is checked apart for each of these, since each compiles to other code.
+    fn operand_formats(&self) -> impl Iterator<Item = WeightFormat> {
+        let narrower = Some(self.activation_format).filter(|&format| format != WeightFormat::F32);
+        std::iter::once(WeightFormat::F32).chain(narrower)
     }
 
     /// The first that takes `shape` of the forced variant, the pinned one, the tuned one and the defaults.
@@ -71,15 +79,17 @@ impl Device {
         // In the table's order, so that an operation is not blamed for one that it builds on.
         for operation in OPERATIONS.iter().filter(|_| self.wary) {
             for choice in choices.iter().filter(|choice| choice.operation.name == operation.name) {
-                match self.cache.verdict(operation, choice.variant) {
-                    Some(true) => {}
-                    None if self.self_check(choice)? => {}
-                    None => return Ok(false),
-                    Some(false) => {
-                        return Err(Error::Device(format!(
-                            "{} computes wrong results with this driver; update the driver, or run `wgformer check` for a report",
-                            choice.name()
-                        )));
+                for format in self.operand_formats() {
+                    match self.cache.verdict(operation, choice.variant, format) {
+                        Some(true) => {}
+                        None if self.self_check(choice, format)? => {}
+                        None => return Ok(false),
+                        Some(false) => {
+                            return Err(Error::Device(format!(
+                                "{} computes wrong results with this driver; update the driver, or run `wgformer check` for a report",
+                                choice.name()
+                            )));
+                        }
                     }
                 }
             }
@@ -87,11 +97,12 @@ impl Device {
         Ok(true)
     }
 
-    fn self_check(&self, choice: &Choice) -> Result<bool> {
+    fn self_check(&self, choice: &Choice, format: WeightFormat) -> Result<bool> {
         let Choice { operation, variant, .. } = *choice;
         log::info!("checking {}, once for this driver", choice.name());
         let first = (operation.cases)()
             .iter()
+            .filter(|case| case.stores_f16 == (format == WeightFormat::F16))
             .find_map(|case| case.verify(self, operation, variant).transpose());
         let passed = match first.transpose() {
             Ok(_) => true,
@@ -101,7 +112,7 @@ impl Device {
             }
             Err(other) => return Err(other),
         };
-        self.cache.set_verdict(operation, variant, passed);
+        self.cache.set_verdict(operation, variant, format, passed);
         Ok(passed)
     }
 }

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::shader::FRAGMENTS;
-use super::{Choice, OPERATIONS, Operation, Shape, Variant};
+use super::{Choice, OPERATIONS, Operation, Shape, Variant, WeightFormat};
 use crate::atomic::StagedFile;
 use crate::error::{Error, Result};
 use crate::gpu::Adapter;
@@ -23,7 +23,7 @@ const TUNED_REACH: f64 = 2.0;
 pub(crate) struct DriverCache {
     folder: Option<PathBuf>,
     stamp: Stamp,
-    /// By `operation=variant`.
+    /// By [`verdict_key`].
     verdicts: Mutex<BTreeMap<String, bool>>,
     tunings: Mutex<Vec<Tuning>>,
 }
@@ -117,14 +117,25 @@ impl DriverCache {
         self.folder.as_deref()
     }
 
-    /// Whether the variant passed its last check, if it has had one.
-    pub fn verdict(&self, operation: &Operation, variant: &Variant) -> Option<bool> {
-        lock(&self.verdicts).get(&format!("{}={}", operation.name, variant.name)).copied()
+    /// Whether the variant passed its last check, if it has had one on operands in this format.
+    pub fn verdict(
+        &self,
+        operation: &Operation,
+        variant: &Variant,
+        format: WeightFormat,
+    ) -> Option<bool> {
+        lock(&self.verdicts).get(&verdict_key(operation, variant, format)).copied()
     }
 
-    pub fn set_verdict(&self, operation: &Operation, variant: &Variant, passed: bool) {
+    pub fn set_verdict(
+        &self,
+        operation: &Operation,
+        variant: &Variant,
+        format: WeightFormat,
+        passed: bool,
+    ) {
         let mut verdicts = lock(&self.verdicts);
-        verdicts.insert(format!("{}={}", operation.name, variant.name), passed);
+        verdicts.insert(verdict_key(operation, variant, format), passed);
         // Without the file, the next start only checks again.
         if let Err(error) = self.write("checked", &*verdicts) {
             log::info!("{error}");
@@ -219,6 +230,12 @@ impl DriverCache {
             .commit()?;
         Ok(folder.join(name))
     }
+}
+
+/// `operation=variant`, and after it the format of operands that are not f32.
+fn verdict_key(operation: &Operation, variant: &Variant, format: WeightFormat) -> String {
+    let suffix = if format == WeightFormat::F32 { "" } else { " on f16" };
+    format!("{}={}{suffix}", operation.name, variant.name)
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -3,7 +3,9 @@
 use super::array::Array;
 use super::case::Input;
 use super::matmul::{self, Epilogue};
-use super::{Case, Device, Matrix, OPERATIONS, Operation, Side, Variant};
+use super::{
+    Case, Device, Matrix, OPERATIONS, Operation, Precision, ShaderFile, Side, Variant, activation,
+};
 
 #[test]
 fn every_variant_that_this_adapter_runs_passes_its_cases() {
@@ -120,4 +122,39 @@ fn a_variant_that_fails_its_self_check_is_never_used() {
     assert!(
         device.vet(&[forced]).unwrap_err().to_string().contains("matmul=broken computes wrong")
     );
+}
+
+#[test]
+fn a_variant_that_is_wrong_only_on_f16_operands_is_kept_from_mixed_precision() {
+    /// `activation/forward.wgsl` and `backward.wgsl` as they are, unless they store f16.
+    const IDLE_ON_F16: [ShaderFile; 2] = {
+        macro_rules! idle_on_f16 {
+            ($path:literal) => {
+                ShaderFile {
+                    path: $path,
+                    text: concat!(
+                        "#if F16_OUTPUT\n@compute @workgroup_size(1) fn main() {}\n#else\n",
+                        include_str!(concat!("../../shaders/", $path)),
+                        "#endif\n"
+                    ),
+                }
+            };
+        }
+        [idle_on_f16!("activation/forward.wgsl"), idle_on_f16!("activation/backward.wgsl")]
+    };
+    const RIGHT: Variant = activation::OPERATION.variants[0];
+    static FLAWED: Operation = Operation {
+        variants: &[RIGHT, Variant { name: "idle", shaders: &IDLE_ON_F16, ..RIGHT }],
+        preferred: |_, _| &["idle"],
+        ..activation::OPERATION
+    };
+    let mut device = Device::private();
+    device.wary = true;
+    let mixed = device.with_precision(Precision::Mixed);
+    let shape = FLAWED.shape("64").unwrap();
+    let has_f16 = device.adapter().has("f16");
+    assert_eq!(mixed.vet(&[mixed.choose(&FLAWED, shape)]).unwrap(), !has_f16);
+    assert_eq!(mixed.choose(&FLAWED, shape).variant.name, if has_f16 { "naive" } else { "idle" });
+    let in_f32 = device.choose(&FLAWED, shape);
+    assert_eq!((in_f32.variant.name, device.vet(&[in_f32]).unwrap()), ("idle", true));
 }

@@ -85,7 +85,7 @@ impl Variant {
     pub const fn by_row(shaders: &'static [ShaderFile]) -> [Self; 3] {
         [
             // A thread passes over its row up to three times, four columns a trip. A third size
-            // counts further passes.
+            // is `top_k`'s count, which bounds the trips of its insertions.
             Self::new("naive", shaders, &[("THREADS", 16), ("LANES", 1), ("SUBGROUPS", 0)])
                 .taking(|shape| shape.sizes[1] * (3 + shape.sizes[2]) <= 12 * MAX_TRIPS),
             Self::new("workgroup", shaders, &[("SUBGROUPS", 0)]),

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::{Status, contenders, named_or_all};
 use crate::error::{Error, Result};
 use crate::gpu::Adapter;
-use crate::kernels::{Case, Device, Operation, Variant};
+use crate::kernels::{Case, Device, Operation, Variant, WeightFormat};
 
 /// What [`check`] found, with all that a bug report needs.
 #[derive(Clone, Debug, Serialize)]
@@ -83,7 +83,9 @@ pub fn check(device: &Device, operation: Option<&str>, status: Status) -> Result
                 break 'operations;
             }
             if !device.gpu().is_mock {
-                device.cache.set_verdict(operation, variant, passed);
+                for format in [WeightFormat::F32, WeightFormat::F16] {
+                    device.cache.set_verdict(operation, variant, format, passed);
+                }
             }
         }
     }

@@ -49,7 +49,8 @@ impl ModelBench {
     /// Times the forward pass, the backward pass and the update.
     pub fn training_step(&self) -> Result<Measurement> {
         let (device, examples) = (&self.device, self.subject.batch());
-        let (mut updater, row, figures) = self.build_step(|| self.network(), &examples)?;
+        let (mut updater, row, figures) =
+            self.build_step(|| self.network(WeightFormat::F32), &examples)?;
         let (batch, rate) = (Vec::from_iter(&examples), self.subject.recipe.learning_rate_at(1));
         updater.step(&batch, 1, rate)?;
         let timing =
@@ -66,11 +67,12 @@ impl ModelBench {
         Ok(timed(row, ModelFigures { kernels: profile.kernels(), ..figures }, timing, flops))
     }
 
-    /// Times greedy decoding of 64 sentences, to at most 16 tokens each.
+    /// Times greedy decoding of 64 sentences, to at most 16 tokens each. In mixed precision the
+    /// weights are f16, as `--weights f16` stores them.
     pub fn decoding(&self) -> Result<Measurement> {
         let (device, generation) = (&self.device, Generation::default());
         let before = device.gpu().allocated_bytes();
-        let network = self.network()?;
+        let network = self.network(device.activation_format)?;
         let (mut decoder, requests) =
             self.subject.decoding(&network, DECODED_SENTENCES, &generation)?;
         let row = self.row("decoding", DECODED_SENTENCES, before);
@@ -90,8 +92,11 @@ impl ModelBench {
         Ok(timed(row, figures, timing, flops))
     }
 
-    fn network(&self) -> Result<Network> {
-        Network::untrained(&self.device, self.subject.recipe.model.clone(), 1)
+    fn network(&self, format: WeightFormat) -> Result<Network> {
+        let transformer = Transformer::new(self.subject.recipe.model.clone());
+        let network = Network::new(&self.device, transformer, format)?;
+        network.initialise(1)?;
+        Ok(network)
     }
 
     fn build_step(

@@ -1,10 +1,7 @@
 //! Every shader that a variant launches, whether or not this adapter runs it: that it needs no more
 //! than the variant declares, and that naga translates it for Vulkan, Metal and DX12.
-//!
-//! The translations are kept in the folder that `TRANSLATIONS` names, for `scripts/portability`.
 
 use std::collections::HashSet;
-use std::path::Path;
 
 use naga::valid::ModuleInfo;
 use naga::{AddressSpace, Expression, Module, Statement, TypeInner};
@@ -15,22 +12,12 @@ use crate::kernels::{Launch, Need, OPERATIONS, distinct_launches};
 
 #[test]
 fn every_variant_keeps_to_its_needs_and_translates_for_each_back_end() {
-    let folder = std::env::var_os("TRANSLATIONS");
     let mut failures = Vec::new();
-    for (number, launch) in distinct_launches(OPERATIONS).iter().enumerate() {
-        let Launch { choice, shader, constants, .. } = launch;
-        let files = translate(launch).unwrap_or_else(|error| {
-            failures.push(format!(
-                "{}, {} with {constants:?}: {error}",
-                choice.name(),
-                shader.path
-            ));
-            Vec::new()
-        });
-        let Some(folder) = &folder else { continue };
-        for Translation { extension, code } in files {
-            let name = format!("{}-{number}.{extension}", choice.name());
-            std::fs::write(Path::new(folder).join(name), code).unwrap();
+    for launch in distinct_launches(OPERATIONS) {
+        if let Err(error) = translate(&launch) {
+            let Launch { choice, shader, constants, .. } = launch;
+            let name = choice.name();
+            failures.push(format!("{name}, {} with {constants:?}: {error}", shader.path));
         }
     }
     assert!(failures.is_empty(), "{}", failures.join("\n"));

@@ -12,7 +12,7 @@ use super::team::Alone;
 use super::tuning::TuningLimits;
 use super::{Preset, TrainEnding, TrainEvent, TrainOptions, TrainSummary};
 use crate::gpu::Buffer;
-use crate::kernels::{Choice, Device, OPERATIONS, Pins, TunedBy, matmul};
+use crate::kernels::{Choice, Device, OPERATIONS, Pins, TunedBy, WeightFormat, matmul};
 use crate::text::{Corpus, TokenizerKind};
 
 /// The only variants that compete, which keeps these tests short.
@@ -76,6 +76,7 @@ impl Toy {
             self.device.cache.set_verdict(
                 &matmul::OPERATION,
                 variant,
+                WeightFormat::F32,
                 RIVALS.contains(&variant.name),
             );
         }
