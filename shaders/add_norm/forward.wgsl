@@ -5,7 +5,7 @@
 //
 // Without BRANCH the sum is the residual alone. Without CENTRED it is RMS norm, which has no mean and
 // no bias. `moments` keeps each row's mean and reciprocal deviation for the backward pass. In mixed
-// precision the branch is f16, and `normed_f16` is a copy of `normed` for the matmuls that read it.
+// precision `normed_f16` is a copy of `normed` for the matmuls that read it.
 //
 // LANES threads own a row. Each reads back only the quads that it wrote itself, which are still in
 // cache; a second pass for the variance avoids cancellation.
@@ -22,7 +22,7 @@ struct Parameters {
 @group(0) @binding(0) var<uniform> p: Parameters;
 @group(0) @binding(1) var<storage, read> residual: array<vec4f>;
 #if BRANCH
-@group(0) @binding(2) var<storage, read> branch: array<vec4<Input>>;
+@group(0) @binding(2) var<storage, read> branch: array<vec4f>;
 #endif
 @group(0) @binding(3) var<storage, read> gain: array<vec4f>;
 #if CENTRED
@@ -45,7 +45,7 @@ fn main(@builtin(workgroup_id) group: vec3u, thread: Thread, {{ subgroup_argumen
     for (var column = 4u * lane; column < p.width; column += STRIDE) {
         var value = residual[quad_at(p.residual, row, column)];
 #if BRANCH
-        value += dropout(vec4f(branch[quad_at(p.branch, row, column)]), row, column);
+        value += dropout(branch[quad_at(p.branch, row, column)], row, column);
 #endif
         sum[quad_at(p.sum, row, column)] = value;
         total += zero_outside(value, column, p.width);

@@ -7,7 +7,7 @@ use super::store::Shard;
 use super::{Parameter, Store};
 use crate::gpu::Buffer;
 use crate::kernels::activation::Activation;
-use crate::kernels::{Device, Matrix, Recorder};
+use crate::kernels::{Device, Matrix, Recorder, WeightFormat};
 
 pub(super) struct Backward<'a> {
     pub recorder: Recorder,
@@ -21,6 +21,8 @@ pub(super) struct Backward<'a> {
     frozen: HashSet<usize>,
     /// A tensor's gradient lies at the same place in a twin of its buffer.
     twins: HashMap<usize, Buffer>,
+    /// The buffers of f32 tensors whose gradients are f16. Others are stored as their tensors are.
+    with_f16_gradients: HashSet<usize>,
 }
 
 impl<'a> Backward<'a> {
@@ -39,6 +41,7 @@ impl<'a> Backward<'a> {
             activations: HashMap::new(),
             frozen: HashSet::new(),
             twins: HashMap::new(),
+            with_f16_gradients: HashSet::new(),
         }
     }
 
@@ -66,7 +69,17 @@ impl<'a> Backward<'a> {
 
     /// The gradient that later operations have left for `tensor`, if any used it.
     pub fn received(&self, tensor: &Matrix) -> Option<Matrix> {
-        self.twins.get(&tensor.buffer.id()).map(|twin| tensor.in_buffer(twin))
+        let twin = self.twins.get(&tensor.buffer.id())?;
+        Some(Matrix { format: self.gradient_format(tensor), ..tensor.in_buffer(twin) })
+    }
+
+    pub fn store_gradient_as_f16(&mut self, tensor: &Matrix) {
+        self.with_f16_gradients.insert(tensor.buffer.id());
+    }
+
+    fn gradient_format(&self, tensor: &Matrix) -> WeightFormat {
+        let is_narrowed = self.with_f16_gradients.contains(&tensor.buffer.id());
+        if is_narrowed { WeightFormat::F16 } else { tensor.format }
     }
 
     /// Says that `tensor` came out of an activation, whose slope is taken at `slope_at`. The products
@@ -83,12 +96,15 @@ impl<'a> Backward<'a> {
     /// Where the gradient of `tensor` goes. If it has [`received`](Self::received) one already,
     /// the caller must add to it.
     pub fn destination(&mut self, tensor: &Matrix) -> Matrix {
+        let format = self.gradient_format(tensor);
+        let words = tensor.buffer.words();
         let twin = self.twins.entry(tensor.buffer.id()).or_insert_with(|| {
-            let twin = Buffer::declare(tensor.buffer.words());
+            let twin =
+                Buffer::declare(if format == tensor.format { words } else { format.words(words) });
             self.recorder.scratch.push(twin.clone());
             twin
         });
-        tensor.in_buffer(twin)
+        Matrix { format, ..tensor.in_buffer(twin) }
     }
 
     /// [`destination`](Self::destination), for kernels that overwrite. Such an operation must be

@@ -2,8 +2,8 @@
 //! backward pass reads again.
 //!
 //! Projections write f16, and attention and activations keep the format that they are given. The
-//! master weights and the norms' outputs, which are the residual stream of a post-norm model, stay
-//! f32 and have f16 copies for matmul.
+//! residual stream stays f32, and so do the sub-layers' outputs that are added to it. The master
+//! weights and the norms' outputs are f32 too, with f16 copies for matmul.
 
 use std::collections::HashMap;
 

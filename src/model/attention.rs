@@ -54,7 +54,7 @@ impl SelfAttention {
         let Context { mask, relative_bias, .. } = context;
         let heads =
             graph.attention(&queries, &keys_and_values, self.heads, mask, relative_bias.as_ref());
-        self.output.forward(graph, &heads)
+        self.output.onto_residual(graph, &heads)
     }
 }
 
@@ -95,6 +95,6 @@ impl CrossAttention {
     ) -> Tensor {
         let queries = self.query.forward(graph, x);
         let heads = graph.attention(&queries, keys_and_values, self.heads, mask, None);
-        self.output.forward(graph, &heads)
+        self.output.onto_residual(graph, &heads)
     }
 }

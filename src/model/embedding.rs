@@ -71,6 +71,6 @@ impl Embedding {
         if !self.tokens.dropout {
             x = graph.dropout(&x);
         }
-        self.projection.iter().fold(x, |x, projection| projection.forward(graph, &x))
+        self.projection.iter().fold(x, |x, projection| projection.onto_residual(graph, &x))
     }
 }

@@ -35,6 +35,6 @@ impl FeedForward {
         } else {
             self.inner.activated(graph, x, self.activation)
         };
-        self.output.forward(graph, &hidden)
+        self.output.onto_residual(graph, &hidden)
     }
 }

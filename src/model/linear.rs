@@ -34,6 +34,11 @@ impl Linear {
         self.activated(graph, x, Activation::None)
     }
 
+    /// For an output that joins the residual stream.
+    pub fn onto_residual(&self, graph: &mut Graph, x: &Tensor) -> Tensor {
+        graph.linear_to_residual(x, self.weight, self.bias)
+    }
+
     pub fn activated(&self, graph: &mut Graph, x: &Tensor, activation: Activation) -> Tensor {
         graph.linear(x, self.weight, self.bias, activation)
     }

@@ -199,6 +199,23 @@ fn mixed_precision_gives_nearly_pytorchs_gradients_on_a_gpus_variants_and_on_sha
 }
 
 #[test]
+fn a_sub_layers_output_may_pass_f16s_range_in_mixed_precision() {
+    let loss = |precision| {
+        let mut fixture = Fixture::load(&Device::for_tests(), "pre_norm");
+        fixture.recipe.precision = precision;
+        let Network { device, transformer, weights } = &fixture.network;
+        let name = "encoder.layers.0.feed_forward.output.bias";
+        let (bias, description) =
+            transformer.parameters.iter().find(|(_, each)| each.name == name).unwrap();
+        let values: Vec<_> = (0..description.len()).map(|index| 2e4 * index as f32).collect();
+        weights.write(device.gpu(), bias, &values).unwrap();
+        fixture.updater().loss_of(&fixture.batches[0][0]).unwrap()
+    };
+    let [exact, mixed] = [Precision::F32, Precision::Mixed].map(loss);
+    assert!((mixed / exact - 1.0).abs() < 2e-3, "{mixed} against {exact}");
+}
+
+#[test]
 fn an_overflow_skips_the_update_and_lowers_the_loss_scale_until_one_fits() {
     let mut fixture = Fixture::load(&Device::for_tests(), "pre_norm");
     fixture.recipe.precision = Precision::Mixed;

@@ -16,13 +16,39 @@ impl Graph<'_> {
         bias: Option<Parameter>,
         activation: Activation,
     ) -> Tensor {
+        let product = self.projected_tensor(x.0.rows, self.weights.rows(weight));
+        self.linear_into(product, x, weight, bias, activation)
+    }
+
+    /// The projection that ends a sub-layer. Its output joins the residual stream, which can pass
+    /// f16's range, so it is f32 in any precision.
+    pub fn linear_to_residual(
+        &mut self,
+        x: &Tensor,
+        weight: Parameter,
+        bias: Option<Parameter>,
+    ) -> Tensor {
+        let product = self.tensor(x.0.rows, self.weights.rows(weight));
+        if let Some(pass) = self.backward.as_mut().filter(|_| self.f16_copies.is_some()) {
+            pass.store_gradient_as_f16(&product);
+        }
+        self.linear_into(product, x, weight, bias, Activation::None)
+    }
+
+    fn linear_into(
+        &mut self,
+        product: Matrix,
+        x: &Tensor,
+        weight: Parameter,
+        bias: Option<Parameter>,
+        activation: Activation,
+    ) -> Tensor {
         // Only ReLU's slope can be told from its output. The others keep their input for training.
         let keeps_input =
             self.backward.is_some() && ![Activation::None, Activation::Relu].contains(&activation);
         let fused = if keeps_input { Activation::None } else { activation };
         let x = x.0.clone();
         let operand = self.operand(&x);
-        let product = self.projected_tensor(x.rows, self.weights.rows(weight));
         let bias_values = bias.map(|bias| self.weights.vector(bias));
         let weights = self.weight_operand(weight);
         let adapter = self.weights.adapter(weight);

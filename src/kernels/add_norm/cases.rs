@@ -90,7 +90,7 @@ fn case(
     // A mean far from zero would expose a variance computed from the mean of squares.
     let residual = case.input_with(rows, width, |x| x + 10.0);
     let (has_branch, sum_flows_on) = (usage != Use::BeforeFirst, usage != Use::After);
-    let branch = case.input_as(format, rows, width, |x| if has_branch { x } else { 0.0 });
+    let branch = case.input_with(rows, width, |x| if has_branch { x } else { 0.0 });
     let d_sum = case.input_with(rows, width, |x| if sum_flows_on { x } else { 0.0 });
     let d_normed = case.input(rows, width);
     let [gain, d_gain, d_bias] = [(); 3].map(|()| case.input(1, width));

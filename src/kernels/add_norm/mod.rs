@@ -29,7 +29,6 @@ pub(crate) const BLOCK_ROWS: usize = 16;
 #[derive(Clone)]
 pub(crate) struct AddNorm {
     pub residual: Matrix,
-    /// In f32 or f16.
     pub branch: Option<Matrix>,
     pub gain: Matrix,
     /// Without one this is RMS norm, which does not take the mean away either.
@@ -50,6 +49,7 @@ pub(crate) struct Gradients {
     pub normed: Matrix,
     pub sum: Option<Matrix>,
     pub residual: Matrix,
+    /// In f32 or f16.
     pub branch: Option<Matrix>,
     /// `[blocks of rows, width]`: each block's share of the gradient, unless the gain is frozen.
     pub gain: Option<Matrix>,
@@ -59,12 +59,12 @@ pub(crate) struct Gradients {
 
 impl AddNorm {
     pub fn forward(&self, recorder: &mut Recorder) {
-        assert!(!self.residual.is_f16(), "the residual stream stays f32");
+        let is_f16 = self.residual.is_f16() || self.branch.as_ref().is_some_and(Matrix::is_f16);
+        assert!(!is_f16, "the residual stream stays f32");
         let Matrix { rows, columns, .. } = self.sum;
         let launch = Launch::new(recorder.choose_for(&OPERATION, &self.sum), 0)
             .switch("CENTRED", self.bias.is_some())
             .switch("BRANCH", self.branch.is_some())
-            .input_format(self.branch.as_ref().unwrap_or(&self.residual))
             .output_format(self.normed_f16.as_ref().unwrap_or(&self.normed))
             .reads(&self.residual)
             .reads(&self.branch)

@@ -23,12 +23,11 @@ pub(crate) fn record_batch(
     let right = Factor { matrix: &first_b, ..b };
     let first = Product::new(left, right, &first_c, Epilogue::default());
     // Together they fill a GPU as one product of all their rows would.
-    let choice = recorder.device.choose(&OPERATION, first.shape(c.rows.capacity()));
+    let choice = recorder.choose(&OPERATION, first.shape(c.rows.capacity()));
     if count > 1 && declares(choice, "TAKES_BATCHES") {
         let batch = Some(Batch { count, rows: [a.matrix, b.matrix, c].map(rows_of) });
         let mut launches = Product { batch, ..first }.launches(recorder, choice);
-        recorder.launches.append(&mut launches);
-        return recorder.choices.push(choice);
+        return recorder.launches.append(&mut launches);
     }
     for [part_a, part_b, part_c] in (0..count).map(parts) {
         let left = Factor { matrix: &part_a, ..a };

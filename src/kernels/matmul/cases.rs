@@ -22,10 +22,15 @@ pub(super) fn all() -> Vec<Case> {
     // Each of the three products in turn gets a sum long enough to be sliced.
     let long = MAX_TRIPS + 5;
     let shapes = SHAPES.iter().copied().chain([[2, 3, long], [2, long, 3], [long, 2, 3]]);
-    let in_f32 = shapes.map(|shape| linear_layer(shape, WeightFormat::F32));
-    let in_f16 =
-        [[131, 129, 133], [45, 63, 70]].map(|shape| linear_layer(shape, WeightFormat::F16));
-    in_f32.chain(in_f16).chain([packed_layer(), through_activation(), batch()]).collect()
+    let [first, mixed @ ..] = [
+        (SHAPES[0], WeightFormat::F32),
+        (SHAPES[0], WeightFormat::F16),
+        ([45, 63, 70], WeightFormat::F16),
+    ]
+    .map(|(shape, format)| linear_layer(shape, format, Activation::Relu));
+    let in_f32 = shapes.map(|shape| linear_layer(shape, WeightFormat::F32, Activation::None));
+    let others = [packed_layer(), through_activation(), batch()];
+    std::iter::once(first).chain(in_f32).chain(mixed).chain(others).collect()
 }
 
 /// One input through weights in each of the smaller formats.
@@ -50,9 +55,16 @@ fn product(a: &Array, b_transposed: &Array) -> Array {
     Array::from_fn(a.rows, b_transposed.rows, |row, column| dot(&a[row], &b_transposed[column]))
 }
 
-/// Activations, their gradients and the weights are stored in `format`.
-fn linear_layer([rows, outputs, inputs]: [usize; 3], format: WeightFormat) -> Case {
+/// Activations, their gradients and the weights are stored in `format`. With ReLU for `before`, `x`
+/// stands for the output of one, and its gradient is taken back through that.
+fn linear_layer(
+    [rows, outputs, inputs]: [usize; 3],
+    format: WeightFormat,
+    before: Activation,
+) -> Case {
     let mut case = Case::new(format!("{rows}x{outputs}x{inputs} in {format:?}"));
+    let has_slope = before == Activation::Relu;
+    case.is_for_user_shaders = !has_slope;
     let rows = case.live_rows(Side::Target, rows);
     let x = case.input_as(format, rows, inputs, identity);
     let weight = case.input_as(format, outputs, inputs, identity);
@@ -71,7 +83,9 @@ fn linear_layer([rows, outputs, inputs]: [usize; 3], format: WeightFormat) -> Ca
         let epilogue =
             Epilogue { bias: Some(bias), activation: Activation::Relu, ..Epilogue::default() };
         record(recorder, plain(x), transposed(weight), y, epilogue);
-        record(recorder, plain(d_y), plain(weight), d_x, Epilogue::default());
+        let slope_at = has_slope.then_some(x);
+        let epilogue = Epilogue { slope_at, activation: before, ..Epilogue::default() };
+        record(recorder, plain(d_y), plain(weight), d_x, epilogue);
         add_parameter_gradients(recorder, x, d_y, d_weight, Some(d_bias));
     });
 
@@ -80,9 +94,13 @@ fn linear_layer([rows, outputs, inputs]: [usize; 3], format: WeightFormat) -> Ca
         (linear[row][column] + bias.values[0][column]).max(0.0)
     });
     case.expect("d_bias", &d_bias.matrix, d_y.values.column_sums().plus(&d_bias.values));
-    case.expect("d_x", &d_x, product(&d_y.values, &weight.values.transposed()));
+    let d_activated = product(&d_y.values, &weight.values.transposed());
+    let through = |d: f64, x: f64| if has_slope && x <= 0.0 { 0.0 } else { d };
+    case.expect("d_x", &d_x, d_activated.zip(&x.values, through));
     let (w, upstream) = (weight.values.clone(), d_y.values.clone());
-    case.as_gradient(&x, None, move |x| product(x, &w).dot(&upstream));
+    case.as_gradient(&x, None, move |x| {
+        product(&x.map(|x| before.reference(x)), &w).dot(&upstream)
+    });
     let added = product(&d_y.values.transposed(), &x.values.transposed());
     case.expect("d_weight", &d_weight.matrix, added.plus(&d_weight.values));
     case.as_gradient(&weight, Some(&d_weight), move |w| product(&x.values, w).dot(&d_y.values));

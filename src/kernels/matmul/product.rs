@@ -4,7 +4,7 @@ use super::variants::FULL_GPU;
 use super::{Epilogue, Factor};
 use crate::gpu::AdapterKind;
 use crate::kernels::activation::Activation;
-use crate::kernels::{Choice, Count, Launch, MAX_TRIPS, Matrix, Recorder, Shape};
+use crate::kernels::{Choice, Count, Launch, MAX_TRIPS, Matrix, Recorder, Shape, Step};
 
 #[derive(Clone, Copy)]
 pub(super) struct Product<'a> {
@@ -78,9 +78,11 @@ impl<'a> Product<'a> {
                 epilogue,
                 ..*self
             };
-            let least_depth = usize::from(only_adds);
+            // No shader takes an empty sum, so one that follows the live rows is left out at zero.
+            let may_be_empty = part.depth().live(&Step::default()) == 0;
+            assert!(only_adds || !may_be_empty, "an empty product would leave C unwritten");
             for launch in part.launches_of_slice(recorder, choice) {
-                launches.push(launch.only_when(part.depth(), least_depth..=usize::MAX));
+                launches.push(launch.only_when(part.depth(), 1..=usize::MAX));
             }
         }
         launches
