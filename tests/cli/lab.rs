@@ -164,6 +164,14 @@ fn a_users_shader_is_ranked_and_its_name_stays_text() {
 }
 
 #[test]
+fn a_copy_of_an_attention_shader_is_launched_as_the_original_is() {
+    let workspace = Workspace::new();
+    workspace.write("my.wgsl", include_str!("../../shaders/attention/split_keys.wgsl"));
+    let rows = workspace.json("bench attention --shape 2x9x2x16:cached --shader my.wgsl --like split_keys --variant attention=fused");
+    assert!(rows.as_array().unwrap().iter().any(|row| row["variant"] == "my.wgsl"), "{rows}");
+}
+
+#[test]
 fn a_faulty_shader_is_refused_with_the_reason() {
     let workspace = Workspace::new();
     let line = EXAMPLE.lines().position(|line| line.contains("store_block(")).unwrap() + 1;

@@ -25,28 +25,33 @@ struct Parameters {
 @group(0) @binding(5) var<storage, read_write> results: array<Stored>;
 @group(0) @binding(6) var<storage, read_write> log_totals: array<f32>;
 
+const LOG2_E = 1.4426950408889634;
+
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
     let tile = tile_of(group);
     if tile.first_row >= p.rows { return; }
     let place = place_of(tile, thread);
+    // The softmax works in base 2, as the hardware does. Without a bias the scale joins the change of
+    // base, so that a weight costs one multiply-add and one `exp2`.
+    let to_base_2 = LOG2_E * {{ "1.0" if REACH else "p.scale" }};
     // Far above a masked score, so that its weight is zero even before a query has met a key.
-    var largest = vec4f(0.5 * LOWEST);
+    var largest = vec4f(0.5 * LOWEST * to_base_2);
     var lane_total = vec4f();
     var mixture = Sums();
     for (var block = tile.first_other; block < tile.end_other; block += BLOCK) {
-        var weights = scores_of(place, block, dot_products(place, QUERIES, KEYS, block));
+        var weights = {{ "scores_of" if REACH else "masked" }}(place, block, dot_products(place, QUERIES, KEYS, block));
 
-        var raised = largest;
-#for j in range(LANE_OTHERS)
-        raised = max(raised, weights[{{ j }}]);
+        var lane_largest = weights[0];
+#for j in range(1, LANE_OTHERS)
+        lane_largest = max(lane_largest, weights[{{ j }}]);
 #endfor
-        raised = max_over_lanes(place, raised);
-        let shrink = exp(largest - raised);
+        let raised = max(largest, max_over_lanes(place, lane_largest) * to_base_2);
+        let shrink = exp2(largest - raised);
         largest = raised;
         lane_total *= shrink;
 #for j in range(LANE_OTHERS)
-        weights[{{ j }}] = exp(weights[{{ j }}] - largest);
+        weights[{{ j }}] = exp2(fma(weights[{{ j }}], vec4f(to_base_2), -largest));
         lane_total += weights[{{ j }}];
 #endfor
 
@@ -55,7 +60,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
 
     let total = sum_over_lanes(place, lane_total);
     store_sums(place, p.output, scaled(mixture, 1.0 / total));
-    let log_total = largest + log(total);
+    let log_total = largest / LOG2_E + log(total);
 #for i in range(4)
     if place.lane == 0u && is_live(place, {{ i }}u) {
         log_totals[at(p.log_totals, place.row + {{ i }}u, tile.head)] = log_total[{{ i }}];

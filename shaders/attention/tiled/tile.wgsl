@@ -117,21 +117,26 @@ fn dot_products(place: Place, own: Operand, other: Operand, block: u32) -> Pairs
     return products;
 }
 
-// Scales the products of queries and keys, and adds the bias. Pairs that do not meet get LOWEST.
+// Gives LOWEST to the pairs that do not meet.
+fn masked(place: Place, block: u32, pairs: Pairs) -> Pairs {
+    // An other before the span wraps around to a large number.
+    return Pairs(
+#for j in range(LANE_OTHERS)
+        select(vec4f(LOWEST), pairs[{{ j }}], other_of(place, block, {{ j }}u) - place.firsts < place.counts),
+#endfor
+    );
+}
+
+// Scales the products of queries and keys, adds the bias, and masks them.
 fn scores_of(place: Place, block: u32, products: Pairs) -> Pairs {
     var scores: Pairs;
 #for j in range(LANE_OTHERS)
-    {
-        let other = other_of(place, block, {{ j }}u);
-        var score = products[{{ j }}] * p.scale;
+    scores[{{ j }}] = products[{{ j }}] * p.scale;
   #for i in range(4 if REACH else 0)
-        score[{{ i }}] += bias_between(place.row + {{ i }}u, other, place.tile.head);
+    scores[{{ j }}][{{ i }}] += bias_between(place.row + {{ i }}u, other_of(place, block, {{ j }}u), place.tile.head);
   #endfor
-        // An other before the span wraps around to a large number.
-        scores[{{ j }}] = select(vec4f(LOWEST), score, other - place.firsts < place.counts);
-    }
 #endfor
-    return scores;
+    return masked(place, block, scores);
 }
 
 // Only self-attention has a bias, so rows on the two sides are as far apart as their positions.

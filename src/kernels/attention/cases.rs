@@ -67,13 +67,14 @@ pub(super) fn all() -> Vec<Case> {
     cases
 }
 
-pub(super) fn timed(shape: &Shape) -> Case {
+/// Decoding is f32 whatever `format` is.
+pub(super) fn timed(shape: &Shape, format: WeightFormat) -> Case {
     let [sentences, length, heads, head_width] = shape.sizes;
     let (queries, form) = match shape.form {
         "cached" => (1, DECODING),
-        "causal" => (length, CAUSAL),
-        "biased" => (length, BIASED),
-        _ => (length, PLAIN),
+        "causal" => (length, Form { format, ..CAUSAL }),
+        "biased" => (length, Form { format, ..BIASED }),
+        _ => (length, Form { format, ..PLAIN }),
     };
     case(&vec![(queries as u32, length as u32); sentences], [heads, head_width], form)
 }

@@ -8,7 +8,7 @@ mod unfused;
 
 use super::operation::Target;
 use super::shader::{ShaderFile, shader};
-use super::{Benchmark, Choice, Cost, Matrix, Operation, Recorder, Shape, Variant};
+use super::{Benchmark, Choice, Cost, Matrix, Operation, Recorder, Shape, Variant, WeightFormat};
 
 const UNFUSED: &[ShaderFile] =
     &[shader!("attention/scores.wgsl"), shader!("attention/weighted_sum.wgsl")];
@@ -36,8 +36,9 @@ pub(crate) const OPERATION: Operation = Operation {
         // Up to a head width of 64, these score 64 queries by 32 keys at a time, and 32 by 16.
         Variant::new("tiled", TILED, &[("THREADS", 128), ("LANE_OTHERS", 4)]).taking(is_packed),
         Variant::new("tiled_short", TILED, &[("LANE_OTHERS", 2)]).taking(is_packed),
-        Variant::new("split_keys", SPLIT_KEYS, &[]).taking(is_cached),
-        Variant::new("split_keys_long", SPLIT_KEYS, &[("THREADS", 256)]).taking(is_cached),
+        Variant::new("split_keys", SPLIT_KEYS, &[("SPLITS_KEYS", 1)]).taking(is_cached),
+        Variant::new("split_keys_long", SPLIT_KEYS, &[("SPLITS_KEYS", 1), ("THREADS", 256)])
+            .taking(is_cached),
     ],
     constants: &[("THREADS", 64)],
     preferred,
@@ -53,8 +54,8 @@ pub(crate) const OPERATION: Operation = Operation {
         forms: &["causal", "biased", "cached"],
         hardware_shapes: &["256x16x8x64", "2x1024x4x64:causal", "64x32x8x64:cached"],
         software_shapes: &["64x16x4x32", "1x512x2x32:causal"],
-        case: cases::timed,
-        mixed_case: None,
+        case: |shape| cases::timed(shape, WeightFormat::F32),
+        mixed_case: Some(|shape| cases::timed(shape, WeightFormat::F16)),
         cost,
     },
 };
@@ -71,12 +72,12 @@ enum Method {
 
 impl Method {
     fn of(variant: &Variant) -> Self {
-        let runs = |shaders: &[ShaderFile]| variant.shaders[0].path == shaders[0].path;
-        if runs(UNFUSED) {
+        // By its constants, which a user's shader inherits with the variant.
+        if variant.constant("UNFUSED").is_some() {
             Self::Unfused
-        } else if runs(TILED) {
+        } else if variant.constant("LANE_OTHERS").is_some() {
             Self::Tiled
-        } else if runs(SPLIT_KEYS) {
+        } else if variant.constant("SPLITS_KEYS").is_some() {
             Self::SplitKeys
         } else if variant.constant("LOCKSTEP").is_some() {
             Self::Lockstep
