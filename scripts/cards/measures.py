@@ -130,10 +130,10 @@ def attention_loops(run: Capture) -> Iterator[Figure]:
         return Figure(budgets.ATTENTION_FMA_SHARE, pipeline.kernel, share, pipeline.stem)
 
     dispatched = {dispatch.pipeline for dispatch in run.dispatches}
-    forward = [each for each in run.pipelines if each.label.startswith("attention/forward")]
+    forward = [each for each in run.pipelines if each.label.startswith("attention/tiled/forward")]
     kernels = by_kernel(each for each in forward if each in dispatched)
     if not kernels:
-        yield Figure(budgets.ATTENTION_FMA_SHARE, "attention/forward*", None)
+        yield Figure(budgets.ATTENTION_FMA_SHARE, "attention/tiled/forward", None)
     for group in kernels.values():
         yield worst_of(map(figure, group))
 
