@@ -75,6 +75,7 @@ impl Packed {
     ) -> Self {
         let mut packed = Self::default();
         for (source, target) in pairs {
+            debug_assert!(!source.is_empty(), "attention over no keys has no result");
             let own = Span { first: packed.target.len(), count: target.len() };
             let other = packed.push_source(source, own);
             let inputs = std::iter::once(start(source)).chain(target.iter().copied());

@@ -1,10 +1,12 @@
 //! Every variant of every operation, against its reference and finite differences.
 
 use super::array::Array;
+use super::attention::{Attention, Mask, SentenceLengths};
 use super::case::Input;
 use super::matmul::{self, Epilogue};
 use super::{
-    Case, Device, Matrix, OPERATIONS, Operation, Precision, ShaderFile, Side, Variant, activation,
+    Case, Count, Device, Matrix, OPERATIONS, Operation, Precision, Recorder, ShaderFile, Side,
+    Step, Variant, activation,
 };
 
 #[test]
@@ -157,4 +159,39 @@ fn a_variant_that_is_wrong_only_on_f16_operands_is_kept_from_mixed_precision() {
     assert_eq!(mixed.choose(&FLAWED, shape).variant.name, if has_f16 { "naive" } else { "idle" });
     let in_f32 = device.choose(&FLAWED, shape);
     assert_eq!((in_f32.variant.name, device.vet(&[in_f32]).unwrap()), ("idle", true));
+}
+
+#[test]
+fn decoding_launches_the_variants_that_suit_its_live_rows() {
+    let mut recorder = Recorder::new(&Device::for_tests().as_hardware());
+    recorder.may_have_few_rows = true;
+    let rows = Count::of(Side::Target, 1_024);
+    let [x, queries, output] = [(); 3].map(|()| Matrix::declare(rows, 512));
+    let weight = Matrix::declare(512, 512);
+    let (a, b) = (matmul::plain(&x), matmul::transposed(&weight));
+    matmul::record(&mut recorder, a, b, &queries, Epilogue::default());
+    let mask = Mask {
+        query_spans: Matrix::declare(rows, 3),
+        key_spans: None,
+        key_rows: None,
+        causal: false,
+        lengths: SentenceLengths::up_to(256),
+    };
+    let keys_and_values = Matrix::declare(4_096, 1_024);
+    Attention { queries, keys_and_values, mask, bias: None, heads: 8, scale: 1.0, output }
+        .forward(&mut recorder);
+
+    for (live, expected) in [
+        (1, ["matrix_vector", "split_keys_long"]),
+        (16, ["matrix_vector", "split_keys_long"]),
+        (17, ["matrix_vector_8", "split_keys_long"]),
+        (64, ["matrix_vector_8", "split_keys_long"]),
+        (65, ["shared_blocks_32x32", "split_keys"]),
+        (1_024, ["shared_blocks", "split_keys"]),
+    ] {
+        let step = Step { rows: [0, live], ..Step::default() };
+        let launched = recorder.launches.iter().filter(|each| each.arguments(&step).is_live());
+        let names: Vec<_> = launched.map(|each| each.choice.variant.name).collect();
+        assert_eq!(names, expected, "{live} rows");
+    }
 }

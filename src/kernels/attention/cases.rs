@@ -38,6 +38,9 @@ pub(super) fn all() -> Vec<Case> {
     let in_f16 = |form| Form { format: WeightFormat::F16, ..form };
     // Each sentence is (queries, keys).
     let mut cases = vec![
+        // The self-check: the usual head width, which compiles to other loops than narrow ones, and
+        // a bias, which has a shader of its own.
+        case(&[(37, 37), (2, 2), (9, 9)], [1, 64], Form { reach: 5, ..CAUSAL }),
         case(&[(70, 70), (2, 2), (9, 9)], [2, 16], CAUSAL),
         case(&[(1, 1)], [1, 1], PLAIN),
         case(&[(3, 3), (1, 1), (17, 17)], [3, 5], CAUSAL),
@@ -49,6 +52,8 @@ pub(super) fn all() -> Vec<Case> {
         case(&[(13, 13), (1, 1), (4, 4), (65, 65)], [3, 16], BIASED),
         // This bias has more rows than a workgroup has threads.
         case(&[(3, 3), (75, 75)], [2, 4], Form { reach: 70, ..CAUSAL }),
+        // These blocks have more rows than a tile, and more distances than it has threads.
+        case(&[(150, 150), (3, 3)], [1, 130], Form { reach: 140, ..PLAIN }),
         case(&[(1, 9), (1, 1), (1, 40), (3, 257)], [2, 16], DECODING),
         case(&[(1, 63), (1, 64), (1, 65), (1, 255), (1, 256)], [1, 16], DECODING),
         case(&[(2, 7), (1, 70)], [3, 42], CROSS_DECODING),

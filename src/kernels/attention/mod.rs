@@ -6,6 +6,8 @@ mod reference;
 mod tiles;
 mod unfused;
 
+use std::ops::RangeInclusive;
+
 use super::operation::Target;
 use super::shader::{ShaderFile, shader};
 use super::{Benchmark, Choice, Cost, Matrix, Operation, Recorder, Shape, Variant, WeightFormat};
@@ -95,6 +97,9 @@ fn is_packed(shape: &Shape) -> bool {
     !is_cached(shape)
 }
 
+/// Up to this many heads of queries, a workgroup of 64 threads for each leaves a GPU part idle.
+const FEW_QUERY_HEADS: usize = 512;
+
 fn preferred(shape: &Shape, target: Target) -> &'static [&'static str] {
     let [sentences, length, heads, _] = shape.sizes;
     if target.software {
@@ -102,7 +107,7 @@ fn preferred(shape: &Shape, target: Target) -> &'static [&'static str] {
     } else if is_packed(shape) {
         // In short sentences, most pairs in a large tile would be of different sentences.
         if length < 128 { &["tiled_short", "fused"] } else { &["tiled", "fused"] }
-    } else if length > 128 && sentences * heads <= 512 {
+    } else if length > 128 && sentences * heads <= FEW_QUERY_HEADS {
         // With so few queries, only more threads for each can fill a GPU.
         &["split_keys_long", "fused"]
     } else {
@@ -193,12 +198,35 @@ impl Attention {
             Some(_) if self.bias.is_some() => (rows.div_ceil(length), "biased"),
             Some(_) => (rows.div_ceil(length), if *causal { "causal" } else { "" }),
         };
-        let choice = recorder.choose(
-            &OPERATION,
-            Shape::new(&[sentences, length, self.heads, self.head_width()], form),
-        );
+        let shape =
+            |sentences| Shape::new(&[sentences, length, self.heads, self.head_width()], form);
+        let choice = recorder.choose(&OPERATION, shape(sentences));
+        let few_rows = FEW_QUERY_HEADS / self.heads;
+        if form == "cached" && recorder.may_have_few_rows && rows > few_rows {
+            // Both are built, and each step's live rows pick one.
+            let for_few = recorder.choose(&OPERATION, shape(few_rows));
+            if for_few.variant.name != choice.variant.name {
+                self.forward_when(recorder, for_few, 1..=few_rows);
+                return self.forward_when(recorder, choice, few_rows + 1..=usize::MAX);
+            }
+        }
+        self.forward_when(recorder, choice, 0..=usize::MAX)
+    }
+
+    /// Its launches run only while the live queries are within `rows`.
+    fn forward_when(
+        &self,
+        recorder: &mut Recorder,
+        choice: Choice,
+        rows: RangeInclusive<usize>,
+    ) -> Saved {
+        let first = recorder.launches.len();
         let forward = if is_unfused(choice) { unfused::forward } else { fused::forward };
-        Saved { choice, matrix: forward(self, recorder, choice) }
+        let saved = Saved { choice, matrix: forward(self, recorder, choice) };
+        for launch in recorder.launches.split_off(first) {
+            recorder.push(launch.only_when(self.queries.rows, rows.clone()));
+        }
+        saved
     }
 
     pub fn backward(&self, recorder: &mut Recorder, saved: &Saved, d: &Gradients) {

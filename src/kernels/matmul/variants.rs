@@ -52,7 +52,7 @@ pub(super) const ALL: &[Variant] = &[
 ];
 
 /// The counts of rows after which a decoding step's best variant may change.
-pub(super) const ROW_CLASSES: [usize; 5] = [4, 8, 16, 64, 512];
+pub(super) const ROW_CLASSES: [usize; 6] = [4, 8, 16, 64, 256, 1_024];
 
 /// Enough workgroups to keep the 20 to 80 cores of a consumer card busy, with one to six on each.
 pub(super) const FULL_GPU: usize = 128;
