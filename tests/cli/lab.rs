@@ -226,7 +226,7 @@ fn tuned_choices_are_used_until_the_cache_goes_stale() {
     let workspace = Workspace::with_model().with_own_cache();
     // Forced operations are passed over.
     let forced = "--variant matmul=register_tile --variant attention=fused --variant feed_forward=fused \
-        --variant add_norm=naive --variant optimizer=naive --variant top_k=naive";
+        --variant add_norm=naive --variant optimizer=naive --variant top_k=naive --variant norm_linear=naive";
     let report = workspace.json(&format!("tune --model model --batch-tokens 32 {forced}"));
     assert_eq!(report["cache"], cached(&workspace, "tuned").to_str().unwrap());
     let [tuned] = rows(&report["choices"]) else { panic!("{report}") };

@@ -41,6 +41,8 @@ fn two_ranks_learn_what_one_does_and_outlive_a_kill() {
         let running = start("broken").until(|| workspace.saved_step("broken") > before);
         send_signal(signal, workspace.text(rank).trim());
         assert_ne!(running.wait().code, Some(0));
+        // On a busy machine `mpirun` can return while rank 0 is still ending, and holds the folder.
+        std::fs::File::open(workspace.path("broken/.lock")).unwrap().lock().unwrap();
     }
     assert_eq!(start("broken").wait().code, Some(0));
     assert!(workspace.read("broken/model.safetensors") == workspace.read("two/model.safetensors"));
