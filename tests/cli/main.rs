@@ -13,6 +13,7 @@ mod mock_device;
 mod pretrained;
 #[cfg(feature = "mpi")]
 mod ranks;
+mod releases;
 mod shaders;
 mod training;
 mod translating;
