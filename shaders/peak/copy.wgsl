@@ -1,7 +1,8 @@
 // Copies [rows, columns], to measure the memory's bandwidth. A thread owns one quad.
 #include "common/cells.wgsl"
 
-struct Parameters { input: View, output: View, rows: u32, columns: u32 }
+// `factor` is multiply_add.wgsl's, which is launched in the same way.
+struct Parameters { input: View, output: View, rows: u32, columns: u32, factor: f32 }
 
 @group(0) @binding(0) var<uniform> p: Parameters;
 @group(0) @binding(1) var<storage, read> input: array<vec4f>;

@@ -59,7 +59,7 @@ impl Elementwise {
         output: &Matrix,
     ) {
         let launch = self.begin(recorder, 0, input, output).switch("BIAS", bias.is_some());
-        recorder.push(self.finish(launch.reads(bias).writes(output), output));
+        recorder.push(self.finish(launch.reads("bias", bias).writes("output", output), output));
     }
 
     /// The gradient of an `input` that already holds its bias. All three are stored alike.
@@ -70,9 +70,12 @@ impl Elementwise {
         d_output: &Matrix,
         d_input: &Matrix,
     ) {
-        let launch = self.begin(recorder, 1, input, d_output).reads(d_output).writes(d_input);
+        let launch = self
+            .begin(recorder, 1, input, d_output)
+            .reads("d_output", d_output)
+            .writes("d_input", d_input);
         let d_gate = d_input.slice_columns(d_output.columns, d_output.columns);
-        recorder.push(self.finish(launch.and_view(&d_gate), d_output));
+        recorder.push(self.finish(launch.and_view("d_gate", &d_gate), d_output));
     }
 
     fn begin(
@@ -87,12 +90,13 @@ impl Elementwise {
             .switch("GATED", input.columns > output.columns)
             .input_format(input)
             .output_format(output)
-            .reads(input)
-            .and_view(&input.slice_columns(output.columns, output.columns))
+            .reads("input", input)
+            .and_view("gate", &input.slice_columns(output.columns, output.columns))
     }
 
     fn finish(self, launch: Launch, output: &Matrix) -> Launch {
-        let launch = launch.word(output.rows).word(output.columns).word(self.scale);
+        let launch =
+            launch.set("rows", output.rows).set("columns", output.columns).set("scale", self.scale);
         launch.dropout(self.dropout, output.rows).thread_per_quad(output)
     }
 }

@@ -39,12 +39,13 @@ impl Blend {
         total: &Matrix,
     ) {
         let launch = Launch::new(recorder.choose_for(&OPERATION, total), 0)
-            .reads(addend)
-            .writes(total)
-            .word(total.rows)
-            .word(total.columns)
-            .word(total.rows.capacity() / count);
-        let launch = launch.word(self.keep).word(self.share).word(self.diagonal);
+            .reads("addend", addend)
+            .writes("total", total)
+            .set("rows", total.rows)
+            .set("columns", total.columns)
+            .set("matrix_rows", total.rows.capacity() / count);
+        let launch =
+            launch.set("keep", self.keep).set("share", self.share).set("diagonal", self.diagonal);
         recorder.push(launch.thread_per_quad(total));
     }
 }

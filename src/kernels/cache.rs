@@ -19,11 +19,11 @@ pub(crate) const OPERATION: Operation = Operation {
 /// Copies each row of `fresh` to the row of `cache` that `places[rows, 1]` gives.
 pub(crate) fn store(recorder: &mut Recorder, fresh: &Matrix, places: &Matrix, cache: &Matrix) {
     let launch = Launch::new(recorder.choose_for(&OPERATION, fresh), 0)
-        .reads(fresh)
-        .reads(places)
-        .writes(cache)
-        .word(fresh.rows)
-        .word(fresh.columns);
+        .reads("fresh", fresh)
+        .reads("places", places)
+        .writes("cache", cache)
+        .set("rows", fresh.rows)
+        .set("columns", fresh.columns);
     recorder.push(launch.thread_per_item(fresh.rows, fresh.columns));
 }
 

@@ -38,11 +38,11 @@ pub(super) fn record(recorder: &mut Recorder, values: &Matrix, total: &Matrix, a
     let launch = |values: &Matrix, output: &Matrix, block_rows: usize| {
         Launch::new(choice, 0)
             .input_format(values)
-            .reads(values)
-            .writes(output)
-            .word(values.rows)
-            .word(values.columns)
-            .word(block_rows)
+            .reads("values", values)
+            .writes("output", output)
+            .set("rows", values.rows)
+            .set("columns", values.columns)
+            .set("block_rows", block_rows)
             .thread_per_quad(output)
     };
     let partials = recorder.scratch(values.rows.blocks(BLOCK_ROWS), values.columns);
@@ -67,14 +67,12 @@ pub(crate) fn add_to_vectors(recorder: &mut Recorder, values: &Matrix, totals: &
         let stride = Matrix::padded(first.columns);
         let values = values.slice_columns(done * stride, starts.len() * stride);
         let launch = Launch::new(choice, 1)
-            .reads(&values)
-            .writes(first)
-            .word(values.rows)
-            .word(first.columns)
-            .word(starts.len())
-            // An array of quads starts on one.
-            .word(0);
-        let launch = starts.iter().fold(launch, |launch, &start| launch.word(start));
+            .reads("values", &values)
+            .writes("totals", first)
+            .set("rows", values.rows)
+            .set("width", first.columns)
+            .set("vectors", starts.len())
+            .set_quads("starts", &starts);
         let workgroups = (starts.len() * stride / 4).div_ceil(ACROSS);
         recorder.push(launch.workgroup_per_item(1.into(), workgroups));
         done += starts.len();

@@ -12,13 +12,13 @@ pub(crate) struct Dropout {
 }
 
 impl Launch {
-    /// The last four members of the shader's `Parameters`.
+    /// Sets the four members of `Parameters` that `common/dropout.wgsl` reads.
     pub(super) fn dropout(self, dropout: Dropout, rows: Count) -> Self {
         self.switch("DROPOUT", dropout.rate > 0.0)
-            .word(Word::Seed)
-            .word(dropout.site)
-            .word(Word::FirstRow(rows))
-            .word(dropout.rate)
+            .set("seed", Word::Seed)
+            .set("site", dropout.site)
+            .set("first_row", Word::FirstRow(rows))
+            .set("dropout_rate", dropout.rate)
     }
 }
 

@@ -4,7 +4,9 @@
 use super::activation::{Activation, Elementwise};
 use super::array::dot;
 use super::matmul::{self, Epilogue, plain, transposed};
-use super::{Benchmark, Case, Cost, MAX_TRIPS, Matrix, Operation, Recorder, Shape, Side, Variant};
+use super::{
+    Benchmark, Case, Cost, Form, MAX_TRIPS, Matrix, Operation, Recorder, Shape, Side, Variant,
+};
 
 pub(crate) const OPERATION: Operation = Operation {
     name: "feed_forward",
@@ -37,7 +39,7 @@ pub(crate) fn record(
     activation: Activation,
     y: &Matrix,
 ) {
-    let shape = Shape::new(&[x.rows.capacity(), y.columns, x.columns], "");
+    let shape = Shape::new(&[x.rows.capacity(), y.columns, x.columns], Form::Plain);
     if activation == Activation::None
         || recorder.choose(&OPERATION, shape).variant.constant("FUSED").is_some()
     {

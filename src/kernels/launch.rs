@@ -12,7 +12,8 @@ const GROUPS_PER_FOLD: usize = 32_768;
 /// About what a weak GPU could multiply in the time that it moves one element.
 const FLOPS_PER_ELEMENT_MOVED: u64 = 40;
 
-/// Built in the order of the shader's `Parameters`: operands first, then the other words.
+/// Each operand and value is given with its name in the shader's `Parameters`, and in that struct's
+/// order. A test compares the names, offsets and types with naga's reflection of every shader.
 #[derive(Clone)]
 pub(crate) struct Launch {
     pub choice: Choice,
@@ -20,7 +21,8 @@ pub(crate) struct Launch {
     pub constants: Constants,
     pub bindings: Vec<Binding>,
     next_binding: u32,
-    words: Vec<Word>,
+    /// The members of `Parameters` that have been set.
+    pub members: Vec<Member>,
     grid: Grid,
     /// The arithmetic, as a product of two counts and a factor.
     flops: (Count, Count, usize),
@@ -36,10 +38,24 @@ pub(crate) struct Binding {
     size: (Count, usize),
 }
 
-/// One 32-bit member of a shader's `Parameters`.
+/// One member of a shader's `Parameters`.
+#[derive(Clone)]
+pub(crate) struct Member {
+    #[cfg_attr(
+        not(test),
+        expect(dead_code, reason = "only the test against the shaders reads it")
+    )]
+    pub name: &'static str,
+    /// In words.
+    pub offset: usize,
+    pub words: Vec<Word>,
+}
+
+/// One `u32` or `f32` of a shader's `Parameters`.
 #[derive(Clone, Copy)]
 pub(crate) enum Word {
-    Bits(u32),
+    Integer(u32),
+    Float(f32),
     Count(Count),
     FirstRow(Count),
     Seed,
@@ -49,13 +65,13 @@ pub(crate) enum Word {
 
 impl From<usize> for Word {
     fn from(number: usize) -> Self {
-        Self::Bits(number as u32)
+        Self::Integer(number as u32)
     }
 }
 
 impl From<f32> for Word {
     fn from(number: f32) -> Self {
-        Self::Bits(number.to_bits())
+        Self::Float(number)
     }
 }
 
@@ -89,7 +105,7 @@ impl Launch {
             constants: Constants::new(),
             bindings: Vec::new(),
             next_binding: 1,
-            words: Vec::new(),
+            members: Vec::new(),
             grid: Grid::Tiles { across: 1.into(), down: 1.into(), deep: 1.into() },
             flops: (0.into(), 0.into(), 0),
             conditions: Vec::new(),
@@ -130,32 +146,51 @@ impl Launch {
         self.choice.variant.needs.iter().copied().chain(for_operands).collect()
     }
 
-    /// The next binding. An absent operand keeps its binding number and its `View` free.
-    pub fn reads<'a>(self, matrix: impl Into<Option<&'a Matrix>>) -> Self {
-        self.bind(matrix.into(), Access::Read)
+    /// The next binding, and its `View`. An absent operand keeps both free.
+    pub fn reads<'a>(self, name: &'static str, matrix: impl Into<Option<&'a Matrix>>) -> Self {
+        self.bind(name, matrix.into(), Access::Read)
     }
 
-    pub fn writes<'a>(self, matrix: impl Into<Option<&'a Matrix>>) -> Self {
-        self.bind(matrix.into(), Access::ReadWrite)
+    pub fn writes<'a>(self, name: &'static str, matrix: impl Into<Option<&'a Matrix>>) -> Self {
+        self.bind(name, matrix.into(), Access::ReadWrite)
     }
 
-    /// A second `View` into the buffer that was bound last.
-    pub fn and_view(self, matrix: &Matrix) -> Self {
+    /// A further `View` into the buffer that was bound last.
+    pub fn and_view<'a>(self, name: &'static str, matrix: impl Into<Option<&'a Matrix>>) -> Self {
+        let Some(matrix) = matrix.into() else { return self.set_pair(name, [0usize; 2]) };
         assert_eq!(self.bindings.last().map(|last| last.buffer.id()), Some(matrix.buffer.id()));
-        self.word(matrix.offset).word(matrix.stride)
+        self.set_pair(name, [matrix.offset, matrix.stride])
     }
 
-    fn bind(mut self, matrix: Option<&Matrix>, access: Access) -> Self {
+    fn bind(mut self, name: &'static str, matrix: Option<&Matrix>, access: Access) -> Self {
         let number = self.next_binding;
         self.next_binding += 1;
-        let Some(matrix) = matrix else { return self.word(0).word(0) };
-        let size = (matrix.rows, matrix.columns);
-        self.bindings.push(Binding { number, buffer: matrix.buffer.clone(), access, size });
-        self.and_view(matrix)
+        if let Some(matrix) = matrix {
+            let size = (matrix.rows, matrix.columns);
+            self.bindings.push(Binding { number, buffer: matrix.buffer.clone(), access, size });
+        }
+        self.and_view(name, matrix)
     }
 
-    pub fn word(mut self, word: impl Into<Word>) -> Self {
-        self.words.push(word.into());
+    /// A `u32` or an `f32`.
+    pub fn set(self, name: &'static str, value: impl Into<Word>) -> Self {
+        self.push_member(name, 1, vec![value.into()])
+    }
+
+    /// A `vec2u` or a `vec2f`.
+    pub fn set_pair(self, name: &'static str, values: [impl Into<Word>; 2]) -> Self {
+        self.push_member(name, 2, values.map(Into::into).into())
+    }
+
+    /// The start of an array of `vec4u`s.
+    pub fn set_quads(self, name: &'static str, values: &[usize]) -> Self {
+        self.push_member(name, 4, values.iter().map(|&value| value.into()).collect())
+    }
+
+    /// WGSL starts a member on a multiple of its `alignment`, which is given in words.
+    fn push_member(mut self, name: &'static str, alignment: usize, words: Vec<Word>) -> Self {
+        let end = self.members.last().map_or(0, |last| last.offset + last.words.len());
+        self.members.push(Member { name, offset: end.next_multiple_of(alignment), words });
         self
     }
 
@@ -213,9 +248,11 @@ impl Launch {
 
     pub fn arguments(&self, step: &Step) -> Arguments {
         let mut parameters = [0; MAX_PARAMETER_WORDS];
-        for (parameter, word) in parameters.iter_mut().zip(&self.words) {
-            *parameter = match *word {
-                Word::Bits(bits) => bits,
+        let words = self.members.iter().flat_map(|member| (member.offset..).zip(&member.words));
+        for (offset, word) in words {
+            parameters[offset] = match *word {
+                Word::Integer(number) => number,
+                Word::Float(number) => number.to_bits(),
                 Word::Count(count) => count.live(step) as u32,
                 Word::FirstRow(count) => count.first_row(step) as u32,
                 Word::Seed => step.seed,

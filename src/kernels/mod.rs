@@ -49,12 +49,14 @@ pub(crate) use driver_cache::TunedBy;
 pub(crate) use dropout::Dropout;
 pub(crate) use executable::Executable;
 pub(crate) use launch::Launch;
+#[cfg(test)]
+pub(crate) use launch::Word;
 pub(crate) use matrix::Matrix;
 pub(crate) use operation::{Benchmark, Cost, Operation};
 pub use pooling::Pooling;
 pub(crate) use recorder::Recorder;
 pub(crate) use shader::ShaderFile;
-pub(crate) use shape::Shape;
+pub(crate) use shape::{Form, Shape};
 pub(crate) use specializations::distinct_launches;
 pub(crate) use step::{Count, Side, Step};
 pub(crate) use variant::{Need, Variant};

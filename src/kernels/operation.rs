@@ -1,6 +1,6 @@
 //! An operation: its variants, which of them to prefer, and the cases that check and time them.
 
-use super::{Case, Shape, Variant};
+use super::{Case, Form, Shape, Variant};
 use crate::error::{Error, Result};
 
 pub(crate) struct Operation {
@@ -38,7 +38,7 @@ pub(crate) struct Benchmark {
     /// Each dimension's name and largest size.
     pub dimensions: &'static [(&'static str, usize)],
     /// Besides the plain one.
-    pub forms: &'static [&'static str],
+    pub forms: &'static [Form],
     pub hardware_shapes: &'static [&'static str],
     pub software_shapes: &'static [&'static str],
     pub case: fn(&Shape) -> Case,
@@ -125,17 +125,17 @@ impl Operation {
         }
         let within = sizes.len() == dimensions.len()
             && sizes.iter().zip(dimensions).all(|(size, (_, limit))| (1..=*limit).contains(size));
-        if let Some(form) = forms.iter().chain(&[""]).find(|known| within && **known == form.trim())
-        {
+        let mut known = forms.iter().copied().chain([Form::Plain]);
+        if let Some(form) = known.find(|known| within && known.suffix() == form.trim()) {
             return Ok(Shape::new(&sizes, form));
         }
         let (names, limits): (Vec<_>, Vec<_>) = dimensions.iter().copied().unzip();
-        let suffixes: String = forms.iter().map(|form| format!(" [:{form}]")).collect();
+        let suffixes: String = forms.iter().map(|form| format!(" [:{}]", form.suffix())).collect();
         Err(Error::Setting(format!(
             "`{text}` is not a shape of {}; write {}{suffixes}, from 1 up to {}",
             self.name,
             names.join("x"),
-            Shape::new(&limits, ""),
+            Shape::new(&limits, Form::Plain),
         )))
     }
 }

@@ -2,7 +2,7 @@
 
 use super::operation::only_naive;
 use super::shader::shader;
-use super::{Benchmark, Case, Cost, Launch, Operation, Shape, Variant};
+use super::{Benchmark, Case, Cost, Form, Launch, Operation, Shape, Variant};
 
 const ROUNDS: usize = 32;
 const UNROLLED: usize = 32;
@@ -13,7 +13,7 @@ pub(crate) const BANDWIDTH: Operation = Operation {
     variants: &Variant::by_quad(&[shader!("peak/copy.wgsl")]),
     constants: &[],
     preferred: only_naive,
-    cases: || vec![copy(&Shape::new(&[9, 35], ""))],
+    cases: || vec![copy(&Shape::new(&[9, 35], Form::Plain))],
     benchmark: Benchmark {
         // Larger than any card's cache.
         hardware_shapes: &["16384x2000"],
@@ -27,7 +27,7 @@ pub(crate) const ARITHMETIC: Operation = Operation {
     variants: &Variant::by_quad(&[shader!("peak/multiply_add.wgsl")]),
     constants: &[("ROUNDS", ROUNDS), ("UNROLLED", UNROLLED)],
     preferred: only_naive,
-    cases: || vec![multiply_add(&Shape::new(&[9, 35], ""))],
+    cases: || vec![multiply_add(&Shape::new(&[9, 35], Form::Plain))],
     benchmark: Benchmark {
         hardware_shapes: &["4096x1024"],
         software_shapes: &["256x1024"],
@@ -53,9 +53,15 @@ fn scaling(operation: &'static Operation, shape: &Shape, gain: f64) -> Case {
     case.expect_each("output", &output, move |row, column| gain * input.values[row][column]);
     case.program(move |recorder| {
         let launch = Launch::new(recorder.choose_for(operation, &output), 0)
-            .reads(&input.matrix)
-            .writes(&output);
-        recorder.push(launch.word(rows).word(columns).word(FACTOR).thread_per_quad(&output));
+            .reads("input", &input.matrix)
+            .writes("output", &output);
+        recorder.push(
+            launch
+                .set("rows", rows)
+                .set("columns", columns)
+                .set("factor", FACTOR)
+                .thread_per_quad(&output),
+        );
     });
     case
 }

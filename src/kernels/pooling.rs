@@ -51,8 +51,12 @@ pub(crate) fn record(
 ) {
     let launch = Launch::new(recorder.choose_for(&OPERATION, tokens), 0)
         .constant("POOLING", pooling as usize);
-    let launch =
-        launch.reads(tokens).reads(spans).writes(pooled).word(pooled.rows).word(pooled.columns);
+    let launch = launch
+        .reads("tokens", tokens)
+        .reads("spans", spans)
+        .writes("pooled", pooled)
+        .set("rows", pooled.rows)
+        .set("columns", pooled.columns);
     recorder.push(launch.thread_per_quad(pooled));
 }
 

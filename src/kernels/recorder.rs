@@ -1,6 +1,6 @@
 //! Collects the launches of one program.
 
-use super::{Choice, Count, Device, Launch, Matrix, Operation, Shape, WeightFormat};
+use super::{Choice, Count, Device, Form, Launch, Matrix, Operation, Shape, WeightFormat};
 use crate::gpu::Buffer;
 
 pub(crate) struct Recorder {
@@ -39,7 +39,7 @@ impl Recorder {
 
     /// [`choose`](Self::choose), where the shape is one matrix's.
     pub fn choose_for(&mut self, operation: &'static Operation, matrix: &Matrix) -> Choice {
-        self.choose(operation, Shape::new(&[matrix.rows.capacity(), matrix.columns], ""))
+        self.choose(operation, Shape::new(&[matrix.rows.capacity(), matrix.columns], Form::Plain))
     }
 
     /// Continues with what `later` recorded.

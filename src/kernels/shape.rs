@@ -7,12 +7,41 @@ use std::fmt;
 pub(crate) struct Shape {
     /// Those that the operation lacks are zero.
     pub sizes: [usize; 4],
-    /// What sizes do not tell, such as a transpose. The plain form is empty.
-    pub form: &'static str,
+    pub form: Form,
+}
+
+/// What the sizes of a [`Shape`] do not tell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) enum Form {
+    Plain,
+    /// Attention with a relative bias.
+    Biased,
+    /// Attention in a decoding step: one query for each sentence, and no backward pass.
+    Cached,
+    /// Attention with a causal mask.
+    Causal,
+    /// Matmul with B transposed, as in a layer's forward pass.
+    TransposedB,
+    /// Matmul with A transposed, as for a weight's gradient.
+    TransposedA,
+}
+
+impl Form {
+    /// What follows the colon in `--shape`, the tuning cache and checkpoints.
+    pub fn suffix(self) -> &'static str {
+        match self {
+            Self::Plain => "",
+            Self::Biased => "biased",
+            Self::Cached => "cached",
+            Self::Causal => "causal",
+            Self::TransposedB => "nt",
+            Self::TransposedA => "tn",
+        }
+    }
 }
 
 impl Shape {
-    pub fn new(given: &[usize], form: &'static str) -> Self {
+    pub fn new(given: &[usize], form: Form) -> Self {
         Self { sizes: std::array::from_fn(|index| given.get(index).copied().unwrap_or(0)), form }
     }
 
@@ -27,7 +56,7 @@ impl Shape {
 impl fmt::Display for Shape {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let sizes = self.sizes.iter().filter(|&&size| size > 0).map(usize::to_string);
-        let colon = if self.form.is_empty() { "" } else { ":" };
-        write!(formatter, "{}{colon}{}", sizes.collect::<Vec<_>>().join("x"), self.form)
+        let colon = if self.form == Form::Plain { "" } else { ":" };
+        write!(formatter, "{}{colon}{}", sizes.collect::<Vec<_>>().join("x"), self.form.suffix())
     }
 }

@@ -40,20 +40,27 @@ pub(crate) struct Softmax {
 
 impl Softmax {
     pub fn forward(&self, recorder: &mut Recorder, scores: &Matrix) {
-        self.record(recorder, 0, |launch| launch.reads(scores).writes(&self.weights));
+        self.record(recorder, 0, |launch| {
+            launch.reads("scores", scores).writes("weights", &self.weights)
+        });
     }
 
     pub fn backward(&self, recorder: &mut Recorder, d_weights: &Matrix, d_scores: &Matrix) {
         self.record(recorder, 1, |launch| {
-            launch.reads(&self.weights).reads(d_weights).writes(d_scores)
+            launch
+                .reads("weights", &self.weights)
+                .reads("d_weights", d_weights)
+                .writes("d_scores", d_scores)
         });
     }
 
     fn record(&self, recorder: &mut Recorder, shader: usize, operands: impl Fn(Launch) -> Launch) {
         let launch = Launch::new(recorder.choose_for(&OPERATION, &self.weights), shader);
-        let launch = operands(launch.switch("CAUSAL", self.causal).reads(&self.spans));
-        let launch =
-            launch.word(self.weights.rows).word(self.weights.columns).word(self.rows_per_span);
+        let launch = operands(launch.switch("CAUSAL", self.causal).reads("spans", &self.spans));
+        let launch = launch
+            .set("rows", self.weights.rows)
+            .set("columns", self.weights.columns)
+            .set("rows_per_span", self.rows_per_span);
         recorder.push(launch.lanes_per_row(&self.weights));
     }
 }

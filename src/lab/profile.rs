@@ -23,7 +23,7 @@ impl Profile {
         for (launch, seconds) in program.profile(&mut self.stopwatch)? {
             let choice = launch.choice;
             let form = if choice.operation.name == matmul::OPERATION.name {
-                choice.shape.form
+                choice.shape.form.suffix()
             } else {
                 ""
             };

@@ -1,14 +1,16 @@
 //! Every shader that a variant launches, whether or not this adapter runs it: that it needs no more
-//! than the variant declares, and that naga translates it for Vulkan, Metal and DX12.
+//! than the variant declares, that the launch agrees with its uniform and its bindings, and that naga
+//! translates it for Vulkan, Metal and DX12.
 
 use std::collections::HashSet;
 
 use naga::valid::ModuleInfo;
-use naga::{AddressSpace, Expression, Module, Statement, TypeInner};
+use naga::{AddressSpace, Expression, Module, ScalarKind, Statement, StorageAccess, TypeInner};
 
 use super::ShaderFormat;
 use super::translation::{Outcome, ParsedShader, Translation};
-use crate::kernels::{Launch, Need, OPERATIONS, distinct_launches};
+use crate::gpu::Access;
+use crate::kernels::{Launch, Need, OPERATIONS, Word, blend, distinct_launches};
 
 #[test]
 fn every_variant_keeps_to_its_needs_and_translates_for_each_back_end() {
@@ -26,6 +28,8 @@ fn every_variant_keeps_to_its_needs_and_translates_for_each_back_end() {
 fn translate(launch: &Launch) -> Outcome<Vec<Translation>> {
     let shader = ParsedShader::of(launch)?;
     check_limits(&shader.module, launch)?;
+    check_parameters(&shader.module, launch)?;
+    check_bindings(&shader.module, launch)?;
     if !shader.needs_dxc() {
         check_for_fxc(&shader.module, &shader.info)?;
     }
@@ -35,6 +39,61 @@ fn translate(launch: &Launch) -> Outcome<Vec<Translation>> {
     }
     let others = [shader.translate(ShaderFormat::Spirv)?, shader.translate(ShaderFormat::Msl)?];
     Ok(others.into_iter().flatten().chain(hlsl).collect())
+}
+
+/// The launch must set each member of `Parameters`, by its name, at its offset and with its type.
+fn check_parameters(module: &Module, launch: &Launch) -> Outcome<()> {
+    let mut variables = module.global_variables.iter().map(|(_, variable)| variable);
+    let uniform = variables.find(|each| each.space == AddressSpace::Uniform).ok_or("no uniform")?;
+    let TypeInner::Struct { members, .. } = &module.types[uniform.ty].inner else {
+        return Err("the uniform is no struct".into());
+    };
+    let declared = members.iter().map(|member| {
+        let is_float = module.types[member.ty].inner.scalar_kind() == Some(ScalarKind::Float);
+        (member.name.as_deref().unwrap_or_default(), member.offset as usize / 4, is_float)
+    });
+    let set = launch.members.iter().map(|member| {
+        let is_float =
+            matches!(member.words[0], Word::Float(_) | Word::TokenWeight | Word::LearningRate);
+        (member.name, member.offset, is_float)
+    });
+    let declared: Vec<_> = declared.collect();
+    let set: Vec<_> = set.collect();
+    if declared != set {
+        return Err(
+            format!("as (name, word, is f32), it declares {declared:?} and gets {set:?}").into()
+        );
+    }
+    Ok(())
+}
+
+/// The launch must bind each storage buffer, writable only if the shader declares it so.
+fn check_bindings(module: &Module, launch: &Launch) -> Outcome<()> {
+    for (_, variable) in module.global_variables.iter() {
+        let AddressSpace::Storage { access } = variable.space else { continue };
+        let number = variable.binding.as_ref().ok_or("a buffer has no binding")?.binding;
+        let is_written = access.contains(StorageAccess::STORE);
+        let wanted = if is_written { Access::ReadWrite } else { Access::Read };
+        if !launch.bindings.iter().any(|each| each.number == number && each.access == wanted) {
+            return Err(format!("binding {number} is not bound for {wanted:?}").into());
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_launch_that_disagrees_with_its_shader_is_caught() {
+    let launch = distinct_launches(&[&blend::OPERATION]).remove(0);
+    let verdict = |change: fn(&mut Launch)| {
+        let mut launch = launch.clone();
+        change(&mut launch);
+        translate(&launch).is_ok()
+    };
+    assert!(verdict(|_| {}));
+    assert!(!verdict(|launch| launch.members[0].name = "total"));
+    assert!(!verdict(|launch| launch.members[2].words[0] = Word::Float(1.0)));
+    assert!(!verdict(|launch| drop(launch.members.pop())));
+    assert!(!verdict(|launch| launch.bindings[0].access = Access::ReadWrite));
 }
 
 fn check_limits(module: &Module, launch: &Launch) -> Outcome<()> {

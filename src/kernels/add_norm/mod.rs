@@ -66,17 +66,17 @@ impl AddNorm {
             .switch("CENTRED", self.bias.is_some())
             .switch("BRANCH", self.branch.is_some())
             .output_format(self.normed_f16.as_ref().unwrap_or(&self.normed))
-            .reads(&self.residual)
-            .reads(&self.branch)
-            .reads(&self.gain)
-            .reads(&self.bias)
-            .writes(&self.sum)
-            .writes(&self.normed)
-            .writes(&self.moments)
-            .writes(&self.normed_f16)
-            .word(rows)
-            .word(columns)
-            .word(self.epsilon);
+            .reads("residual", &self.residual)
+            .reads("branch", &self.branch)
+            .reads("gain", &self.gain)
+            .reads("bias", &self.bias)
+            .writes("sum", &self.sum)
+            .writes("normed", &self.normed)
+            .writes("moments", &self.moments)
+            .writes("normed_f16", &self.normed_f16)
+            .set("rows", rows)
+            .set("width", columns)
+            .set("epsilon", self.epsilon);
         recorder.push(launch.dropout(self.dropout, rows).lanes_per_row(&self.sum));
     }
 
@@ -90,20 +90,17 @@ impl AddNorm {
             .switch("D_PARAMETERS", d.gain.is_some())
             .constant("BLOCK_ROWS", block_rows)
             .output_format(d.branch.as_ref().unwrap_or(&d.residual))
-            .reads(&self.sum)
-            .reads(&self.moments)
-            .reads(&self.gain)
-            .reads(&d.normed)
-            .reads(&d.sum)
-            .writes(&d.residual)
-            .writes(&d.branch)
-            .writes(&d.gain);
-        let launch = match &d.bias {
-            Some(d_bias) => launch.and_view(d_bias),
-            None => launch.word(0).word(0),
-        };
+            .reads("sum", &self.sum)
+            .reads("moments", &self.moments)
+            .reads("gain", &self.gain)
+            .reads("d_normed", &d.normed)
+            .reads("d_sum", &d.sum)
+            .writes("d_residual", &d.residual)
+            .writes("d_branch", &d.branch)
+            .writes("d_gain", &d.gain)
+            .and_view("d_bias", &d.bias);
         let blocks = Matrix { rows: rows.blocks(block_rows), ..self.sum.clone() };
-        let launch = launch.word(rows).word(columns).dropout(self.dropout, rows);
+        let launch = launch.set("rows", rows).set("width", columns).dropout(self.dropout, rows);
         let launch = launch.lanes_per_row(&blocks);
         let quads = columns.div_ceil(4 * launch.number("LANES"));
         recorder.push(launch.constant("QUADS", quads));

@@ -4,11 +4,11 @@ use rand::seq::SliceRandom;
 
 use super::reference::Reference;
 use super::{Attention, Gradients, Mask, SentenceLengths};
-use crate::kernels::{Case, Shape, Side, WeightFormat};
+use crate::kernels::{Case, Form, Shape, Side, WeightFormat};
 
 /// What a case varies besides its sizes.
 #[derive(Clone, Copy)]
-struct Form {
+struct Setup {
     causal: bool,
     /// The relative bias's, or zero where there is none.
     reach: usize,
@@ -27,20 +27,21 @@ enum Keys {
     Cached,
 }
 
-const PLAIN: Form = Form { causal: false, reach: 0, keys: Keys::Packed, format: WeightFormat::F32 };
-const CAUSAL: Form = Form { causal: true, ..PLAIN };
+const PLAIN: Setup =
+    Setup { causal: false, reach: 0, keys: Keys::Packed, format: WeightFormat::F32 };
+const CAUSAL: Setup = Setup { causal: true, ..PLAIN };
 /// Most of these sentences outrun its reach.
-const BIASED: Form = Form { reach: 5, ..PLAIN };
-const DECODING: Form = Form { causal: true, keys: Keys::Listed, ..BIASED };
-const CROSS_DECODING: Form = Form { keys: Keys::Cached, ..PLAIN };
+const BIASED: Setup = Setup { reach: 5, ..PLAIN };
+const DECODING: Setup = Setup { causal: true, keys: Keys::Listed, ..BIASED };
+const CROSS_DECODING: Setup = Setup { keys: Keys::Cached, ..PLAIN };
 
 pub(super) fn all() -> Vec<Case> {
-    let in_f16 = |form| Form { format: WeightFormat::F16, ..form };
+    let in_f16 = |setup| Setup { format: WeightFormat::F16, ..setup };
     // Each sentence is (queries, keys).
     let mut cases = vec![
         // The self-check: the usual head width, which compiles to other loops than narrow ones, and
         // a bias, which has a shader of its own.
-        case(&[(37, 37), (2, 2), (9, 9)], [1, 64], Form { reach: 5, ..CAUSAL }),
+        case(&[(37, 37), (2, 2), (9, 9)], [1, 64], Setup { reach: 5, ..CAUSAL }),
         case(&[(70, 70), (2, 2), (9, 9)], [2, 16], CAUSAL),
         case(&[(1, 1)], [1, 1], PLAIN),
         case(&[(3, 3), (1, 1), (17, 17)], [3, 5], CAUSAL),
@@ -51,9 +52,9 @@ pub(super) fn all() -> Vec<Case> {
         case(&[(9, 129), (8, 2)], [1, 256], PLAIN),
         case(&[(13, 13), (1, 1), (4, 4), (65, 65)], [3, 16], BIASED),
         // This bias has more rows than a workgroup has threads.
-        case(&[(3, 3), (75, 75)], [2, 4], Form { reach: 70, ..CAUSAL }),
+        case(&[(3, 3), (75, 75)], [2, 4], Setup { reach: 70, ..CAUSAL }),
         // These blocks have more rows than a tile, and more distances than it has threads.
-        case(&[(150, 150), (3, 3)], [1, 130], Form { reach: 140, ..PLAIN }),
+        case(&[(150, 150), (3, 3)], [1, 130], Setup { reach: 140, ..PLAIN }),
         case(&[(1, 9), (1, 1), (1, 40), (3, 257)], [2, 16], DECODING),
         case(&[(1, 63), (1, 64), (1, 65), (1, 255), (1, 256)], [1, 16], DECODING),
         case(&[(2, 7), (1, 70)], [3, 42], CROSS_DECODING),
@@ -75,13 +76,13 @@ pub(super) fn all() -> Vec<Case> {
 /// Decoding is f32 whatever `format` is.
 pub(super) fn timed(shape: &Shape, format: WeightFormat) -> Case {
     let [sentences, length, heads, head_width] = shape.sizes;
-    let (queries, form) = match shape.form {
-        "cached" => (1, DECODING),
-        "causal" => (length, Form { format, ..CAUSAL }),
-        "biased" => (length, Form { format, ..BIASED }),
-        _ => (length, Form { format, ..PLAIN }),
+    let (queries, setup) = match shape.form {
+        Form::Cached => (1, DECODING),
+        Form::Causal => (length, Setup { format, ..CAUSAL }),
+        Form::Biased => (length, Setup { format, ..BIASED }),
+        _ => (length, Setup { format, ..PLAIN }),
     };
-    case(&vec![(queries as u32, length as u32); sentences], [heads, head_width], form)
+    case(&vec![(queries as u32, length as u32); sentences], [heads, head_width], setup)
 }
 
 /// For each row of the first lengths, the span of its sentence among the second. In a cache, the
@@ -96,8 +97,8 @@ fn spans(sentences: impl Iterator<Item = (u32, u32)>, cached: bool) -> Vec<[u32;
     spans
 }
 
-fn case(sentences: &[(u32, u32)], [heads, head_width]: [usize; 2], form: Form) -> Case {
-    let Form { causal, reach, keys, format } = form;
+fn case(sentences: &[(u32, u32)], [heads, head_width]: [usize; 2], setup: Setup) -> Case {
+    let Setup { causal, reach, keys, format } = setup;
     let mask = if causal { "causal" } else { "whole" };
     let mut case = Case::new(format!(
         "{:?}… {heads}x{head_width} ({mask}, reach {reach}, {keys:?}, {format:?})",

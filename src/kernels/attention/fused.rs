@@ -24,9 +24,9 @@ pub(super) fn forward(attention: &Attention, recorder: &mut Recorder, choice: Ch
     let Attention { queries, mask, output, .. } = attention;
     let statistics = recorder.scratch(queries.rows, 2 * attention.heads);
     let launch = begin(attention, choice, Pass::Forward, &mask.query_spans)
-        .writes(output)
-        .writes(&statistics)
-        .reads(&mask.key_rows);
+        .writes("output", output)
+        .writes("log_totals", &statistics)
+        .reads("key_rows", &mask.key_rows);
     recorder.push(finish(attention, launch, queries.rows));
     statistics
 }
@@ -41,18 +41,18 @@ pub(super) fn backward(
     let Attention { queries, mask, output, .. } = attention;
     let Saved { choice, matrix: statistics } = saved;
     let launch = begin(attention, *choice, Pass::BackwardQueries, &mask.query_spans)
-        .reads(output)
-        .reads(&d.output)
-        .writes(statistics)
-        .writes(&d.queries);
+        .reads("output", output)
+        .reads("d_output", &d.output)
+        .writes("statistics", statistics)
+        .writes("d_queries", &d.queries);
     recorder.push(finish(attention, launch, queries.rows));
 
     let [d_keys, d_values] = halves(&d.keys_and_values);
     let launch = begin(attention, *choice, Pass::BackwardKeys, key_spans)
-        .reads(&d.output)
-        .reads(statistics)
-        .writes(&d_keys)
-        .and_view(&d_values);
+        .reads("d_output", &d.output)
+        .reads("statistics", statistics)
+        .writes("d_keys", &d_keys)
+        .and_view("d_values", &d_values);
     recorder.push(finish(attention, launch, d_keys.rows));
 
     let Some(d_bias) = d.bias.as_ref().map(Matrix::as_one_row) else { return };
@@ -60,7 +60,10 @@ pub(super) fn backward(
     let is_tiled = Method::of(choice.variant) == Method::Tiled;
     let block_rows = if is_tiled { launch.number("TILE_ROWS") } else { BLOCK_ROWS };
     let partials = recorder.scratch(queries.rows.blocks(block_rows), d_bias.columns);
-    let launch = launch.reads(&d.output).reads(statistics).writes(&partials);
+    let launch = launch
+        .reads("d_output", &d.output)
+        .reads("statistics", statistics)
+        .writes("partials", &partials);
     let mut launch = finish(attention, launch, queries.rows);
     if !is_tiled {
         launch = launch
@@ -83,11 +86,11 @@ fn begin(attention: &Attention, choice: Choice, pass: Pass, spans: &Matrix) -> L
         .switch("OWNS_KEYS", pass == Pass::BackwardKeys)
         .input_format(&attention.queries)
         .output_format(&attention.output)
-        .reads(&attention.queries)
-        .reads(&keys)
-        .and_view(&values)
-        .reads(spans)
-        .reads(&attention.bias);
+        .reads("queries", &attention.queries)
+        .reads("keys", &keys)
+        .and_view("values", &values)
+        .reads("spans", spans)
+        .reads("bias", &attention.bias);
     match Method::of(choice.variant) {
         Method::Tiled => tiles::with_sizes(launch, if pass == Pass::BackwardKeys { 2 } else { 1 }),
         Method::SplitKeys => launch
@@ -100,7 +103,7 @@ fn begin(attention: &Attention, choice: Choice, pass: Pass, spans: &Matrix) -> L
 /// The last parameters, and a grid in which something owns each head of each of `rows`.
 fn finish(attention: &Attention, launch: Launch, rows: Count) -> Launch {
     let Attention { queries, mask, heads, scale, .. } = attention;
-    let launch = launch.word(rows).word(*heads).word(*scale);
+    let launch = launch.set("rows", rows).set("heads", *heads).set("scale", *scale);
     let launch = launch.flops(rows, mask.lengths.typical.into(), 32 * queries.columns);
     let rows_per_workgroup = match Method::of(launch.choice.variant) {
         Method::Lockstep => launch.number("THREADS"),

@@ -10,7 +10,9 @@ use std::ops::RangeInclusive;
 
 use super::operation::Target;
 use super::shader::{ShaderFile, shader};
-use super::{Benchmark, Choice, Cost, Matrix, Operation, Recorder, Shape, Variant, WeightFormat};
+use super::{
+    Benchmark, Choice, Cost, Form, Matrix, Operation, Recorder, Shape, Variant, WeightFormat,
+};
 
 const UNFUSED: &[ShaderFile] =
     &[shader!("attention/scores.wgsl"), shader!("attention/weighted_sum.wgsl")];
@@ -32,7 +34,7 @@ pub(crate) const OPERATION: Operation = Operation {
     name: "attention",
     variants: &[
         Variant::new("naive", UNFUSED, &[("UNFUSED", 1)])
-            .taking(|shape| ["", "causal"].contains(&shape.form)),
+            .taking(|shape| [Form::Plain, Form::Causal].contains(&shape.form)),
         Variant::new("fused", FUSED, &[]),
         Variant::new("lockstep", FUSED, &[("LOCKSTEP", 1), ("THREADS", 8)]).taking(is_packed),
         // Up to a head width of 64, these score 64 queries by 32 keys at a time, and 32 by 16.
@@ -52,8 +54,7 @@ pub(crate) const OPERATION: Operation = Operation {
             ("HEADS", 256),
             ("HEAD_WIDTH", 256),
         ],
-        // `cached` is a decoding step: one query a sentence, and no backward pass.
-        forms: &["causal", "biased", "cached"],
+        forms: &[Form::Causal, Form::Biased, Form::Cached],
         hardware_shapes: &["256x16x8x64", "2x1024x4x64:causal", "64x32x8x64:cached"],
         software_shapes: &["64x16x4x32", "1x512x2x32:causal"],
         case: |shape| cases::timed(shape, WeightFormat::F32),
@@ -90,7 +91,7 @@ impl Method {
 }
 
 fn is_cached(shape: &Shape) -> bool {
-    shape.form == "cached"
+    shape.form == Form::Cached
 }
 
 fn is_packed(shape: &Shape) -> bool {
@@ -120,8 +121,8 @@ fn cost(shape: &Shape) -> Cost {
     let [sentences, length, heads, head_width] = shape.sizes.map(|size| size as f64);
     let matrix = sentences * length * heads * head_width;
     match shape.form {
-        "cached" => Cost { flops: 4.0 * matrix, floats_moved: 2.0 * matrix },
-        "causal" => Cost { flops: 6.0 * matrix * (length + 1.0), floats_moved: 8.0 * matrix },
+        Form::Cached => Cost { flops: 4.0 * matrix, floats_moved: 2.0 * matrix },
+        Form::Causal => Cost { flops: 6.0 * matrix * (length + 1.0), floats_moved: 8.0 * matrix },
         _ => Cost { flops: 12.0 * matrix * length, floats_moved: 8.0 * matrix },
     }
 }
@@ -194,15 +195,15 @@ impl Attention {
         let Mask { key_spans, causal, lengths, .. } = &self.mask;
         let (rows, length) = (self.queries.rows.capacity(), lengths.typical);
         let (sentences, form) = match key_spans {
-            None => (rows, "cached"),
-            Some(_) if self.bias.is_some() => (rows.div_ceil(length), "biased"),
-            Some(_) => (rows.div_ceil(length), if *causal { "causal" } else { "" }),
+            None => (rows, Form::Cached),
+            Some(_) if self.bias.is_some() => (rows.div_ceil(length), Form::Biased),
+            Some(_) => (rows.div_ceil(length), if *causal { Form::Causal } else { Form::Plain }),
         };
         let shape =
             |sentences| Shape::new(&[sentences, length, self.heads, self.head_width()], form);
         let choice = recorder.choose(&OPERATION, shape(sentences));
         let few_rows = FEW_QUERY_HEADS / self.heads;
-        if form == "cached" && recorder.may_have_few_rows && rows > few_rows {
+        if form == Form::Cached && recorder.may_have_few_rows && rows > few_rows {
             // Both are built, and each step's live rows pick one.
             let for_few = recorder.choose(&OPERATION, shape(few_rows));
             if for_few.variant.name != choice.variant.name {

@@ -43,8 +43,16 @@ impl Steps<'_> {
     fn scores(&self, recorder: &mut Recorder, left: &Matrix, right: &Matrix, scale: f32) -> Matrix {
         let Attention { mask, heads, .. } = self.attention;
         let scores = recorder.scratch(left.rows.times(*heads), mask.lengths.longest);
-        let launch = self.launch(0, &mask.query_spans).reads(left).reads(right).writes(&scores);
-        let launch = launch.word(left.rows).word(*heads).word(scale).word(scores.columns);
+        let launch = self
+            .launch(0, &mask.query_spans)
+            .reads("left", left)
+            .reads("right", right)
+            .writes("scores", &scores);
+        let launch = launch
+            .set("rows", left.rows)
+            .set("heads", *heads)
+            .set("scale", scale)
+            .set("columns", scores.columns);
         recorder.push(launch.thread_per_item(scores.rows, scores.columns));
         scores
     }
@@ -70,12 +78,12 @@ impl Steps<'_> {
     ) -> Launch {
         self.launch(1, key_spans.unwrap_or(&self.attention.mask.query_spans))
             .switch("TRANSPOSE", key_spans.is_some())
-            .reads(weights)
-            .reads(terms)
-            .writes(output)
-            .word(output.rows)
-            .word(self.attention.heads)
-            .word(scale)
+            .reads("weights", weights)
+            .reads("terms", terms)
+            .writes("output", output)
+            .set("rows", output.rows)
+            .set("heads", self.attention.heads)
+            .set("scale", scale)
             .thread_per_item(output.rows, output.columns)
     }
 
@@ -84,6 +92,6 @@ impl Steps<'_> {
             .constant("HEAD_WIDTH", self.attention.head_width())
             .input_format(&self.attention.queries)
             .output_format(&self.attention.output)
-            .reads(spans)
+            .reads("spans", spans)
     }
 }

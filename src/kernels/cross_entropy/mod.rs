@@ -41,15 +41,15 @@ impl CrossEntropy<'_> {
         let launch = Launch::new(recorder.choose_for(&OPERATION, self.logits), 0)
             .switch("GRADIENT", self.loss_scale.is_some())
             .output_format(self.d_logits_f16.unwrap_or(self.logits))
-            .writes(self.logits)
-            .reads(self.labels)
-            .writes(self.losses)
-            .reads(self.loss_scale)
-            .writes(self.d_logits_f16)
-            .word(rows)
-            .word(columns)
-            .word(self.smoothing)
-            .word(Word::TokenWeight);
+            .writes("logits", self.logits)
+            .reads("labels", self.labels)
+            .writes("losses", self.losses)
+            .reads("loss_scale", self.loss_scale)
+            .writes("d_logits", self.d_logits_f16)
+            .set("rows", rows)
+            .set("classes", columns)
+            .set("smoothing", self.smoothing)
+            .set("token_weight", Word::TokenWeight);
         recorder.push(launch.lanes_per_row(self.logits));
     }
 }

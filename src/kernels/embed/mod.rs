@@ -84,11 +84,15 @@ impl Embed {
             .switch("ACCUMULATE", self.accumulate)
             .switch("SINUSOIDS", self.sinusoids.is_some())
             .switch("INTERLEAVED", waves.interleaved)
-            .reads(table)
-            .reads(&self.tokens)
-            .writes(output);
+            .reads("table", table)
+            .reads("tokens", &self.tokens)
+            .writes("output", output);
         let launch = self.finish(launch, output, table, first_id);
-        recorder.push(launch.word(waves.first_position).word(waves.frequencies));
+        recorder.push(
+            launch
+                .set("first_position", waves.first_position)
+                .set("frequencies", waves.frequencies),
+        );
     }
 
     /// Adds to `d_table`, the gradient of a shard that starts at `first_id`.
@@ -103,31 +107,31 @@ impl Embed {
         let pieces = recorder.scratch(d_output.rows.blocks(SEGMENT), d_output.columns);
         let sum = Launch::new(choice, 1)
             .constant("SEGMENT", SEGMENT)
-            .reads(d_output)
-            .reads(&self.tokens)
-            .writes(d_table)
-            .writes(&pieces);
+            .reads("d_output", d_output)
+            .reads("tokens", &self.tokens)
+            .writes("d_table", d_table)
+            .writes("pieces", &pieces);
         recorder.push(self.finish(sum, d_output, d_table, first_id));
         let join = Launch::new(choice, 2)
             .constant("SEGMENT", SEGMENT)
-            .reads(&pieces)
-            .reads(&self.tokens)
-            .writes(d_table)
-            .word(d_output.rows)
-            .word(d_output.columns)
-            .word(first_id)
-            .word(d_table.rows)
+            .reads("pieces", &pieces)
+            .reads("tokens", &self.tokens)
+            .writes("d_table", d_table)
+            .set("rows", d_output.rows)
+            .set("width", d_output.columns)
+            .set("first_id", first_id)
+            .set("ids", d_table.rows)
             .only_when(d_output.rows, SEGMENT + 1..=usize::MAX);
         recorder.push(join.thread_per_quad(&pieces));
     }
 
     fn finish(&self, launch: Launch, embedded: &Matrix, table: &Matrix, first_id: usize) -> Launch {
         launch
-            .word(embedded.rows)
-            .word(embedded.columns)
-            .word(first_id)
-            .word(table.rows)
-            .word(self.scale)
+            .set("rows", embedded.rows)
+            .set("width", embedded.columns)
+            .set("first_id", first_id)
+            .set("ids", table.rows)
+            .set("scale", self.scale)
             .dropout(self.dropout, embedded.rows)
             .thread_per_quad(embedded)
     }

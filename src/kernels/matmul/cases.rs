@@ -5,7 +5,7 @@ use std::convert::identity;
 use super::{Epilogue, add_parameter_gradients, plain, record, record_batch, transposed};
 use crate::kernels::activation::Activation;
 use crate::kernels::array::{Array, dot};
-use crate::kernels::{Case, MAX_TRIPS, Shape, Side, WeightFormat};
+use crate::kernels::{Case, Form, MAX_TRIPS, Shape, Side, WeightFormat};
 
 /// `[rows, outputs, inputs]`: 1, primes, and each side of every tile's edge.
 const SHAPES: &[[usize; 3]] = &[
@@ -155,7 +155,9 @@ fn batch() -> Case {
 /// One bare product `[m, k] · [k, n]`, to be timed. Its operands are in `format`, and so is its result
 /// unless that is a weight's gradient.
 pub(super) fn bare_product(shape: &Shape, format: WeightFormat) -> Case {
-    let ([m, n, k, _], flip_a, flip_b) = (shape.sizes, shape.form == "tn", shape.form == "nt");
+    let [m, n, k, _] = shape.sizes;
+    let flip_a = shape.form == Form::TransposedA;
+    let flip_b = shape.form == Form::TransposedB;
     let mut case = Case::new(shape.to_string());
     let mut input = |rows, columns| case.input_as(format, rows, columns, identity);
     let a = if flip_a { input(k, m) } else { input(m, k) };

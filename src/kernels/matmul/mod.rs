@@ -10,7 +10,9 @@ use product::Product;
 use variants::ROW_CLASSES;
 
 use super::activation::Activation;
-use super::{Benchmark, Choice, Cost, Matrix, Operation, Recorder, WeightFormat, column_sums};
+use super::{
+    Benchmark, Choice, Cost, Form, Matrix, Operation, Recorder, WeightFormat, column_sums,
+};
 
 pub(crate) const OPERATION: Operation = Operation {
     name: "matmul",
@@ -20,9 +22,7 @@ pub(crate) const OPERATION: Operation = Operation {
     cases: cases::all,
     benchmark: Benchmark {
         dimensions: &[("M", 1 << 17), ("N", 1 << 19), ("K", 1 << 19)],
-        // The second operand lies transposed in a layer's forward pass, and the first in its
-        // weight gradient.
-        forms: &["nt", "tn"],
+        forms: &[Form::TransposedB, Form::TransposedA],
         hardware_shapes: &[
             "4096",
             "4096x2048x512:nt",

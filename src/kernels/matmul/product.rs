@@ -4,7 +4,7 @@ use super::variants::FULL_GPU;
 use super::{Epilogue, Factor};
 use crate::gpu::AdapterKind;
 use crate::kernels::activation::Activation;
-use crate::kernels::{Choice, Count, Launch, MAX_TRIPS, Matrix, Recorder, Shape, Step};
+use crate::kernels::{Choice, Count, Form, Launch, MAX_TRIPS, Matrix, Recorder, Shape, Step};
 
 #[derive(Clone, Copy)]
 pub(super) struct Product<'a> {
@@ -36,11 +36,11 @@ impl<'a> Product<'a> {
 
     pub fn shape(&self, rows: usize) -> Shape {
         let form = if self.a.transposed {
-            "tn"
+            Form::TransposedA
         } else if self.b.transposed {
-            "nt"
+            Form::TransposedB
         } else {
-            ""
+            Form::Plain
         };
         Shape::new(&[rows, self.c.columns, self.depth().capacity()], form)
     }
@@ -108,8 +108,8 @@ impl<'a> Product<'a> {
             .switch("TRANSPOSE_A", self.a.transposed)
             .switch("TRANSPOSE_B", self.b.transposed)
             .input_format(self.a.matrix)
-            .reads(self.a.matrix)
-            .reads(self.b.matrix);
+            .reads("a", self.a.matrix)
+            .reads("b", self.b.matrix);
         // A batch fills the GPU with its products, and is never split.
         if multiply.number("SPLIT_K") == 0 || self.batch.is_some() {
             let count = self.batch.map_or(1, |batch| batch.count);
@@ -131,7 +131,7 @@ impl<'a> Product<'a> {
         let multiply = slices.bind_results(multiply, [m, n.into(), k], splits);
         let multiply = multiply.switch("D_BIAS", self.d_bias.is_some()).flops(m, k, 2 * n);
         let add_up = Launch::new(choice, 1).constant("SPLIT_K", 0).constant("THREADS", 256);
-        let add_up = self.finish(add_up.reads(&products).reads(None), splits);
+        let add_up = self.finish(add_up.reads("a", &products).reads("b", None), splits);
         vec![
             multiply.workgroups_per_tile(m, n.into(), k.blocks(depth)),
             add_up.thread_per_item(m, columns / 4),
@@ -155,18 +155,18 @@ impl<'a> Product<'a> {
             .switch("D_BIAS", self.d_bias.is_some())
             .switch("BATCHED", self.batch.is_some())
             .output_format(self.c)
-            .writes(self.c)
-            .reads(bias)
-            .word(m)
-            .word(n)
-            .word(k)
-            .word(splits.depth)
-            .word(splits.rows)
-            .word(a_rows)
-            .word(b_rows)
-            .word(c_rows)
-            .reads(slope_at)
-            .writes(self.d_bias)
+            .writes("c", self.c)
+            .reads("bias", bias)
+            .set("m", m)
+            .set("n", n)
+            .set("k", k)
+            .set("split_depth", splits.depth)
+            .set("split_rows", splits.rows)
+            .set("a_batch_rows", a_rows)
+            .set("b_batch_rows", b_rows)
+            .set("c_batch_rows", c_rows)
+            .reads("pre_activation", slope_at)
+            .writes("d_bias", self.d_bias)
     }
 }
 

@@ -95,23 +95,25 @@ impl Muon {
         let columns = self.weights.columns;
         let choice = recorder.choose_for(&OPERATION, &self.weights);
         let by_quad = |shader| Launch::new(choice, shader).constant("THREADS", 256);
-        let with_sizes = |launch: Launch| launch.word(count).word(rows).word(columns);
+        let with_sizes = |launch: Launch| {
+            launch.set("matrices", count).set("rows", rows).set("columns", columns)
+        };
 
         let mut direction = recorder.scratch(count * rows, columns);
         let squares = recorder.scratch(count, rows);
         let launch = Launch::new(choice, 0)
-            .writes(&self.gradients)
-            .writes(&self.momentum)
-            .writes(&direction)
-            .writes(&squares)
-            .reads(&self.offsets)
-            .reads(state);
-        recorder.push(with_sizes(launch).word(MOMENTUM).lanes_per_row(&direction));
+            .writes("gradients", &self.gradients)
+            .writes("momentum", &self.momentum)
+            .writes("direction", &direction)
+            .writes("squares", &squares)
+            .reads("offsets", &self.offsets)
+            .reads("state", state);
+        recorder.push(with_sizes(launch).set("decay", MOMENTUM).lanes_per_row(&direction));
 
         let norms = recorder.scratch(count, 1);
-        let launch = Launch::new(choice, 1).reads(&squares).writes(&norms);
-        recorder.push(launch.word(count).word(rows).lanes_per_row(&squares));
-        let launch = by_quad(2).reads(&norms).writes(&direction);
+        let launch = Launch::new(choice, 1).reads("squares", &squares).writes("norms", &norms);
+        recorder.push(launch.set("matrices", count).set("rows", rows).lanes_per_row(&squares));
+        let launch = by_quad(2).reads("norms", &norms).writes("direction", &direction);
         recorder.push(with_sizes(launch).thread_per_quad(&direction));
 
         for _ in 0..ITERATIONS {
@@ -120,10 +122,13 @@ impl Muon {
 
         // An orthogonal matrix has a root mean square of 1 / √(its longer side).
         let scale = ADAMS_SIZE * (rows.max(columns) as f32).sqrt();
-        let launch =
-            by_quad(3).reads(&direction).writes(&self.weights).reads(&self.offsets).reads(state);
-        let launch = with_sizes(launch).word(scale).word(self.weight_decay);
-        recorder.push(launch.word(Word::LearningRate).thread_per_quad(&direction));
+        let launch = by_quad(3)
+            .reads("direction", &direction)
+            .writes("weights", &self.weights)
+            .reads("offsets", &self.offsets)
+            .reads("state", state);
+        let launch = with_sizes(launch).set("scale", scale).set("weight_decay", self.weight_decay);
+        recorder.push(launch.set("learning_rate", Word::LearningRate).thread_per_quad(&direction));
     }
 }
 

@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::activation::Activation;
 use super::add_norm::AddNorm;
 use super::shader::shader;
-use super::{Benchmark, Launch, Matrix, Operation, Recorder, Shape, Variant, matmul};
+use super::{Benchmark, Form, Launch, Matrix, Operation, Recorder, Shape, Variant, matmul};
 
 pub(crate) const OPERATION: Operation = Operation {
     name: "norm_linear",
@@ -80,7 +80,7 @@ impl NormLinear {
         }
         let rows = output.rows;
         let sizes = [rows.capacity().min(MOST_ROWS), output.columns, weight.columns];
-        let choice = recorder.choose(&OPERATION, Shape::new(&sizes, ""));
+        let choice = recorder.choose(&OPERATION, Shape::new(&sizes, Form::Plain));
         if choice.variant.shaders.is_empty() {
             return;
         }
@@ -93,21 +93,21 @@ impl NormLinear {
             .switch("STREAM_IS_NORMED", stream == Stream::Normed)
             .constant("ACTIVATION", *activation as usize)
             .constant("WEIGHT_FORMAT", weight.format as usize)
-            .reads(&norm.residual)
-            .reads(&norm.branch)
-            .reads(&norm.gain)
-            .and_view(norm.bias.as_ref().unwrap_or(&norm.gain))
-            .and_view(bias.as_ref().unwrap_or(&norm.gain))
-            .reads(weight)
-            .writes(if stream == Stream::Normed { &norm.normed } else { &norm.sum })
-            .writes(output)
-            .reads(cached.as_ref().map(|cached| &cached.places))
-            .writes(cached.as_ref().map(|cached| &cached.cache))
-            .word(rows)
-            .word(weight.columns)
-            .word(output.columns)
-            .word(cached.as_ref().map_or(0, |cached| cached.first_column))
-            .word(norm.epsilon)
+            .reads("residual", &norm.residual)
+            .reads("branch", &norm.branch)
+            .reads("gain", &norm.gain)
+            .and_view("norm_bias", norm.bias.as_ref().unwrap_or(&norm.gain))
+            .and_view("bias", bias.as_ref().unwrap_or(&norm.gain))
+            .reads("matrix", weight)
+            .writes("stream", if stream == Stream::Normed { &norm.normed } else { &norm.sum })
+            .writes("output", output)
+            .reads("places", cached.as_ref().map(|cached| &cached.places))
+            .writes("cache", cached.as_ref().map(|cached| &cached.cache))
+            .set("rows", rows)
+            .set("width", weight.columns)
+            .set("outputs", output.columns)
+            .set("first_cached", cached.as_ref().map_or(0, |cached| cached.first_column))
+            .set("epsilon", norm.epsilon)
             .flops(rows, weight.columns.into(), 2 * output.columns)
             .workgroups_per_tile(rows, output.columns.into(), 1.into())
             .only_when(rows, 1..=MOST_ROWS);

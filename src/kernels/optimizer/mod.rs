@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::launch::Word;
 use super::operation::by_row;
 use super::shader::shader;
-use super::{Benchmark, Cost, Launch, Matrix, Operation, Recorder, Shape, Variant};
+use super::{Benchmark, Cost, Form, Launch, Matrix, Operation, Recorder, Shape, Variant};
 
 pub(crate) const OPERATION: Operation = Operation {
     name: "optimizer",
@@ -98,44 +98,50 @@ impl Adam {
         loss_scaling: bool,
     ) {
         let rows: usize = slabs.iter().map(|slab| slab.weights.rows.capacity()).sum();
-        let choice = recorder.choose(&OPERATION, Shape::new(&[rows * SLAB_COLUMNS], ""));
+        let choice = recorder.choose(&OPERATION, Shape::new(&[rows * SLAB_COLUMNS], Form::Plain));
         let squares = recorder.scratch(rows, 1);
         let mut first = 0;
         for Slab { gradients, .. } in slabs {
-            let launch =
-                Launch::new(choice, 0).reads(gradients).writes(&squares.slice_rows(first, rows));
-            recorder
-                .push(launch.word(gradients.rows).word(gradients.columns).lanes_per_row(gradients));
+            let launch = Launch::new(choice, 0)
+                .reads("gradients", gradients)
+                .writes("squares", &squares.slice_rows(first, rows));
+            recorder.push(
+                launch
+                    .set("rows", gradients.rows)
+                    .set("columns", gradients.columns)
+                    .lanes_per_row(gradients),
+            );
             first += gradients.rows.capacity();
         }
 
         let one_workgroup =
             Launch::new(choice, 1).constant("THREADS", THREADS).constant("LANES", THREADS);
-        let launch =
-            one_workgroup.reads(&squares).writes(state).word(self.betas[0]).word(self.betas[1]);
+        let launch = one_workgroup
+            .reads("squares", &squares)
+            .writes("state", state)
+            .set_pair("betas", self.betas);
         recorder.push(
             launch
-                .word(rows)
-                .word(self.max_norm)
-                .word(GROWTH_INTERVAL)
+                .set("rows", rows)
+                .set("max_norm", self.max_norm)
+                .set("growth_interval", GROWTH_INTERVAL)
                 .switch("LOSS_SCALING", loss_scaling),
         );
 
         for slab in slabs.iter().filter(|slab| slab.variances.is_some()) {
             let launch = Launch::new(choice, 2)
                 .constant("THREADS", THREADS)
-                .writes(&slab.weights)
-                .writes(&slab.gradients)
-                .writes(&slab.means)
-                .writes(&slab.variances)
-                .reads(state)
-                .word(self.betas[0])
-                .word(self.betas[1])
-                .word(slab.weights.rows)
-                .word(slab.weights.columns)
-                .word(self.epsilon)
-                .word(slab.weight_decay)
-                .word(Word::LearningRate);
+                .writes("weights", &slab.weights)
+                .writes("gradients", &slab.gradients)
+                .writes("means", &slab.means)
+                .writes("variances", &slab.variances)
+                .reads("state", state)
+                .set_pair("betas", self.betas)
+                .set("rows", slab.weights.rows)
+                .set("columns", slab.weights.columns)
+                .set("epsilon", self.epsilon)
+                .set("weight_decay", slab.weight_decay)
+                .set("learning_rate", Word::LearningRate);
             recorder.push(launch.thread_per_quad(&slab.weights));
         }
     }

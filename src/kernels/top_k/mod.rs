@@ -4,7 +4,7 @@ mod cases;
 
 use super::operation::by_row;
 use super::shader::{ShaderFile, shader};
-use super::{Benchmark, Cost, Launch, Matrix, Need, Operation, Recorder, Shape, Variant};
+use super::{Benchmark, Cost, Form, Launch, Matrix, Need, Operation, Recorder, Shape, Variant};
 
 /// A thread has this many loads in flight as it reads a row.
 const CONSTANTS: &[(&str, usize)] = &[("BATCH_QUADS", 4)];
@@ -79,7 +79,8 @@ impl Selection {
     ) {
         let (choice, count, temperature, top_p) = match self.pick {
             Pick::Best(count) => {
-                let shape = Shape::new(&[logits.rows.capacity(), logits.columns, count], "");
+                let shape =
+                    Shape::new(&[logits.rows.capacity(), logits.columns, count], Form::Plain);
                 (recorder.choose(&OPERATION, shape), count, 1.0, 1.0)
             }
             Pick::Sample { temperature, top_k, top_p } => (
@@ -93,16 +94,16 @@ impl Selection {
             .constant("COUNT", self.choices())
             .switch("BEAMS", self.choices() > 1)
             .switch("RENORMALISE", self.renormalise)
-            .writes(logits)
-            .reads(requests)
-            .reads(edits)
-            .writes(choices)
-            .word(logits.rows)
-            .word(logits.columns)
-            .word(self.repetition_penalty)
-            .word(count)
-            .word(temperature)
-            .word(top_p);
+            .writes("logits", logits)
+            .reads("requests", requests)
+            .reads("edits", edits)
+            .writes("choices", choices)
+            .set("rows", logits.rows)
+            .set("classes", logits.columns)
+            .set("penalty", self.repetition_penalty)
+            .set("count", count)
+            .set("temperature", temperature)
+            .set("top_p", top_p);
         recorder.push(launch.lanes_per_row(logits));
     }
 }
