@@ -57,6 +57,5 @@ compile_wgsl() {
     ensure_wgformer
     cd "$out"
     "$wgformer" shaders --format wgsl --out shaders
-    # No browser has wgpu's own extensions, such as cooperative matrices.
-    grep -rL '^enable wgpu_' shaders | compile_all Tint node "$program" "$dawn"
+    find shaders -name '*.wgsl' | compile_all Tint node "$program" "$dawn"
 }

@@ -43,17 +43,11 @@ fn c_index(row: u32, column: u32) -> u32 { return quad_at(p.c, first_rows.z + ro
 
 // The quad must start inside C.
 fn epilogue_inputs(row: u32, column: u32) -> EpilogueInputs {
-    var inputs: EpilogueInputs;
-#if BIAS
-    inputs.bias = bias[quad_at(p.bias, 0u, column)];
-#endif
-#if ACCUMULATE
-    inputs.previous = c[c_index(row, column)];
-#endif
-#if SLOPE
-    inputs.pre_activation = pre_activation[quad_at(p.pre_activation, row, column)];
-#endif
-    return inputs;
+    return EpilogueInputs(
+        {{ "bias[quad_at(p.bias, 0u, column)]" if BIAS else "vec4f(0.0)" }},
+        {{ "c[c_index(row, column)]" if ACCUMULATE else "vec4<Output>(0.0)" }},
+        {{ "pre_activation[quad_at(p.pre_activation, row, column)]" if SLOPE else "vec4<Output>(0.0)" }},
+    );
 }
 
 fn apply_epilogue(products: vec4f, inputs: EpilogueInputs) -> vec4f {
