@@ -43,6 +43,8 @@ mod text;
 
 mod atomic;
 
+mod builders;
+
 mod error;
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::job::Job;
 use super::scoring::mean;
 use super::{TranslateOptions, Translation, Translator, longest_sentence};
+use crate::builders::builders;
 use crate::error::{Result, require};
 use crate::text::{BleuTokenizer, Corpus, bleu, chrf};
 
@@ -17,6 +18,8 @@ pub struct EvaluateOptions {
     /// How BLEU splits words. By default it follows the targets' script.
     pub bleu_tokenizer: Option<BleuTokenizer>,
 }
+
+builders!(EvaluateOptions { translate: TranslateOptions, bleu_tokenizer: some BleuTokenizer, });
 
 /// A model's scores on a test set.
 #[derive(Clone, Debug, Serialize)]
