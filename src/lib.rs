@@ -43,6 +43,8 @@ mod text;
 
 mod atomic;
 
+mod files;
+
 mod builders;
 
 mod error;
@@ -59,7 +61,9 @@ pub use infer::{
 pub use kernels::{Device, DeviceOptions, Pooling, Precision, WeightFormat};
 pub use model::NormPlace;
 pub use pretrained::{Download, ExportOptions, ExportSummary, LoadOptions, export};
-pub use text::{BleuTokenizer, Corpus, CorpusOptions, CorpusSummary, TokenizerKind, bleu, chrf};
+pub use text::{
+    BleuTokenizer, Corpus, CorpusOptions, CorpusSummary, Lines, TokenizerKind, bleu, chrf,
+};
 #[cfg(feature = "mpi")]
 pub use train::Cluster;
 pub use train::{
@@ -74,6 +78,5 @@ pub use wgpu;
 #[cfg(feature = "unstable-lab")]
 #[doc(hidden)]
 pub mod for_command {
-    pub use crate::text::{Lines, read_small_file};
     pub use crate::train::overlong_pairs;
 }

@@ -21,12 +21,14 @@ struct Entry {
 impl Baseline {
     /// Reads the file, which may be UTF-16 as PowerShell's `>` writes it.
     pub fn read(path: &Path) -> Result<Self> {
-        serde_json::from_str(&crate::text::read_small_file(path, 16)?).map(Self).map_err(|error| {
-            let problem = format!(
-                "it is not a list of results ({error}); write one with `wgformer bench --json`"
-            );
-            Error::in_file(path, problem)
-        })
+        serde_json::from_str(&crate::Lines::open(path)?.into_string(16)?).map(Self).map_err(
+            |error| {
+                let problem = format!(
+                    "it is not a list of results ({error}); write one with `wgformer bench --json`"
+                );
+                Error::in_file(path, problem)
+            },
+        )
     }
 
     /// Sets the `change` of a row that has the operation, variant and shape of an earlier one.

@@ -37,7 +37,7 @@ impl UserShader {
         like: Option<&str>,
         earlier: &[Self],
     ) -> Result<Self> {
-        let text = crate::text::read_small_file(path, 1)?.leak();
+        let text = crate::Lines::open(path)?.into_string(1)?.leak();
         let file = ShaderFile { path: path.display().to_string().leak(), text };
         let place = Place::most_like(device, file, operations, like)?;
         let Place { operation, variant: original, shader } = place;

@@ -163,7 +163,7 @@ impl Model {
 }
 
 fn read_tokenizer(folder: &Path, name: &'static str, vocab_size: usize) -> Result<Tokenizer> {
-    let file = TokenizerFiles::read(folder, [name])?;
+    let file = TokenizerFiles::read(&crate::files::ModelFiles::folder(folder), [name])?;
     let tokenizer = Tokenizer::from_json(file.text(name)?.as_bytes())
         .map_err(|error| file.damaged(name, error))?;
     let found = tokenizer.vocab_size();

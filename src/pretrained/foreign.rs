@@ -15,7 +15,10 @@ pub(super) fn load(
     format: WeightFormat,
     purpose: Purpose,
 ) -> Result<Model> {
-    let origin = Origin { files: TokenizerFiles::find(settings.folder())?, config: settings };
+    let origin = Origin {
+        files: TokenizerFiles::find(&crate::files::ModelFiles::folder(settings.folder()))?,
+        config: settings,
+    };
     let (settings, folder) = (&origin.config, origin.config.folder());
     let family = Family::of(settings)?;
     let mut config: ModelConfig = (family.config)(settings)?;

@@ -45,7 +45,7 @@ impl StoredOrigin {
         };
         let names = self.tokenizer_files.iter().map(known).collect::<Result<Vec<_>>>()?;
         Ok(Origin {
-            files: TokenizerFiles::read(file.folder(), names)?,
+            files: TokenizerFiles::read(&crate::files::ModelFiles::folder(file.folder()), names)?,
             config: Settings { path: file.path.clone(), json: self.config.into() },
         })
     }

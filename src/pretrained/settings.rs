@@ -18,9 +18,12 @@ pub(super) struct Settings {
 
 /// A JSON file of a model's, other than a tokenizer's.
 pub(super) fn read_text(path: &Path) -> Result<String> {
-    crate::text::check_model_file(path, MAX_MEBIBYTES)?;
-    crate::text::read_text(path)
-        .map_err(|error| Error::in_file(path, format!("{error}; copy the whole model folder")))
+    let folder = crate::files::ModelFiles::folder(path.parent().unwrap_or(path));
+    let bytes =
+        folder.read(&path.file_name().unwrap_or_default().to_string_lossy(), MAX_MEBIBYTES)?;
+    let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
+    std::io::read_to_string(decoder.utf8_passthru(true).strip_bom(true).build(&bytes[..]))
+        .map_err(|error| damaged(path, error))
 }
 
 fn damaged(path: &Path, error: impl Display) -> Error {

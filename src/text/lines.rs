@@ -1,6 +1,5 @@
 //! The one place where bytes become lines of text.
 
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
@@ -23,11 +22,6 @@ fn buffered(bytes: impl Read + Send + 'static) -> Bytes {
 fn as_utf8<R: Read>(bytes: R, encoding: Option<&'static Encoding>) -> impl Read + use<R> {
     let mut decoder = DecodeReaderBytesBuilder::new();
     decoder.utf8_passthru(true).strip_bom(true).encoding(encoding).build(bytes)
-}
-
-/// A whole file, whose lines may be of any length.
-pub(crate) fn read_text(path: &Path) -> io::Result<String> {
-    io::read_to_string(as_utf8(File::open(path)?, None))
 }
 
 /// Unpacks gzip and decodes to UTF-8, from `encoding` where there is no byte-order mark. Also
@@ -69,15 +63,33 @@ pub struct Lines {
 
 impl Lines {
     /// Reads a file.
+    #[cfg(not(target_family = "wasm"))]
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        Ok(Self::new(File::open(path).map_err(|error| Error::in_file(path, error))?, path))
+        Ok(Self::new(std::fs::File::open(path).map_err(|error| Error::in_file(path, error))?, path))
     }
 
     /// Reads anything. Errors call it `name`.
     pub fn new(bytes: impl Read + Send + 'static, name: impl AsRef<Path>) -> Self {
         let (reader, name) = (Some(buffered(bytes)), name.as_ref().into());
         Self { reader, is_converted: false, name, number: 0, line: Vec::new() }
+    }
+
+    /// Reads the remaining lines into one string, each followed by a line feed.
+    ///
+    /// # Errors
+    /// [`Error::File`] if a line is not text, or if the text is longer than `max_mebibytes`.
+    pub fn into_string(mut self, max_mebibytes: usize) -> Result<String> {
+        let mut text = String::new();
+        while let Some((_, line)) = self.advance()? {
+            text.extend([line, "\n"]);
+            if text.len() > max_mebibytes.saturating_mul(1 << 20) {
+                let problem =
+                    format!("it is over the limit of {max_mebibytes} MiB; is it the right file?");
+                return Err(Error::in_file(&self.name, problem));
+            }
+        }
+        Ok(text)
     }
 
     /// The next line with its number, lent so that nothing is allocated.

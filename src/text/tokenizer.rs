@@ -1,12 +1,13 @@
 //! From text to token ids and back, for our own models and for pretrained ones.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use super::backend::{failure, guarded, parse_library};
 use super::frame::Frame;
-use super::pretrained::{Languages, Segmenter};
+use super::language_tokens::Languages;
+use super::segmenter::Segmenter;
 use crate::error::{Error, Result, require};
 
 /// The id that ends every sentence of our own models.
@@ -67,26 +68,6 @@ impl Tokenizers {
         let source = all.next().ok_or_else(|| failure("it is missing"))??;
         Ok(Self { source, separate_target: all.next().transpose()? })
     }
-}
-
-pub(super) fn failure(error: impl std::fmt::Display) -> Error {
-    Error::Setting(format!("the tokenizer failed: {error}"))
-}
-
-/// The `tokenizers` library trusts its files, and panics on some whose parts contradict each other.
-pub(super) fn guarded<T>(work: impl FnOnce() -> tokenizers::Result<T>) -> tokenizers::Result<T> {
-    catch_unwind(AssertUnwindSafe(work))
-        .unwrap_or_else(|_| Err("its parts do not fit together".into()))
-}
-
-/// A `tokenizer.json`, without any padding or truncation that it asks for.
-pub(super) fn parse_library(json: &serde_json::Value) -> tokenizers::Result<tokenizers::Tokenizer> {
-    if !(json["decoder"].is_object() || json["decoder"].is_null()) {
-        return Err("its decoder is not an object".into());
-    }
-    let mut library: tokenizers::Tokenizer = guarded(|| json.to_string().parse())?;
-    library.with_padding(None).with_truncation(None)?;
-    Ok(library)
 }
 
 impl Tokenizer {
@@ -205,5 +186,59 @@ impl Tokenizer {
             return self.library.id_to_token(id).unwrap_or_else(|| format!("<{id}>"));
         }
         text.trim().to_owned()
+    }
+}
+
+impl Tokenizer {
+    /// Whether the model is told its languages by [`Tokenizers::set_languages`].
+    pub fn has_languages(&self) -> bool {
+        self.languages.is_some()
+    }
+
+    /// Whether the vocabulary has tokens such as `>>de<<`, as a multilingual Marian model's does.
+    pub fn has_language_marks(&self) -> bool {
+        let is_mark = |token: &String| {
+            let code = token.strip_prefix(">>").and_then(|rest| rest.strip_suffix("<<"));
+            code.is_some_and(|code| code.starts_with(char::is_alphabetic))
+        };
+        self.conventions != Conventions::Ours && self.library.get_vocab(true).keys().any(is_mark)
+    }
+
+    fn choose_language(&mut self, id: Option<u32>) -> Option<u32> {
+        let languages = self.languages.as_mut()?;
+        let id = id.or(languages.chosen)?;
+        languages.chosen = Some(id);
+        self.frame = if languages.comes_last {
+            Frame::around(&[], &[], &[languages.end, id], 0)
+        } else {
+            Frame::around(&[id], &[], &[languages.end], 0)
+        };
+        Some(id)
+    }
+}
+
+impl Tokenizers {
+    /// Marks each side's texts with its language; `None` keeps the one that is set. Returns the
+    /// token that every output must start with, if the target's language is known.
+    /// Does nothing for a model without language tokens.
+    pub fn set_languages(
+        &mut self,
+        source: Option<&str>,
+        target: Option<&str>,
+    ) -> Result<Option<u32>> {
+        let Some(languages) = &self.source.languages else { return Ok(None) };
+        let source = source.map(|code| languages.id("source-lang", code)).transpose()?;
+        let target = target.map(|code| languages.id("target-lang", code)).transpose()?;
+        self.source.choose_language(source);
+        self.set_target_language_token(target);
+        Ok(self.separate_target.as_mut().and_then(|side| side.choose_language(None)))
+    }
+
+    /// Marks targets with this token, if it is a language's.
+    pub fn set_target_language_token(&mut self, token: Option<u32>) {
+        let mut ids = self.source.languages.iter().flat_map(|languages| languages.ids.values());
+        if ids.any(|&id| Some(id) == token) {
+            self.separate_target.insert(self.source.clone()).choose_language(token);
+        }
     }
 }

@@ -9,8 +9,8 @@ use tokenizers::models::bpe::BpeTrainer;
 use tokenizers::models::wordlevel::WordLevelTrainer;
 use tokenizers::pre_tokenizers::byte_level::ByteLevel;
 
-use super::tokenizer::{END, SPECIAL_TOKENS, UNKNOWN, failure};
-use super::{Tokenizer, Tokenizers};
+use super::backend::failure;
+use super::tokenizer::{END, SPECIAL_TOKENS, Tokenizer, Tokenizers, UNKNOWN};
 use crate::error::{Result, require};
 
 /// How text is split into tokens.

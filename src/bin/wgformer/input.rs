@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
-use wgformer::for_command::Lines;
+use wgformer::Lines;
 
 use crate::Outcome;
 

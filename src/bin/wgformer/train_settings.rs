@@ -5,7 +5,6 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use serde::Deserialize;
-use wgformer::for_command::read_small_file;
 use wgformer::{
     BleuTokenizer, NormPlace, Optimizer, Precision, Preset, Schedule, TokenizerKind, TrainOptions,
 };
@@ -168,7 +167,7 @@ impl TryFrom<toml::Value> for Time {
 
 impl Settings {
     pub fn read(path: &Path) -> Outcome<Self> {
-        toml::from_str(&read_small_file(path, 1)?).map_err(|error| {
+        toml::from_str(&wgformer::Lines::open(path)?.into_string(1)?).map_err(|error| {
             Failure::BadInput(format!("{}: {}", path.display(), error.to_string().trim_end()))
         })
     }

@@ -2,12 +2,29 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::de::DeserializeOwned;
 
 use crate::error::{Error, Result};
+use crate::files::ModelFiles;
+
+/// Every file that a pretrained tokenizer may be read from.
+pub(crate) const TOKENIZER_FILES: [&str; 12] = [
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "added_tokens.json",
+    "vocab.txt",
+    "vocab.json",
+    "target_vocab.json",
+    "merges.txt",
+    "source.spm",
+    "target.spm",
+    "spiece.model",
+    "sentencepiece.bpe.model",
+];
 
 /// Room for the largest vocabulary that a model may have.
 const MAX_MEBIBYTES: u64 = 128;
@@ -20,28 +37,27 @@ pub(crate) struct TokenizerFiles {
 }
 
 impl TokenizerFiles {
-    pub fn read(folder: &Path, names: impl IntoIterator<Item = &'static str>) -> Result<Self> {
-        let read = |name| {
-            let path = folder.join(name);
-            check_model_file(&path, MAX_MEBIBYTES)?;
-            Ok((name, std::fs::read(&path).map_err(|error| unreadable(&path, error))?))
-        };
-        Ok(Self {
-            folder: folder.into(),
-            contents: names.into_iter().map(read).collect::<Result<_>>()?,
-        })
+    /// Copies the named files, all of which must exist.
+    pub fn read(model: &ModelFiles, names: impl IntoIterator<Item = &'static str>) -> Result<Self> {
+        let mut contents = BTreeMap::new();
+        for name in names {
+            contents.insert(name, model.read(name, MAX_MEBIBYTES)?);
+        }
+        Ok(Self { folder: model.location().into(), contents })
     }
 
-    /// Whichever of a pretrained tokenizer's files the folder has.
-    pub fn find(folder: &Path) -> Result<Self> {
-        Self::read(
-            folder,
-            super::TOKENIZER_FILES.into_iter().filter(|name| folder.join(name).exists()),
-        )
+    /// Copies whichever of [`TOKENIZER_FILES`] the model has.
+    pub fn find(model: &ModelFiles) -> Result<Self> {
+        Self::read(model, TOKENIZER_FILES.into_iter().filter(|name| model.contains(name)))
     }
 
     pub fn bytes(&self, name: &str) -> Result<&[u8]> {
-        let missing = || unreadable(&self.folder.join(name), "there is no such file");
+        let missing = || {
+            Error::in_file(
+                &self.folder.join(name),
+                "there is no such file; copy the whole model folder",
+            )
+        };
         self.contents.get(name).map(Vec::as_slice).ok_or_else(missing)
     }
 
@@ -65,21 +81,4 @@ impl TokenizerFiles {
         let problem = format!("it is cut short or wrong ({cause}); copy or download it again");
         Error::in_file(&self.folder.join(name), problem)
     }
-}
-
-/// Refuses a file that is too large to read whole, or that might never end.
-pub(crate) fn check_model_file(path: &Path, max_mebibytes: u64) -> Result<()> {
-    let file = path.metadata().map_err(|error| unreadable(path, error))?;
-    if !file.is_file() {
-        return Err(unreadable(path, "it is not a regular file"));
-    }
-    if file.len() > max_mebibytes << 20 {
-        let problem = format!("it has {} bytes, and the limit is {max_mebibytes} MiB", file.len());
-        return Err(Error::in_file(path, problem + "; it is not the file that a model needs here"));
-    }
-    Ok(())
-}
-
-fn unreadable(path: &Path, cause: impl Display) -> Error {
-    Error::in_file(path, format!("{cause}; copy the whole model folder"))
 }

@@ -4,7 +4,8 @@ use std::fmt::Display;
 
 use serde_json::{Map, Value};
 
-use super::{TokenizerFamily, TokenizerFiles};
+use super::family::TokenizerFamily;
+use super::files::TokenizerFiles;
 use crate::error::{Error, Result};
 
 pub(super) const CONFIG: &str = "tokenizer_config.json";

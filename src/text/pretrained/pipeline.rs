@@ -4,15 +4,15 @@
 use serde_json::{Value, json};
 use tokenizers::ModelWrapper;
 
-use super::Languages;
-use super::TokenizerFamily::{Albert, Bart, Bert, Generic, Gpt2, M2M100, Marian, T5};
+use super::family::TokenizerFamily::{Albert, Bart, Bert, Generic, Gpt2, M2M100, Marian, T5};
 use super::folder::{Folder, TOKENIZER};
+use super::languages;
 use super::special_tokens::Role;
 use super::vocabulary::Vocabulary;
 use crate::error::Result;
-use crate::text::Tokenizer;
+use crate::text::backend::{guarded, parse_library};
 use crate::text::frame::Frame;
-use crate::text::tokenizer::{Conventions, guarded, parse_library};
+use crate::text::tokenizer::{Conventions, Tokenizer};
 
 pub(super) fn tokenizer(folder: &Folder) -> Result<Tokenizer> {
     if !follows_family(folder) && !folder.has(TOKENIZER) {
@@ -54,7 +54,7 @@ pub(super) fn tokenizer(folder: &Folder) -> Result<Tokenizer> {
         }
     };
     let languages = (folder.family == M2M100 && !folder.is_generic())
-        .then(|| Languages::of_nllb(folder, &library));
+        .then(|| languages::of_nllb(folder, &library));
     let is_bpe = matches!(library.get_model(), ModelWrapper::BPE(_));
     let joins_punctuation = folder.flag("clean_up_tokenization_spaces", false) && !is_bpe;
     Ok(Tokenizer {

@@ -6,15 +6,16 @@ use std::sync::Arc;
 use prost::Message;
 use sentencepiece_rust::SentencePieceProcessor;
 use serde_json::{Value, json};
-use tokenizers::{OffsetReferential, OffsetType};
 
+use super::family::TokenizerFamily;
 use super::folder::Folder;
 use super::special_tokens::Role;
-use super::{Languages, TokenizerFamily, character_map};
+use super::{character_map, languages};
 use crate::error::Result;
+use crate::text::backend::parse_library;
 use crate::text::frame::Frame;
-use crate::text::tokenizer::{Conventions, failure, parse_library};
-use crate::text::{Tokenizer, Tokenizers};
+use crate::text::segmenter::Segmenter;
+use crate::text::tokenizer::{Conventions, Tokenizer, Tokenizers};
 
 /// The fields of `sentencepiece_model.proto` that the segmenting library does not show.
 #[derive(Message)]
@@ -64,37 +65,6 @@ impl ModelFile {
     }
 }
 
-pub(crate) struct Segmenter {
-    model: SentencePieceProcessor,
-    unknown: u32,
-    /// Whether a leading `>>fr<<` is one token.
-    reads_language_tag: bool,
-}
-
-impl Segmenter {
-    pub fn encode(&self, vocabulary: &tokenizers::Tokenizer, text: &str) -> Result<Vec<u32>> {
-        let id = |piece: &str| vocabulary.token_to_id(piece).unwrap_or(self.unknown);
-        let parts = vocabulary
-            .get_added_vocabulary()
-            .extract_and_normalize(vocabulary.get_normalizer(), text);
-        let mut ids = Vec::new();
-        for (part, _, added) in parts.get_splits(OffsetReferential::Original, OffsetType::Byte) {
-            if let Some(added) = added {
-                ids.extend(added.iter().map(|token| token.id));
-                continue;
-            }
-            let may_be_tagged = self.reads_language_tag && part.starts_with(">>");
-            let tag_end =
-                may_be_tagged.then(|| part.find("<<")).flatten().map(|at| at + "<<".len());
-            ids.extend(tag_end.map(|end| id(&part[..end])));
-            let pieces =
-                self.model.encode_pieces(&part[tag_end.unwrap_or(0)..]).map_err(failure)?;
-            ids.extend(pieces.iter().map(|piece| id(piece)));
-        }
-        Ok(ids)
-    }
-}
-
 pub(super) fn marian(folder: &Folder) -> Result<Tokenizers> {
     let read = |name| vocabulary(folder, name, Vec::new());
     let source = read("vocab.json")?;
@@ -107,8 +77,8 @@ pub(super) fn marian(folder: &Folder) -> Result<Tokenizers> {
 }
 
 pub(super) fn m2m100(folder: &Folder) -> Result<Tokenizer> {
-    let library = vocabulary(folder, "vocab.json", Languages::m2m100_tokens(folder))?;
-    let languages = Some(Languages::of_m2m100(folder, &library)?);
+    let library = vocabulary(folder, "vocab.json", languages::m2m100_tokens(folder))?;
+    let languages = Some(languages::of_m2m100(folder, &library)?);
     Ok(Tokenizer { languages, ..tokenizer(folder, "sentencepiece.bpe.model", library)? })
 }
 

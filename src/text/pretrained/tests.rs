@@ -7,9 +7,13 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::TokenizerFamily::{Albert, Bert, Gpt2, M2M100, Marian, T5};
 use super::*;
+use crate::error::Result;
+use crate::files::ModelFiles;
+use crate::text::Tokenizers;
 
 /// What `transformers` made of some texts.
 #[derive(Deserialize)]
@@ -39,7 +43,11 @@ fn fixtures() -> PathBuf {
 }
 
 fn read(folder: &Path, family: TokenizerFamily) -> Result<Tokenizers> {
-    Tokenizers::from_pretrained(&TokenizerFiles::find(folder)?, family, &Value::Null)
+    Tokenizers::from_pretrained(
+        &TokenizerFiles::find(&ModelFiles::folder(folder))?,
+        family,
+        &Value::Null,
+    )
 }
 
 fn load(folder: &str, family: TokenizerFamily) -> Tokenizers {

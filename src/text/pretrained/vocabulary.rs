@@ -3,8 +3,8 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value, json};
 
-use super::TokenizerFamily::{Albert, Bart, Bert, Gpt2, T5};
 use super::character_map;
+use super::family::TokenizerFamily::{Albert, Bart, Bert, Gpt2, T5};
 use super::folder::{Folder, TOKENIZER};
 use super::sentencepiece::ModelFile;
 use crate::error::Result;

@@ -1,6 +1,7 @@
 //! Picks the source and the target among a header's names or a JSON object's keys.
 
-use super::{CorpusOptions, languages};
+use super::languages;
+use crate::text::corpus::options::CorpusOptions;
 
 const SOURCE_WORDS: &str = "source src input original question prompt quelle ausgangstext 原文";
 const TARGET_WORDS: &str = "target tgt trg output translation translated reference answer response \

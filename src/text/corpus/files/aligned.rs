@@ -2,8 +2,9 @@
 
 use super::file::CorpusFile;
 use super::format::Format;
-use super::{CorpusOptions, Take, trim};
 use crate::error::Error;
+use crate::text::corpus::options::CorpusOptions;
+use crate::text::corpus::summary::{Take, trim};
 
 #[derive(Clone, Debug)]
 pub(super) struct Layout {

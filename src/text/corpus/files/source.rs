@@ -6,12 +6,13 @@ use std::sync::{Mutex, PoisonError};
 
 use super::file::CorpusFile;
 use super::format::{Format, check_lines};
-use super::{CorpusOptions, CorpusSummary, Take, Tally};
-use super::{aligned, csv, json_lines, table, tmx, tsv};
+use super::{aligned, dialect, json_lines, table, tmx};
 use crate::error::{Error, Result, require};
+use crate::text::corpus::options::CorpusOptions;
+use crate::text::corpus::summary::{CorpusSummary, Take, Tally};
 
 #[derive(Debug)]
-pub(super) struct Source {
+pub(in crate::text::corpus) struct Source {
     files: Vec<CorpusFile>,
     /// `None` for two line-aligned files.
     format: Option<Format>,
@@ -59,8 +60,12 @@ impl Source {
         let (file, options) = (&self.files[0], &self.options);
         let layout = match self.format {
             None => Layout::Aligned(aligned::survey(&self.files, options)),
-            Some(Format::Tsv) => Layout::Table(tsv::survey(file, options)?),
-            Some(Format::Csv) => Layout::Table(csv::survey(file, options)?),
+            Some(Format::Tsv) => {
+                Layout::Table(table::survey(file, dialect::of_tsv(file, options)?, options)?)
+            }
+            Some(Format::Csv) => {
+                Layout::Table(table::survey(file, dialect::of_csv(file, options)?, options)?)
+            }
             Some(Format::JsonLines) => Layout::JsonLines(json_lines::survey(file, options)?),
             Some(Format::Tmx) => Layout::Tmx(tmx::survey(file, options)?),
         };

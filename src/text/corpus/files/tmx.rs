@@ -4,8 +4,9 @@ use super::file::CorpusFile;
 use super::languages::{primary, tag};
 use super::names::{self, shown};
 use super::tmx_units::{Unit, Units};
-use super::{CorpusOptions, Take};
 use crate::error::{Error, Result};
+use crate::text::corpus::options::CorpusOptions;
+use crate::text::corpus::summary::Take;
 
 const MOST_LANGUAGES: usize = 1_000;
 const LONGEST_TAG: usize = 64;

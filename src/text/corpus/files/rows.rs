@@ -6,8 +6,8 @@
 use std::ops::Range;
 
 use super::file::CorpusFile;
-use super::trim;
 use crate::error::Result;
+use crate::text::corpus::summary::trim;
 use crate::text::lines::{Lines, MAX_LINE_BYTES};
 
 /// A survey looks at this many rows.

@@ -7,8 +7,9 @@ use serde_json::{Map, Value};
 
 use super::file::CorpusFile;
 use super::names::{self, shown};
-use super::{CorpusOptions, Take, trim};
 use crate::error::{Error, Result};
+use crate::text::corpus::options::CorpusOptions;
+use crate::text::corpus::summary::{Take, trim};
 
 /// Keys are gathered from this many objects, since any one may lack a language.
 const SAMPLE_OBJECTS: usize = 1_000;

@@ -1,0 +1,56 @@
+//! Counts the pairs that are kept and dropped.
+
+use serde::Serialize;
+
+/// What a visit to a [`Corpus`] found.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct CorpusSummary {
+    /// The pairs that were visited.
+    pub pairs: usize,
+    /// The pairs that were dropped, because one side is empty or missing.
+    pub dropped: usize,
+    /// The rows among the pairs that were passed over, because both sides are empty.
+    pub blank: usize,
+}
+
+/// What a reader hands each row to: its line, its source and its target. A row that lacks a side
+/// counts as dropped, and one with two empty sides as blank.
+pub(super) type Take<'a, E> =
+    &'a mut dyn FnMut(usize, Option<&str>, Option<&str>) -> std::result::Result<(), E>;
+
+#[derive(Default)]
+pub(super) struct Tally {
+    pub summary: CorpusSummary,
+    pub first_dropped_line: Option<usize>,
+    /// Those at the end of a file are not among the pairs, so they wait here for the next one.
+    blank_since_last_pair: usize,
+}
+
+impl Tally {
+    pub fn keep<'a>(
+        &mut self,
+        line: usize,
+        source: Option<&'a str>,
+        target: Option<&'a str>,
+    ) -> Option<(&'a str, &'a str)> {
+        match source.zip(target) {
+            Some(("", "")) => self.blank_since_last_pair += 1,
+            Some((source, target)) if !source.is_empty() && !target.is_empty() => {
+                self.summary.pairs += 1;
+                self.summary.blank += std::mem::take(&mut self.blank_since_last_pair);
+                return Some((source, target));
+            }
+            _ => {
+                self.summary.dropped += 1;
+                self.first_dropped_line.get_or_insert(line);
+            }
+        }
+        None
+    }
+}
+
+/// Joining files with `cat` leaves their byte-order marks at the start of lines.
+pub(super) fn trim(text: &str) -> &str {
+    text.trim_start_matches('\u{feff}').trim()
+}

@@ -1,0 +1,38 @@
+//! Builds a pretrained model's tokenizers from its files.
+
+use serde_json::Value;
+
+use super::family::TokenizerFamily;
+use super::files::TokenizerFiles;
+use super::folder::{CONFIG, Folder};
+use super::{pipeline, sentencepiece};
+use crate::error::Result;
+use crate::text::tokenizer::Tokenizers;
+
+impl Tokenizers {
+    /// `class` is the `tokenizer_class` of the model's config, where some name it instead.
+    pub fn from_pretrained(
+        files: &TokenizerFiles,
+        family: TokenizerFamily,
+        class: &Value,
+    ) -> Result<Self> {
+        let folder = Folder::open(files, family, class)?;
+        let source = match family {
+            _ if folder.is_generic() => pipeline::tokenizer(&folder)?,
+            TokenizerFamily::Marian => return sentencepiece::marian(&folder),
+            TokenizerFamily::M2M100 if !folder.is_nllb() => sentencepiece::m2m100(&folder)?,
+            _ => pipeline::tokenizer(&folder)?,
+        };
+        let mut tokenizers = Self { source, separate_target: None };
+        tokenizers.set_stored_languages(&folder)?;
+        Ok(tokenizers)
+    }
+
+    /// The source is English unless the folder says otherwise.
+    fn set_stored_languages(&mut self, folder: &Folder) -> Result<()> {
+        let english = if folder.is_nllb() { "eng_Latn" } else { "en" };
+        let source = folder.settings["src_lang"].as_str().unwrap_or(english);
+        let chosen = self.set_languages(Some(source), folder.settings["tgt_lang"].as_str());
+        chosen.map(drop).map_err(|error| folder.damaged(CONFIG, error))
+    }
+}
