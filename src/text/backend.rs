@@ -4,22 +4,26 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::error::Error;
 
-pub(super) fn failure(error: impl std::fmt::Display) -> Error {
+pub(super) fn tokenizer_error(error: impl std::fmt::Display) -> Error {
     Error::Setting(format!("the tokenizer failed: {error}"))
 }
 
-/// The `tokenizers` library trusts its files, and panics on some whose parts contradict each other.
-pub(super) fn guarded<T>(work: impl FnOnce() -> tokenizers::Result<T>) -> tokenizers::Result<T> {
+/// Turns a panic into an error. The `tokenizers` crate panics on some inconsistent files.
+pub(super) fn catch_panic<T>(
+    work: impl FnOnce() -> tokenizers::Result<T>,
+) -> tokenizers::Result<T> {
     catch_unwind(AssertUnwindSafe(work))
-        .unwrap_or_else(|_| Err("its parts do not fit together".into()))
+        .unwrap_or_else(|_| Err("its vocabulary and its settings are inconsistent".into()))
 }
 
-/// A `tokenizer.json`, without any padding or truncation that it asks for.
-pub(super) fn parse_library(json: &serde_json::Value) -> tokenizers::Result<tokenizers::Tokenizer> {
+/// Parses a `tokenizer.json`, and turns off any padding or truncation that it asks for.
+pub(super) fn parse_tokenizer_json(
+    json: &serde_json::Value,
+) -> tokenizers::Result<tokenizers::Tokenizer> {
     if !(json["decoder"].is_object() || json["decoder"].is_null()) {
         return Err("its decoder is not an object".into());
     }
-    let mut library: tokenizers::Tokenizer = guarded(|| json.to_string().parse())?;
-    library.with_padding(None).with_truncation(None)?;
-    Ok(library)
+    let mut backend: tokenizers::Tokenizer = catch_panic(|| json.to_string().parse())?;
+    backend.with_padding(None).with_truncation(None)?;
+    Ok(backend)
 }

@@ -1,4 +1,4 @@
-//! Groups tokenized pairs by their count of tokens.
+//! Groups tokenized pairs into batches by their number of tokens.
 
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
@@ -22,7 +22,7 @@ impl Example {
     }
 }
 
-/// The tokens on each side of some examples.
+/// Token counts of a set of examples, as `[source, target]`.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Lengths {
     pub count: usize,
@@ -44,30 +44,32 @@ impl Lengths {
     }
 }
 
-/// An endless run of batches, each of at most `target_tokens`, reshuffled every epoch.
+/// An endless stream of batches, each of at most `target_tokens`, reshuffled every epoch.
 ///
 /// Packed batches waste nothing on padding, so sentences are not grouped by length and every batch
-/// is a fair sample.
+/// is a random sample.
 pub(crate) struct Batches {
     order: Vec<u32>,
     next: usize,
-    /// The pairs handed out so far, which with the seed says where the order stands.
+    /// The number of pairs drawn so far. With the seed, it is all that resuming needs.
     pub drawn: u64,
     target_tokens: usize,
     random: ChaCha8Rng,
 }
 
 impl Batches {
-    /// The batches of `pairs` pairs that follow the first `drawn`.
+    /// Batches from a corpus of `pairs` pairs, skipping the first `drawn` that the seed gives.
     pub fn new(pairs: u32, target_tokens: usize, seed: u64, drawn: u64) -> Self {
-        let (mut order, mut random) = (Vec::from_iter(0..pairs), ChaCha8Rng::seed_from_u64(seed));
+        let mut order = Vec::from_iter(0..pairs);
+        let mut random = ChaCha8Rng::seed_from_u64(seed);
         (0..=drawn / u64::from(pairs)).for_each(|_| order.shuffle(&mut random));
         Self { order, next: (drawn % u64::from(pairs)) as usize, drawn, target_tokens, random }
     }
 
     /// Never empty: a pair that is longer than a batch comes alone.
     pub fn next_batch(&mut self, example: impl Fn(usize) -> Example) -> Vec<Example> {
-        let (mut batch, mut tokens) = (Vec::new(), 0);
+        let mut batch = Vec::new();
+        let mut tokens = 0;
         while batch.len() < self.order.len() {
             if self.next == self.order.len() {
                 self.order.shuffle(&mut self.random);
@@ -86,7 +88,8 @@ impl Batches {
     }
 }
 
-/// Cuts examples, in order, into runs that fit `capacity` on both sides. Each must fit alone.
+/// Splits a batch, in order, into micro-batches for gradient accumulation. Each has at most
+/// `capacity` source and target tokens, provided that every example fits on its own.
 pub(crate) fn passes<'a, 'b>(
     mut examples: &'b [&'a Example],
     capacity: [usize; 2],
@@ -131,10 +134,10 @@ mod tests {
     }
 
     #[test]
-    fn the_order_goes_on_from_any_batch() {
+    fn batches_resume_at_any_point() {
         let examples = examples();
         let example = |index: usize| examples[index].clone();
-        // Whole epochs, too, end exactly on a batch.
+        // With 1,000 tokens, each batch is exactly one epoch.
         for target_tokens in [20, 1_000] {
             let mut unbroken = Batches::new(50, target_tokens, 1, 0);
             for _ in 0..30 {

@@ -7,20 +7,20 @@ use serde::{Deserialize, Serialize};
 
 use super::ngrams::{Overlap, is_space};
 
-const ORDERS: usize = 4;
+const MAX_ORDER: usize = 4;
 
 /// How BLEU splits text into words.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum BleuTokenizer {
-    /// WMT's standard, mteval-v13a, which sets punctuation apart.
+    /// WMT's standard, mteval-v13a, which splits punctuation from words.
     #[default]
     #[serde(rename = "13a")]
     Standard,
-    /// At spaces alone, for text that is already tokenized.
+    /// Splits at spaces only, for text that is already tokenized.
     None,
-    /// Each Chinese character as a word, too.
+    /// Like the standard one, and each Chinese character is a word.
     #[serde(rename = "zh")]
     Chinese,
 }
@@ -31,26 +31,26 @@ pub fn bleu<'a>(
     pairs: impl IntoIterator<Item = (&'a str, &'a str)>,
     tokenizer: BleuTokenizer,
 ) -> f64 {
-    let mut totals = [Overlap::default(); ORDERS];
+    let mut totals = [Overlap::default(); MAX_ORDER];
     for (hypothesis, reference) in pairs {
         let (hypothesis, reference) = (tokenizer.words(hypothesis), tokenizer.words(reference));
         for (total, n) in totals.iter_mut().zip(1..) {
             total.add(Overlap::between(&hypothesis, &reference, n));
         }
     }
-    if totals[0].matched == 0 || totals[ORDERS - 1].hypothesis == 0 {
+    if totals[0].matched == 0 || totals[MAX_ORDER - 1].hypothesis == 0 {
         return 0.0;
     }
-    // The first order with no match counts as half of one, the next as a quarter, and so on.
-    let mut stand_in = 1.0;
+    // Smoothing: the first n-gram order with no match counts 1/2 match, the next 1/4, and so on.
+    let mut smoothed_count = 1.0;
     let log_precisions = totals.map(|total| {
         if total.matched == 0 {
-            stand_in /= 2.0;
+            smoothed_count /= 2.0;
         }
-        ((total.matched as f64).max(stand_in) / total.hypothesis as f64).ln()
+        ((total.matched as f64).max(smoothed_count) / total.hypothesis as f64).ln()
     });
     let log_brevity = (1.0 - totals[0].reference as f64 / totals[0].hypothesis as f64).min(0.0);
-    100.0 * (log_brevity + log_precisions.iter().sum::<f64>() / ORDERS as f64).exp()
+    100.0 * (log_brevity + log_precisions.iter().sum::<f64>() / MAX_ORDER as f64).exp()
 }
 
 impl BleuTokenizer {
@@ -96,7 +96,7 @@ fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
 }
 
-/// What sacreBLEU treats as Chinese. That takes in U+2001 to U+2A6D and nothing past U+FFFF,
+/// What sacreBLEU treats as Chinese. That includes U+2001 to U+2A6D and nothing past U+FFFF,
 /// although its table means to say U+20000 to U+2A6D6.
 static CHINESE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(

@@ -2,17 +2,17 @@
 
 use super::ngrams::{Overlap, is_space};
 
-const ORDERS: usize = 6;
+const MAX_ORDER: usize = 6;
 /// Recall counts twice as much as precision.
 const BETA: f64 = 2.0;
 
 /// The chrF of (hypothesis, reference) pairs, from 0 to 100. It equals sacreBLEU's chrF2.
 pub fn chrf<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> f64 {
     let characters = |text: &str| text.chars().filter(|&each| !is_space(each)).collect::<Vec<_>>();
-    let mut totals = [Overlap::default(); ORDERS];
+    let mut totals = [Overlap::default(); MAX_ORDER];
     for (hypothesis, reference) in pairs {
         let (hypothesis, reference) = (characters(hypothesis), characters(reference));
-        // A reference too short for an order says nothing about it.
+        // As in sacreBLEU, skip the n-gram orders that are longer than the reference.
         for (total, n) in totals.iter_mut().zip(1..=reference.len()) {
             total.add(Overlap::between(&hypothesis, &reference, n));
         }

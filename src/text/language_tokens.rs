@@ -1,12 +1,14 @@
-//! The tokens by which M2M100 and NLLB are told which languages to translate between.
+//! The language tokens that tell M2M100 and NLLB the source and target language.
 
 use std::collections::BTreeMap;
 
 use crate::error::{Error, Result};
 
 #[derive(Clone)]
-pub(super) struct Languages {
+pub(super) struct LanguageTokens {
+    /// The token id of each language code.
     pub ids: BTreeMap<String, u32>,
+    /// The EOS id.
     pub end: u32,
     /// NLLB's `legacy_behaviour` puts the language after the end token instead of first.
     pub comes_last: bool,
@@ -14,16 +16,18 @@ pub(super) struct Languages {
     pub chosen: Option<u32>,
 }
 
-impl Languages {
+impl LanguageTokens {
+    /// Looks up a code. The error names `setting` and suggests similar codes.
     pub fn id(&self, setting: &str, code: &str) -> Result<u32> {
         self.ids.get(code).copied().ok_or_else(|| {
             let start = code.to_lowercase();
             let shared = |known: &str| known.bytes().zip(start.bytes()).take_while(|(a, b)| a == b).count();
             let mut codes: Vec<_> = self.ids.keys().map(String::as_str).collect();
             codes.sort_by_key(|known| std::cmp::Reverse(shared(known)));
-            let (count, nearest) = (codes.len(), codes[..codes.len().min(8)].join(", "));
+            let count = codes.len();
+            let nearest = codes[..count.min(8)].join(", ");
             Error::Setting(format!(
-                "{setting} is {code:?}, but must be one of this model's {count} codes, such as {nearest}"
+                "`{setting}` is {code:?}, but must be one of this model's {count} codes, such as {nearest}"
             ))
         })
     }

@@ -1,4 +1,4 @@
-//! The one place where bytes become lines of text.
+//! Decodes bytes into lines of text, for every reader of text files.
 
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
@@ -24,8 +24,8 @@ fn as_utf8<R: Read>(bytes: R, encoding: Option<&'static Encoding>) -> impl Read 
     decoder.utf8_passthru(true).strip_bom(true).encoding(encoding).build(bytes)
 }
 
-/// Unpacks gzip and decodes to UTF-8, from `encoding` where there is no byte-order mark. Also
-/// tells whether the text is converted, in which case U+FFFD stands where its bytes were wrong.
+/// Decompresses gzip and converts to UTF-8, from `encoding` if there is no byte-order mark. Also
+/// returns whether the text is converted, in which case invalid bytes have become U+FFFD.
 pub(super) fn decode(
     bytes: impl Read + Send + 'static,
     encoding: Option<&'static Encoding>,
@@ -47,9 +47,9 @@ pub(super) fn is_text(text: &str, is_converted: bool) -> bool {
     !(text.contains('\0') || (is_converted && text.contains(char::REPLACEMENT_CHARACTER)))
 }
 
-/// The lines of a text, as people's editors save them.
+/// An iterator over the lines of a text file.
 ///
-/// The text is UTF-8, or UTF-16 with a byte-order mark, and may be packed with gzip. Only a line
+/// The text is UTF-8, or UTF-16 with a byte-order mark, and may be compressed with gzip. Only a line
 /// feed ends a line, and a carriage return before it is dropped. Bytes that are not text, and lines
 /// of over 1 MiB, give an [`Error::File`] with the line's number, which is the last item.
 pub struct Lines {
@@ -69,9 +69,10 @@ impl Lines {
         Ok(Self::new(std::fs::File::open(path).map_err(|error| Error::in_file(path, error))?, path))
     }
 
-    /// Reads anything. Errors call it `name`.
+    /// Reads from any source of bytes. Errors refer to it as `name`.
     pub fn new(bytes: impl Read + Send + 'static, name: impl AsRef<Path>) -> Self {
-        let (reader, name) = (Some(buffered(bytes)), name.as_ref().into());
+        let reader = Some(buffered(bytes));
+        let name = name.as_ref().into();
         Self { reader, is_converted: false, name, number: 0, line: Vec::new() }
     }
 
@@ -92,7 +93,7 @@ impl Lines {
         Ok(text)
     }
 
-    /// The next line with its number, lent so that nothing is allocated.
+    /// The next line and its number. The line is borrowed, so that nothing is allocated.
     pub(super) fn advance(&mut self) -> Result<Option<(usize, &str)>> {
         let Some(mut reader) = self.reader.take() else { return Ok(None) };
         let unreadable = |error| Error::in_file(&self.name, error);
@@ -138,7 +139,7 @@ mod tests {
     }
 
     #[test]
-    fn marks_and_line_endings_make_no_difference() {
+    fn byte_order_marks_and_line_endings_make_no_difference() {
         let utf16 = |order: fn(u16) -> [u8; 2]| {
             "\u{feff}für\r\n\r\n字\r\n".encode_utf16().flat_map(order).collect()
         };

@@ -1,17 +1,17 @@
-//! Text on the host: reading corpora, tokenizing, batching and scoring. Nothing here knows of a GPU.
+//! Text processing on the CPU: reading corpora, tokenizing, batching, BLEU and chrF.
 
 mod backend;
 pub(crate) mod batching;
 mod bleu;
 mod chrf;
 mod corpus;
-mod frame;
 mod language_tokens;
 mod lines;
 mod ngrams;
 mod pretrained;
-mod segmenter;
+mod sentencepiece_model;
 pub(crate) mod sentences;
+mod template;
 pub(crate) mod token_file;
 mod tokenizer;
 mod vocabulary;

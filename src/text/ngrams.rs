@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 use std::hash::Hash;
 
+/// The number of n-grams of one order in each text, and in both.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Overlap {
     pub hypothesis: usize,
     pub reference: usize,
-    /// Each n-gram of the reference can be matched once.
+    /// Clipped: each n-gram of the reference can be matched once.
     pub matched: usize,
 }
 

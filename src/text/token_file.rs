@@ -1,7 +1,7 @@
 //! Tokenized pairs in a file that is mapped into memory, so that a corpus of any size takes no heap.
 //!
-//! It is a cache, in the machine's own byte order: each side's tokens as `u32`, where each side
-//! starts as `u64`, a note, and a [`Trailer`].
+//! It is a cache, in native byte order. It holds the tokens of every source and target as `u32`,
+//! then the offset of each as `u64`, then the caller's metadata (the "note"), then a [`Trailer`].
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -17,7 +17,7 @@ use super::batching::Example;
 struct Trailer {
     tokens: u64,
     pairs: u64,
-    /// Of all that comes before the trailer.
+    /// The hash of every byte before the trailer.
     checksum: u64,
 }
 
@@ -45,7 +45,8 @@ impl<'a> TokenWriter<'a> {
     }
 
     pub fn finish(mut self, note: &[u8]) -> io::Result<()> {
-        let (lengths, mut tokens) = (std::mem::take(&mut self.lengths), 0);
+        let lengths = std::mem::take(&mut self.lengths);
+        let mut tokens = 0;
         for &length in [0].iter().chain(&lengths) {
             tokens += u64::from(length);
             self.write(&tokens.to_ne_bytes())?;
@@ -59,13 +60,13 @@ impl<'a> TokenWriter<'a> {
 
 pub(crate) struct TokenFile {
     bytes: Mmap,
-    /// Where the table of starts lies.
+    /// The byte position of the table of offsets.
     starts: usize,
     pairs: usize,
 }
 
 impl TokenFile {
-    /// Gives nothing for a file that is missing, cut or changed.
+    /// Returns `None` for a file that is missing, truncated or corrupt.
     pub fn open(path: &Path) -> Option<Self> {
         // SAFETY: the mapped bytes must not change. These files get their names only when they are
         // complete, and are then replaced or removed but never written to.
@@ -77,7 +78,7 @@ impl TokenFile {
             return None;
         }
         let file = Self { bytes, starts: 4 * tokens as usize, pairs: pairs as usize };
-        // The checksum does not cover the counts, but the table's two ends bear them out.
+        // The checksum does not cover the counts, so check them against the table's two ends.
         (file.start(0) == 0 && file.start(2 * file.pairs) as u64 == tokens).then_some(file)
     }
 
@@ -89,7 +90,7 @@ impl TokenFile {
         &self.bytes[self.starts + 16 * self.pairs + 8..self.bytes.len() - size_of::<Trailer>()]
     }
 
-    /// Sides count from 0, a pair's source before its target.
+    /// The token offset of a text. Pair `n` has its source at `2n` and its target at `2n + 1`.
     fn start(&self, side: usize) -> usize {
         bytemuck::pod_read_unaligned::<u64>(&self.bytes[self.starts + 8 * side..][..8]) as usize
     }

@@ -1,49 +1,53 @@
-//! From text to token ids and back, for our own models and for pretrained ones.
+//! Encodes text as token ids and decodes it again, for pretrained models and for those that
+//! wgformer trained from scratch ("our own").
 
 use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::backend::{failure, guarded, parse_library};
-use super::frame::Frame;
-use super::language_tokens::Languages;
-use super::segmenter::Segmenter;
+use super::backend::{catch_panic, parse_tokenizer_json, tokenizer_error};
+use super::language_tokens::LanguageTokens;
+use super::sentencepiece_model::SentencePieceModel;
+use super::template::Template;
 use crate::error::{Error, Result, require};
 
-/// The id that ends every sentence of our own models.
+/// The end-of-sequence (EOS) id of our own models.
 pub(crate) const END: u32 = 0;
-/// The id of a character or word that the vocabulary lacks.
+/// The `<unk>` id of our own models, for a character or word that the vocabulary lacks.
 pub(super) const UNKNOWN: u32 = 1;
 pub(crate) const SPECIAL_TOKENS: [&str; 2] = ["</s>", "<unk>"];
 
 #[derive(Clone)]
 pub(crate) struct Tokenizer {
-    /// The vocabulary, and unless there is a `segmenter`, the rules that split text.
-    pub(super) library: Arc<tokenizers::Tokenizer>,
-    pub(super) segmenter: Option<Arc<Segmenter>>,
-    pub(super) frame: Frame,
+    /// Holds the vocabulary. It also splits text into tokens, unless `sentencepiece` does.
+    pub(super) backend: Arc<tokenizers::Tokenizer>,
+    pub(super) sentencepiece: Option<Arc<SentencePieceModel>>,
+    pub(super) template: Template,
     pub(super) conventions: Conventions,
-    pub(super) languages: Option<Languages>,
+    pub(super) languages: Option<LanguageTokens>,
 }
 
+/// How special tokens are treated in input and output.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Conventions {
-    /// Special tokens in a text are text, and `<unk>` shows in the output.
+    /// A `</s>` in the input is ordinary text, and decoding keeps `<unk>`.
     Ours,
-    /// Those of `transformers`: special tokens in a text are tokens, and none shows in the output.
-    Transformers { joins_punctuation: bool },
+    /// A `</s>` in the input is that token, and decoding skips special tokens. `clean_up_spaces`
+    /// is `clean_up_tokenization_spaces`.
+    Transformers { clean_up_spaces: bool },
 }
 
-/// One or two texts as an encoder reads them.
+/// The input of an encoder such as BERT, for one text or a pair of texts.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Segments {
     pub ids: Vec<u32>,
-    /// Which segment embedding each token takes.
+    /// The `token_type_ids`: which segment embedding each token takes.
     pub segment_ids: Vec<u32>,
+    /// Whether a text was truncated.
     pub was_cut: bool,
 }
 
-/// How each side's text is split. Both use one vocabulary, except in a few Marian models.
+/// The source and target tokenizers. They share a vocabulary, except in a few Marian models.
 #[derive(Clone)]
 pub(crate) struct Tokenizers {
     pub source: Tokenizer,
@@ -56,63 +60,65 @@ impl Tokenizers {
         self.separate_target.as_ref().unwrap_or(&self.source)
     }
 
-    /// Our own tokenizers' `tokenizer.json` files: the source's, and any for the target.
+    /// Serialises our own tokenizers as `tokenizer.json` texts: the source's, then any target's.
     pub fn to_texts(&self) -> Result<Vec<String>> {
         let all = [&self.source].into_iter().chain(&self.separate_target);
-        all.map(|tokenizer| tokenizer.library.to_string(false).map_err(failure)).collect()
+        all.map(|tokenizer| tokenizer.backend.to_string(false).map_err(tokenizer_error)).collect()
     }
 
+    /// The inverse of [`Self::to_texts`].
     pub fn from_texts(texts: &[String]) -> Result<Self> {
         let mut all =
-            texts.iter().map(|text| Tokenizer::from_json(text.as_bytes()).map_err(failure));
-        let source = all.next().ok_or_else(|| failure("it is missing"))??;
+            texts.iter().map(|text| Tokenizer::from_json(text.as_bytes()).map_err(tokenizer_error));
+        let source = all.next().ok_or_else(|| tokenizer_error("it is missing"))??;
         Ok(Self { source, separate_target: all.next().transpose()? })
     }
 }
 
 impl Tokenizer {
-    /// Reads one of our own.
+    /// Reads the `tokenizer.json` of one of our own models.
     pub fn from_json(json: &[u8]) -> tokenizers::Result<Self> {
-        let mut tokenizer = parse_library(&serde_json::from_slice(json)?)?;
-        // "</s>" in someone's text is text.
+        let mut tokenizer = parse_tokenizer_json(&serde_json::from_slice(json)?)?;
+        // Treat a "</s>" in the input as ordinary text.
         tokenizer.set_encode_special_tokens(true);
         Ok(Self {
-            library: tokenizer.into(),
-            segmenter: None,
-            frame: Frame::around(&[], &[], &[END], 0),
+            backend: tokenizer.into(),
+            sentencepiece: None,
+            template: Template::new(&[], &[], &[END], 0),
             conventions: Conventions::Ours,
             languages: None,
         })
     }
 
-    /// Writes one of our own. A pretrained tokenizer is kept by copying its files.
+    /// Serialises one of our own. A pretrained tokenizer is saved by copying its files instead.
     pub fn to_json(&self) -> Result<String> {
-        self.library.to_string(true).map_err(failure)
+        self.backend.to_string(true).map_err(tokenizer_error)
     }
 
     /// One more than the largest id.
     pub fn vocab_size(&self) -> usize {
-        self.library.get_vocab(true).into_values().max().map_or(0, |largest| largest as usize + 1)
+        self.backend.get_vocab(true).into_values().max().map_or(0, |largest| largest as usize + 1)
     }
 
-    /// Each text's ids, with the model's special tokens. Our own have [`END`] last and nowhere else.
+    /// Encodes each text, and adds the model's special tokens. For our own models that is a final
+    /// [`END`], which appears nowhere else.
     pub fn encode(&self, texts: &[&str]) -> Result<Vec<Vec<u32>>> {
         let mut encoded = Vec::with_capacity(texts.len());
-        // The library's encodings are many times the size of their ids, so few are kept at once.
+        // An `Encoding` is many times the size of its ids, so work in chunks to bound memory.
         for texts in texts.chunks(4096) {
-            encoded.extend(self.split(texts)?.iter().map(|ids| self.frame.fill(ids, None).0));
+            encoded.extend(self.split(texts)?.iter().map(|ids| self.template.apply(ids, None).0));
         }
         Ok(encoded)
     }
 
-    /// A text's ids, with no special token added.
+    /// Encodes a text as with `add_special_tokens=False`.
     pub fn encode_plain(&self, text: &str) -> Result<Vec<u32>> {
         Ok(self.split(&[text])?.concat())
     }
 
     /// The id of a token, by its spelling in the vocabulary or by its text.
     pub fn single_token(&self, text: &str) -> Result<u32> {
-        match (self.library.token_to_id(text), &self.encode_plain(text)?[..]) {
+        match (self.backend.token_to_id(text), &self.encode_plain(text)?[..]) {
             (Some(id), _) | (None, &[id]) => Ok(id),
             (None, ids) => {
                 Err(Error::Setting(format!("`{text}` is {} tokens, and must be one", ids.len())))
@@ -121,56 +127,62 @@ impl Tokenizer {
     }
 
     pub fn has_token(&self, spelling: &str) -> bool {
-        self.library.token_to_id(spelling).is_some()
+        self.backend.token_to_id(spelling).is_some()
     }
 
-    /// One or two texts in at most `limit` tokens. The longer text loses its end first.
+    /// Encodes one text or a pair in at most `limit` tokens, with `longest_first` truncation.
     pub fn encode_segments(
         &self,
         first: &str,
         second: Option<&str>,
         limit: usize,
     ) -> Result<Segments> {
-        let special = self.frame.special_tokens(second.is_some());
+        let special = self.template.special_token_count(second.is_some());
         require!(limit >= special, "the length limit is {limit}, and must be at least {special}");
-        let room = limit - special;
+        let budget = limit - special;
         let mut first = self.encode_plain(first)?;
-        let mut second = second.map(|text| self.encode_plain(text)).transpose()?;
+        let mut second = match second {
+            Some(text) => Some(self.encode_plain(text)?),
+            None => None,
+        };
         let second_length = second.as_ref().map_or(0, Vec::len);
-        let was_cut = first.len() + second_length > room;
-        // Of an odd room, `transformers` gives the spare token to the longer text, except in the
-        // families that it splits with SentencePiece itself.
-        let gets_spare = first.len() > second_length || self.segmenter.is_some();
-        let share = (room + usize::from(gets_spare)) / 2;
-        first.truncate(share.max(room.saturating_sub(second_length)));
+        let was_cut = first.len() + second_length > budget;
+        // If the budget is odd, `transformers` gives the spare token to the longer text. Its
+        // SentencePiece tokenizers always give it to the first.
+        let gets_spare = first.len() > second_length || self.sentencepiece.is_some();
+        let share = (budget + usize::from(gets_spare)) / 2;
+        first.truncate(share.max(budget.saturating_sub(second_length)));
         if let Some(second) = &mut second {
-            second.truncate(room - first.len());
+            second.truncate(budget - first.len());
         }
-        let (ids, segment_ids) = self.frame.fill(&first, second.as_deref());
+        let (ids, segment_ids) = self.template.apply(&first, second.as_deref());
         Ok(Segments { ids, segment_ids, was_cut })
     }
 
     fn split(&self, texts: &[&str]) -> Result<Vec<Vec<u32>>> {
-        if let Some(segmenter) = &self.segmenter {
-            return texts.par_iter().map(|text| segmenter.encode(&self.library, text)).collect();
+        if let Some(sentencepiece) = &self.sentencepiece {
+            return texts
+                .par_iter()
+                .map(|text| sentencepiece.encode(&self.backend, text))
+                .collect();
         }
         let is_ours = self.conventions == Conventions::Ours;
         let keep = |&id: &u32| if is_ours && id == END { UNKNOWN } else { id };
-        let encodings =
-            guarded(|| self.library.encode_batch_fast(texts.to_vec(), false)).map_err(failure)?;
+        let encodings = catch_panic(|| self.backend.encode_batch_fast(texts.to_vec(), false))
+            .map_err(tokenizer_error)?;
         Ok(encodings.iter().map(|encoding| encoding.get_ids().iter().map(keep).collect()).collect())
     }
 
     pub fn decode(&self, ids: &[u32]) -> Result<String> {
-        let Conventions::Transformers { joins_punctuation } = self.conventions else {
+        let Conventions::Transformers { clean_up_spaces } = self.conventions else {
             let ids = ids.strip_suffix(&[END]).unwrap_or(ids);
-            return guarded(|| self.library.decode(ids, false)).map_err(failure);
+            return catch_panic(|| self.backend.decode(ids, false)).map_err(tokenizer_error);
         };
-        let mut text = guarded(|| self.library.decode(ids, true)).map_err(failure)?;
-        if self.segmenter.is_some() {
+        let mut text = catch_panic(|| self.backend.decode(ids, true)).map_err(tokenizer_error)?;
+        if self.sentencepiece.is_some() {
             text = text.trim().to_owned();
         }
-        if joins_punctuation {
+        if clean_up_spaces {
             for spaced in [" .", " ?", " !", " ,", " ' ", " n't", " 'm", " 's", " 've", " 're"] {
                 text = text.replace(spaced, spaced.trim());
             }
@@ -181,16 +193,16 @@ impl Tokenizer {
     /// A label for one token: its text, or its spelling in the vocabulary where that text is blank
     /// or only part of a character.
     pub fn token_text(&self, id: u32) -> String {
-        let text = guarded(|| self.library.decode(&[id], false)).unwrap_or_default();
+        let text = catch_panic(|| self.backend.decode(&[id], false)).unwrap_or_default();
         if text.trim().is_empty() || text.contains(char::REPLACEMENT_CHARACTER) {
-            return self.library.id_to_token(id).unwrap_or_else(|| format!("<{id}>"));
+            return self.backend.id_to_token(id).unwrap_or_else(|| format!("<{id}>"));
         }
         text.trim().to_owned()
     }
 }
 
 impl Tokenizer {
-    /// Whether the model is told its languages by [`Tokenizers::set_languages`].
+    /// Whether the model takes language tokens, as M2M100 and NLLB do.
     pub fn has_languages(&self) -> bool {
         self.languages.is_some()
     }
@@ -201,25 +213,26 @@ impl Tokenizer {
             let code = token.strip_prefix(">>").and_then(|rest| rest.strip_suffix("<<"));
             code.is_some_and(|code| code.starts_with(char::is_alphabetic))
         };
-        self.conventions != Conventions::Ours && self.library.get_vocab(true).keys().any(is_mark)
+        self.conventions != Conventions::Ours && self.backend.get_vocab(true).keys().any(is_mark)
     }
 
+    /// Puts a language token in the template, and returns it. `None` keeps the current one.
     fn choose_language(&mut self, id: Option<u32>) -> Option<u32> {
         let languages = self.languages.as_mut()?;
         let id = id.or(languages.chosen)?;
         languages.chosen = Some(id);
-        self.frame = if languages.comes_last {
-            Frame::around(&[], &[], &[languages.end, id], 0)
+        self.template = if languages.comes_last {
+            Template::new(&[], &[], &[languages.end, id], 0)
         } else {
-            Frame::around(&[id], &[], &[languages.end], 0)
+            Template::new(&[id], &[], &[languages.end], 0)
         };
         Some(id)
     }
 }
 
 impl Tokenizers {
-    /// Marks each side's texts with its language; `None` keeps the one that is set. Returns the
-    /// token that every output must start with, if the target's language is known.
+    /// Sets the language token of each side; `None` keeps the current one. Returns the
+    /// `forced_bos_token_id`, if the target language is known.
     /// Does nothing for a model without language tokens.
     pub fn set_languages(
         &mut self,
@@ -227,14 +240,14 @@ impl Tokenizers {
         target: Option<&str>,
     ) -> Result<Option<u32>> {
         let Some(languages) = &self.source.languages else { return Ok(None) };
-        let source = source.map(|code| languages.id("source-lang", code)).transpose()?;
-        let target = target.map(|code| languages.id("target-lang", code)).transpose()?;
+        let source = source.map(|code| languages.id("source_lang", code)).transpose()?;
+        let target = target.map(|code| languages.id("target_lang", code)).transpose()?;
         self.source.choose_language(source);
         self.set_target_language_token(target);
         Ok(self.separate_target.as_mut().and_then(|side| side.choose_language(None)))
     }
 
-    /// Marks targets with this token, if it is a language's.
+    /// Sets the target language by its token. Does nothing if that is not a language token.
     pub fn set_target_language_token(&mut self, token: Option<u32>) {
         let mut ids = self.source.languages.iter().flat_map(|languages| languages.ids.values());
         if ids.any(|&id| Some(id) == token) {

@@ -9,7 +9,7 @@ use tokenizers::models::bpe::BpeTrainer;
 use tokenizers::models::wordlevel::WordLevelTrainer;
 use tokenizers::pre_tokenizers::byte_level::ByteLevel;
 
-use super::backend::failure;
+use super::backend::tokenizer_error;
 use super::tokenizer::{END, SPECIAL_TOKENS, Tokenizer, Tokenizers, UNKNOWN};
 use crate::error::{Result, require};
 
@@ -23,16 +23,16 @@ pub enum TokenizerKind {
     Bpe,
     /// Each character, spaces included.
     Chars,
-    /// Whatever stands between spaces.
+    /// Whole words, split at white space.
     Words,
 }
 
 /// Subwords never cross from letters to digits or punctuation, and carry the space before them.
-const SUBWORD_BOUNDS: &str = r" ?[\p{L}\p{M}]+| ?\p{N}+| ?[^\s\p{L}\p{M}\p{N}]+|\s";
+const BPE_SPLIT_PATTERN: &str = r" ?[\p{L}\p{M}]+| ?\p{N}+| ?[^\s\p{L}\p{M}\p{N}]+|\s";
 
 impl TokenizerKind {
     /// A `tokenizer.json` with an empty vocabulary.
-    fn blank(self) -> Value {
+    fn untrained_json(self) -> Value {
         let split = |pattern| json!({"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": false});
         let bytes = json!({"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": false, "use_regex": false});
         let lookup = json!({"type": "WordLevel", "vocab": {}, "unk_token": SPECIAL_TOKENS[UNKNOWN as usize]});
@@ -44,11 +44,11 @@ impl TokenizerKind {
             Self::Chars => (split(r"[\s\S]"), lookup, json!({"type": "Fuse"})),
             Self::Words => (json!({"type": "WhitespaceSplit"}), lookup, Value::Null),
             Self::Bpe => {
-                // A sentence's first word then looks like any other.
+                // With a leading space, the first word gets the same tokens as it does elsewhere.
                 normalizers.push(json!({"type": "Prepend", "prepend": " "}));
                 let strip = json!({"type": "Strip", "content": " ", "start": 1, "stop": 0});
                 (
-                    json!({"type": "Sequence", "pretokenizers": [split(SUBWORD_BOUNDS), bytes]}),
+                    json!({"type": "Sequence", "pretokenizers": [split(BPE_SPLIT_PATTERN), bytes]}),
                     json!({"type": "BPE", "vocab": {}, "merges": []}),
                     json!({"type": "Sequence", "decoders": [bytes, strip]}),
                 )
@@ -58,10 +58,13 @@ impl TokenizerKind {
         json!({"version": "1.0", "normalizer": normalizer, "pre_tokenizer": pre_tokenizer, "model": model, "decoder": decoder})
     }
 
-    /// A `tokenizer.json` with at most `size` tokens, and those tokens in order.
+    /// Trains a tokenizer of at most `size` tokens. Returns its JSON, and its tokens by id.
     fn learn(self, texts: &[&str], size: usize) -> Result<(Value, Vec<String>)> {
-        let least = SPECIAL_TOKENS.len() + if self == Self::Bpe { 256 } else { 1 };
-        require!(size >= least, "vocab-size is {size}, but this tokenizer needs at least {least}");
+        let min_size = SPECIAL_TOKENS.len() + if self == Self::Bpe { 256 } else { 1 };
+        require!(
+            size >= min_size,
+            "`vocab_size` is {size}, but this tokenizer needs at least {min_size}"
+        );
         let size = size - SPECIAL_TOKENS.len();
         let mut trainer: TrainerWrapper = if self == Self::Bpe {
             let every_byte = ByteLevel::alphabet().into_iter().collect();
@@ -72,21 +75,21 @@ impl TokenizerKind {
                 .show_progress(false)
                 .vocab_size(size)
                 .build()
-                .map_err(failure)?
+                .map_err(tokenizer_error)?
                 .into()
         };
         let mut tokenizer: tokenizers::Tokenizer =
-            self.blank().to_string().parse().map_err(failure)?;
-        tokenizer.train(&mut trainer, texts.iter()).map_err(failure)?;
+            self.untrained_json().to_string().parse().map_err(tokenizer_error)?;
+        tokenizer.train(&mut trainer, texts.iter()).map_err(tokenizer_error)?;
         let mut tokens: Vec<_> = tokenizer.get_vocab(false).into_iter().collect();
         tokens.sort_by_key(|&(_, id)| id);
-        let json = serde_json::to_value(&tokenizer).map_err(failure)?;
+        let json = serde_json::to_value(&tokenizer).map_err(tokenizer_error)?;
         Ok((json, tokens.into_iter().map(|(token, _)| token).collect()))
     }
 }
 
-/// Learns one tokenizer from both sides where their kinds agree, and else one from each.
-/// `size` gives the most tokens for a kind.
+/// Trains one tokenizer on both sides if they are of the same kind, and otherwise one on each.
+/// They always share a vocabulary. `size` gives the largest vocabulary size for a kind.
 pub(crate) fn learn_tokenizers(
     [sources, targets]: [&[&str]; 2],
     [source_kind, target_kind]: [TokenizerKind; 2],
@@ -109,7 +112,7 @@ pub(crate) fn learn_tokenizers(
         let mut json = json.clone();
         json["model"]["vocab"] = vocabulary.clone();
         add_special_tokens(&mut json);
-        Tokenizer::from_json(json.to_string().as_bytes()).map_err(failure)
+        Tokenizer::from_json(json.to_string().as_bytes()).map_err(tokenizer_error)
     };
     Ok(Tokenizers {
         source: finish(&learned[0])?,
@@ -118,11 +121,12 @@ pub(crate) fn learn_tokenizers(
 }
 
 impl Tokenizer {
-    /// One of our own as a `tokenizer.json` with a padding token, and which joins tokens into text
-    /// as `target` does.
+    /// The `tokenizer.json` to export for one of our own models. It gains a padding token, and
+    /// takes its decoder from `target`.
     pub fn for_export(&self, target: &Self, (padding, id): (&str, u32)) -> Result<Value> {
-        let mut json = serde_json::to_value(&*self.library).map_err(failure)?;
-        json["decoder"] = serde_json::to_value(target.library.get_decoder()).map_err(failure)?;
+        let mut json = serde_json::to_value(&*self.backend).map_err(tokenizer_error)?;
+        json["decoder"] =
+            serde_json::to_value(target.backend.get_decoder()).map_err(tokenizer_error)?;
         // An added token that the vocabulary lacks gets the next id.
         if let Some(added) = json["added_tokens"].as_array_mut() {
             added.push(special_token((padding, id)));
@@ -135,7 +139,7 @@ fn special_token((token, id): (&str, u32)) -> Value {
     json!({"id": id, "content": token, "special": true, "normalized": false, "single_word": false, "lstrip": false, "rstrip": false})
 }
 
-/// Marks the special tokens, and has other programs that load the file end each sentence as we do.
+/// Declares the special tokens, and adds a post-processor so that other programs append EOS too.
 fn add_special_tokens(tokenizer: &mut Value) {
     tokenizer["added_tokens"] = SPECIAL_TOKENS.into_iter().zip(0u32..).map(special_token).collect();
     let end = SPECIAL_TOKENS[END as usize];
@@ -174,7 +178,7 @@ mod tests {
     }
 
     #[test]
-    fn every_kind_repeats_itself_and_round_trips_through_its_file() {
+    fn every_kind_is_deterministic_and_round_trips_through_its_file() {
         for kind in [Bpe, Chars, Words] {
             let json = learn([kind; 2]).source.to_json().unwrap();
             assert_eq!(json, learn([kind; 2]).source.to_json().unwrap());

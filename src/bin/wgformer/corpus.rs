@@ -25,7 +25,7 @@ pub struct Arguments {
     /// The sources' language, in a file that labels its texts by language
     #[arg(long, value_name = "CODE")]
     source_lang: Option<String>,
-    /// The targets' language, likewise
+    /// The targets' language, in such a file
     #[arg(long, value_name = "CODE")]
     target_lang: Option<String>,
     #[command(flatten)]
@@ -38,19 +38,19 @@ struct LengthArguments {
     /// Drop pairs with more tokens than this on either side [default: 256]
     #[arg(long, value_name = "N")]
     max_sentence_tokens: Option<usize>,
-    /// The preset whose number of subwords is learned [default: by corpus size]
+    /// The preset that sets the vocabulary size [default: by corpus size]
     #[arg(long, value_parser = choice::<Preset>)]
     preset: Option<Preset>,
     /// How both sides are split into tokens [default: bpe]
     #[arg(long, value_name = "bpe|chars|words", value_parser = choice::<TokenizerKind>)]
     tokenizer: Option<TokenizerKind>,
-    /// The same, for sources alone
+    /// How sources are split, if not as --tokenizer says
     #[arg(long, value_name = "KIND", value_parser = choice::<TokenizerKind>)]
     source_tokenizer: Option<TokenizerKind>,
-    /// The same, for targets alone
+    /// How targets are split, if not as --tokenizer says
     #[arg(long, value_name = "KIND", value_parser = choice::<TokenizerKind>)]
     target_tokenizer: Option<TokenizerKind>,
-    /// The most tokens that a tokenizer learns
+    /// The largest vocabulary that a tokenizer may learn
     #[arg(long, value_name = "N")]
     vocab_size: Option<usize>,
     /// Text to put before each source
@@ -100,9 +100,9 @@ struct Pair<Text> {
 struct Report {
     #[serde(flatten)]
     summary: CorpusSummary,
-    /// Of the dropped pairs.
+    /// How many of the dropped pairs were too long.
     too_long: usize,
-    /// In characters.
+    /// The length of the longest source and target, in characters.
     longest: Pair<usize>,
     first: Option<Pair<String>>,
 }
@@ -110,7 +110,7 @@ struct Report {
 pub fn run(arguments: &Arguments, json: bool) -> Outcome {
     let Arguments { data, corpus, source_lang, target_lang, .. } = arguments;
     let corpus = corpus.open(data, source_lang.as_deref(), target_lang.as_deref())?;
-    // This reads it all, so that a fault late in a file does not leave half an output.
+    // This reads the whole corpus, so an error late in a file shows before anything is printed.
     let overlong = wgformer::for_command::overlong_pairs(&corpus, &arguments.length.options())?;
     let corpus = Kept { corpus, overlong };
     let report = report(&corpus)?;

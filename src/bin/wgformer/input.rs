@@ -1,4 +1,4 @@
-//! The lines of a file or of standard input, a window at a time, so that memory stays flat.
+//! Reads a file or standard input in windows of up to 1,024 lines, so that memory use is bounded.
 //!
 //! A thread fills the next window while the model works on this one. A file's windows are always
 //! full. A pipe or a terminal may be waiting for an answer, so its window is what has come so far.
@@ -15,7 +15,7 @@ use crate::Outcome;
 const WINDOW_LINES: usize = 1_024;
 const WINDOW_BYTES: usize = 4 << 20;
 /// How long a line from a pipe waits for others to share its batch.
-const PATIENCE: Duration = Duration::from_millis(10);
+const BATCH_WAIT: Duration = Duration::from_millis(10);
 const UNPOISONED: &str = "nothing panics while it holds the window";
 
 pub struct Input {
@@ -60,7 +60,7 @@ impl Input {
         let window =
             changed.wait_while(window.lock().expect(UNPOISONED), is_early).expect(UNPOISONED);
         let (mut window, _) = changed
-            .wait_timeout_while(window, PATIENCE, |window| window.can_grow())
+            .wait_timeout_while(window, BATCH_WAIT, |window| window.can_grow())
             .expect(UNPOISONED);
         if let Some(end) = &mut window.end {
             std::mem::replace(end, Ok(()))?;
@@ -72,7 +72,7 @@ impl Input {
         Ok(Some(texts).filter(|texts| !texts.is_empty()))
     }
 
-    /// Names a line of the current window.
+    /// The file name and line number of a line in the current window, for messages.
     pub fn place(&self, index: usize) -> String {
         format!("{}, line {}", self.name, self.first_lines[0] + index)
     }

@@ -1,4 +1,4 @@
-//! Pairs of sentences, streamed from the files in which people keep them.
+//! Parallel corpora: pairs of texts, streamed from files or held in memory.
 
 #[cfg(not(target_family = "wasm"))]
 mod files;
@@ -16,12 +16,12 @@ use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
 use self::files::Source;
 pub use self::options::CorpusOptions;
 pub use self::summary::CorpusSummary;
-use self::summary::{Tally, trim};
+use self::summary::{RowCounter, trim};
 use crate::error::{Error, Result};
 
 /// Pairs of a source text and its target, in files or in memory.
 ///
-/// Files are read afresh on each visit, so a corpus of any size takes little memory. Each side is
+/// Files are read again on each iteration, so a corpus of any size takes little memory. Each side is
 /// trimmed and its accents composed (NFC), and a pair with an empty side is dropped. The first
 /// visit tells through [`log::warn!`] how a file was understood, and what was dropped.
 ///
@@ -45,26 +45,26 @@ enum Part {
 }
 
 impl Corpus {
-    /// Opens a TSV, CSV, JSON Lines or TMX file, which may be packed with gzip.
+    /// Opens a TSV, CSV, JSON Lines or TMX file, which may be compressed with gzip.
     #[cfg(not(target_family = "wasm"))]
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         Self::open_with(&[path], &CorpusOptions::default())
     }
 
     /// Opens one such file, or two in which lines with the same number belong together. A pipe is
-    /// copied to a temporary file. Most faults in a file show only when it is visited.
+    /// copied to a temporary file. Most errors in a file show only when its pairs are read.
     #[cfg(not(target_family = "wasm"))]
     pub fn open_with(paths: &[impl AsRef<Path>], options: &CorpusOptions) -> Result<Self> {
         let paths: Vec<_> = paths.iter().map(AsRef::as_ref).collect();
         Ok(Self { parts: vec![Arc::new(Part::Files(Box::new(Source::open(&paths, options)?)))] })
     }
 
-    /// Puts the pairs of `other` after these.
+    /// Appends the pairs of `other`.
     pub fn append(&mut self, other: Corpus) {
         self.parts.extend(other.parts);
     }
 
-    /// Hands `visit` each source with its target, always in the same order, until it fails.
+    /// Calls `visit` with each source and target, always in the same order. Stops at an error.
     ///
     /// # Errors
     /// [`Error::File`] for a file that is malformed, is ambiguous or has no pair.
@@ -74,26 +74,26 @@ impl Corpus {
     ) -> std::result::Result<CorpusSummary, E> {
         let mut summary = CorpusSummary::default();
         for part in &self.parts {
-            let mut tally = Tally::default();
-            let mut take = |line, source: Option<&str>, target: Option<&str>| {
-                let kept = tally.keep(line, source.map(trim), target.map(trim));
-                kept.map_or(Ok(()), |(source, target)| visit(&composed(source), &composed(target)))
+            let mut counter = RowCounter::default();
+            let mut on_row = |line, source: Option<&str>, target: Option<&str>| {
+                let kept = counter.keep(line, source.map(trim), target.map(trim));
+                kept.map_or(Ok(()), |(source, target)| visit(&to_nfc(source), &to_nfc(target)))
             };
             match &**part {
                 Part::Memory(pairs) => {
                     pairs
                         .iter()
-                        .try_for_each(|(source, target)| take(0, Some(source), Some(target)))?;
+                        .try_for_each(|(source, target)| on_row(0, Some(source), Some(target)))?;
                 }
                 #[cfg(not(target_family = "wasm"))]
                 Part::Files(source) => {
-                    source.read(&mut take)?;
-                    source.conclude(&tally)?;
+                    source.read(&mut on_row)?;
+                    source.finish(&counter)?;
                 }
             }
-            summary.pairs += tally.summary.pairs;
-            summary.dropped += tally.summary.dropped;
-            summary.blank += tally.summary.blank;
+            summary.pairs += counter.summary.pairs;
+            summary.dropped += counter.summary.dropped;
+            summary.blank += counter.summary.blank;
         }
         Ok(summary)
     }
@@ -116,7 +116,7 @@ impl<S: AsRef<str>, T: AsRef<str>> FromIterator<(S, T)> for Corpus {
     }
 }
 
-fn composed(text: &str) -> Cow<'_, str> {
+fn to_nfc(text: &str) -> Cow<'_, str> {
     if text.is_ascii() || is_nfc_quick(text.chars()) == IsNormalized::Yes {
         text.into()
     } else {

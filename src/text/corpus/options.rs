@@ -10,11 +10,11 @@ use crate::builders::builders;
 #[non_exhaustive]
 pub struct CorpusOptions {
     /// The source's column and the target's: numbers from 1, names in a header row, JSON keys or
-    /// TMX languages. They beat the languages below.
+    /// TMX languages. They take precedence over `source_lang` and `target_lang`.
     pub columns: Option<[String; 2]>,
     /// The source's language, for a file that labels its texts by language.
     pub source_lang: Option<String>,
-    /// The target's language, likewise.
+    /// The target's language, for such a file.
     pub target_lang: Option<String>,
 }
 

@@ -2,32 +2,32 @@
 
 use serde::Serialize;
 
-/// What a visit to a [`Corpus`] found.
+/// The counts from one pass over a [`Corpus`](crate::Corpus).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct CorpusSummary {
-    /// The pairs that were visited.
+    /// The pairs that were kept.
     pub pairs: usize,
     /// The pairs that were dropped, because one side is empty or missing.
     pub dropped: usize,
-    /// The rows among the pairs that were passed over, because both sides are empty.
+    /// The rows before the last pair that were skipped, because both sides are empty.
     pub blank: usize,
 }
 
-/// What a reader hands each row to: its line, its source and its target. A row that lacks a side
+/// Called with the line number, source and target of each row. A row that lacks a side
 /// counts as dropped, and one with two empty sides as blank.
-pub(super) type Take<'a, E> =
+pub(super) type OnRow<'a, E> =
     &'a mut dyn FnMut(usize, Option<&str>, Option<&str>) -> std::result::Result<(), E>;
 
 #[derive(Default)]
-pub(super) struct Tally {
+pub(super) struct RowCounter {
     pub summary: CorpusSummary,
     pub first_dropped_line: Option<usize>,
-    /// Those at the end of a file are not among the pairs, so they wait here for the next one.
+    /// Blank rows are counted only once a pair follows, so those at the end of a file never are.
     blank_since_last_pair: usize,
 }
 
-impl Tally {
+impl RowCounter {
     pub fn keep<'a>(
         &mut self,
         line: usize,

@@ -1,6 +1,6 @@
 //! The families of pretrained tokenizers.
 
-/// Whose way of splitting text a folder follows.
+/// Which tokenizer class of `transformers` a model uses by default.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(test, derive(serde::Deserialize))]
 pub(crate) enum TokenizerFamily {
@@ -12,6 +12,6 @@ pub(crate) enum TokenizerFamily {
     Bert,
     Albert,
     Gpt2,
-    /// Whatever its `tokenizer.json` says.
+    /// Uses its `tokenizer.json` as it is.
     Generic,
 }

@@ -26,12 +26,12 @@ pub(crate) const TOKENIZER_FILES: [&str; 12] = [
     "sentencepiece.bpe.model",
 ];
 
-/// Room for the largest vocabulary that a model may have.
+/// The size limit of one file, which is enough for the largest vocabulary that a model may have.
 const MAX_MEBIBYTES: u64 = 128;
 
 #[derive(Clone, Default)]
 pub(crate) struct TokenizerFiles {
-    /// Where they were read, for errors to name.
+    /// The folder that they came from, for error messages.
     pub folder: PathBuf,
     pub contents: BTreeMap<&'static str, Vec<u8>>,
 }

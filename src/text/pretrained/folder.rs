@@ -37,7 +37,7 @@ impl<'a> Folder<'a> {
         self.settings["tokenizer_class"].as_str()
     }
 
-    /// Whether `tokenizer.json` is all there is to it, whatever the model's family.
+    /// Whether `tokenizer.json` fully describes the tokenizer, whatever the model's family.
     pub fn is_generic(&self) -> bool {
         self.family == TokenizerFamily::Generic
             || matches!(self.class(), Some("TokenizersBackend" | "PreTrainedTokenizerFast"))

@@ -1,9 +1,9 @@
-//! The tokens by which M2M100 and NLLB are told which languages to translate between.
+//! Finds the language tokens in the vocabulary of M2M100 or NLLB.
 
 use super::folder::Folder;
 use super::special_tokens::Role;
 use crate::error::Result;
-use crate::text::language_tokens::Languages;
+use crate::text::language_tokens::LanguageTokens;
 
 /// In the order of their ids, which follow those in `vocab.json`.
 const M2M100_CODES: &str = "af am ar ast az ba be bg bn br bs ca ceb cs cy da de el en es et fa \
@@ -18,14 +18,17 @@ pub(super) fn m2m100_tokens(folder: &Folder) -> Vec<String> {
     codes.split(' ').map(|code| format!("__{code}__")).collect()
 }
 
-/// `de` is the token `__de__`.
-pub(super) fn of_m2m100(folder: &Folder, library: &tokenizers::Tokenizer) -> Result<Languages> {
-    find(folder, library, |token| token.strip_prefix("__")?.strip_suffix("__"))
+/// In M2M100 the code `de` has the token `__de__`.
+pub(super) fn of_m2m100(
+    folder: &Folder,
+    backend: &tokenizers::Tokenizer,
+) -> Result<LanguageTokens> {
+    find(folder, backend, |token| token.strip_prefix("__")?.strip_suffix("__"))
 }
 
-/// `deu_Latn` is its own token.
-pub(super) fn of_nllb(folder: &Folder, library: &tokenizers::Tokenizer) -> Result<Languages> {
-    find(folder, library, |token| {
+/// In NLLB the token is the code itself, such as `deu_Latn`.
+pub(super) fn of_nllb(folder: &Folder, backend: &tokenizers::Tokenizer) -> Result<LanguageTokens> {
+    find(folder, backend, |token| {
         let (language, script) = token.split_once('_')?;
         (language.len() == 3 && script.len() == 4).then_some(token)
     })
@@ -33,13 +36,13 @@ pub(super) fn of_nllb(folder: &Folder, library: &tokenizers::Tokenizer) -> Resul
 
 fn find(
     folder: &Folder,
-    library: &tokenizers::Tokenizer,
+    backend: &tokenizers::Tokenizer,
     code_of: fn(&str) -> Option<&str>,
-) -> Result<Languages> {
-    let added = library.get_added_vocabulary().get_vocab().iter();
-    Ok(Languages {
+) -> Result<LanguageTokens> {
+    let added = backend.get_added_vocabulary().get_vocab().iter();
+    Ok(LanguageTokens {
         ids: added.filter_map(|(token, &id)| Some((code_of(token)?.into(), id))).collect(),
-        end: folder.special_id(library, Role::End)?,
+        end: folder.special_id(backend, Role::Eos)?,
         comes_last: folder.flag("legacy_behaviour", false),
         chosen: None,
     })

@@ -10,7 +10,8 @@ use crate::error::Result;
 use crate::text::tokenizer::Tokenizers;
 
 impl Tokenizers {
-    /// `class` is the `tokenizer_class` of the model's config, where some name it instead.
+    /// `class` is the `tokenizer_class` in `config.json`. It applies if `tokenizer_config.json`
+    /// names none.
     pub fn from_pretrained(
         files: &TokenizerFiles,
         family: TokenizerFamily,
@@ -28,7 +29,7 @@ impl Tokenizers {
         Ok(tokenizers)
     }
 
-    /// The source is English unless the folder says otherwise.
+    /// Applies `src_lang` and `tgt_lang`. The source is English by default.
     fn set_stored_languages(&mut self, folder: &Folder) -> Result<()> {
         let english = if folder.is_nllb() { "eng_Latn" } else { "en" };
         let source = folder.settings["src_lang"].as_str().unwrap_or(english);

@@ -1,6 +1,6 @@
 //! The tokenizers of pretrained models, which give the ids that `transformers` 5 gives.
 
-mod character_map;
+mod charsmap;
 mod family;
 mod files;
 mod folder;

@@ -1,5 +1,6 @@
-//! The families that the `tokenizers` library splits. As in `transformers`, the files give only
-//! the vocabulary: the steps around it come from the family and from `tokenizer_config.json`.
+//! The tokenizers that run on the `tokenizers` crate. As in `transformers` 5, the files give only
+//! the vocabulary. The normalizer, pre-tokenizer and decoder come from the family and from
+//! `tokenizer_config.json`.
 
 use serde_json::{Value, json};
 use tokenizers::ModelWrapper;
@@ -10,65 +11,73 @@ use super::languages;
 use super::special_tokens::Role;
 use super::vocabulary::Vocabulary;
 use crate::error::Result;
-use crate::text::backend::{guarded, parse_library};
-use crate::text::frame::Frame;
+use crate::text::backend::{catch_panic, parse_tokenizer_json};
+use crate::text::template::Template;
 use crate::text::tokenizer::{Conventions, Tokenizer};
 
 pub(super) fn tokenizer(folder: &Folder) -> Result<Tokenizer> {
-    if !follows_family(folder) && !folder.has(TOKENIZER) {
+    if !has_family_class(folder) && !folder.has(TOKENIZER) {
         return Err(folder.unsupported_class());
     }
     let vocabulary = Vocabulary::read(folder)?;
     let damaged = |error| folder.damaged(vocabulary.name, error);
-    let stands_alone = vocabulary.name == TOKENIZER && !follows_family(folder);
-    let json = if stands_alone { vocabulary.json.clone() } else { steps(folder, &vocabulary) };
-    let mut library = parse_library(&json).map_err(damaged)?;
-    library.set_encode_special_tokens(folder.flag("split_special_tokens", false));
-    if !stands_alone {
-        let numbered = folder.numbered_tokens(&vocabulary.json["added_tokens"])?.into_values();
+    let uses_file_as_is = vocabulary.name == TOKENIZER && !has_family_class(folder);
+    let json = if uses_file_as_is {
+        vocabulary.json.clone()
+    } else {
+        family_pipeline(folder, &vocabulary)
+    };
+    let mut backend = parse_tokenizer_json(&json).map_err(damaged)?;
+    backend.set_encode_special_tokens(folder.flag("split_special_tokens", false));
+    if !uses_file_as_is {
+        let numbered = folder.added_tokens_by_id(&vocabulary.json["added_tokens"])?.into_values();
         let added = folder.all_added_tokens(numbered, vocabulary.extra_special_tokens);
-        guarded(|| library.add_tokens(added)).map_err(damaged)?;
+        catch_panic(|| backend.add_tokens(added)).map_err(damaged)?;
     }
 
-    let id = |role| folder.special_id(&library, role);
-    let frame = match folder.family {
-        _ if stands_alone => guarded(|| Frame::of(&library)).map_err(damaged)?,
-        Gpt2 if vocabulary.name == TOKENIZER => guarded(|| Frame::of(&library)).map_err(damaged)?,
+    let id = |role| folder.special_id(&backend, role);
+    let template = match folder.family {
+        _ if uses_file_as_is => {
+            catch_panic(|| Template::from_post_processor(&backend)).map_err(damaged)?
+        }
+        Gpt2 if vocabulary.name == TOKENIZER => {
+            catch_panic(|| Template::from_post_processor(&backend)).map_err(damaged)?
+        }
         Gpt2 => {
             let id_if = |flag, role| folder.flag(flag, false).then(|| id(role)).transpose();
-            let begin = id_if("add_bos_token", Role::Begin)?;
-            let end = id_if("add_eos_token", Role::End)?;
+            let begin = id_if("add_bos_token", Role::Bos)?;
+            let end = id_if("add_eos_token", Role::Eos)?;
             let between = [end.as_slice(), begin.as_slice()].concat();
-            Frame::around(begin.as_slice(), &between, end.as_slice(), 1)
+            Template::new(begin.as_slice(), &between, end.as_slice(), 1)
         }
         Bart => {
-            let separator = id(Role::Separator)?;
-            Frame::around(&[id(Role::Class)?], &[separator; 2], &[separator], 0)
+            let separator = id(Role::Sep)?;
+            Template::new(&[id(Role::Cls)?], &[separator; 2], &[separator], 0)
         }
         Bert | Albert => {
-            let separator = [id(Role::Separator)?];
-            Frame::around(&[id(Role::Class)?], &separator, &separator, 1)
+            let separator = [id(Role::Sep)?];
+            Template::new(&[id(Role::Cls)?], &separator, &separator, 1)
         }
         T5 | M2M100 | Marian | Generic => {
-            Frame::around(&[], &[id(Role::End)?], &[id(Role::End)?], 0)
+            Template::new(&[], &[id(Role::Eos)?], &[id(Role::Eos)?], 0)
         }
     };
     let languages = (folder.family == M2M100 && !folder.is_generic())
-        .then(|| languages::of_nllb(folder, &library));
-    let is_bpe = matches!(library.get_model(), ModelWrapper::BPE(_));
-    let joins_punctuation = folder.flag("clean_up_tokenization_spaces", false) && !is_bpe;
+        .then(|| languages::of_nllb(folder, &backend));
+    let is_bpe = matches!(backend.get_model(), ModelWrapper::BPE(_));
+    let clean_up_spaces = folder.flag("clean_up_tokenization_spaces", false) && !is_bpe;
     Ok(Tokenizer {
         languages: languages.transpose()?,
-        library: library.into(),
-        segmenter: None,
-        frame,
-        conventions: Conventions::Transformers { joins_punctuation },
+        backend: backend.into(),
+        sentencepiece: None,
+        template,
+        conventions: Conventions::Transformers { clean_up_spaces },
     })
 }
 
-/// A model may borrow another family's tokenizer, as multilingual BERTs do XLM-R's.
-/// Its `tokenizer.json` is then taken as it stands.
-fn follows_family(folder: &Folder) -> bool {
+/// Whether the tokenizer class belongs to the model's family. Some multilingual BERTs use XLM-R's
+/// tokenizer, for example, and their `tokenizer.json` is then used as it is.
+fn has_family_class(folder: &Folder) -> bool {
     let classes: &[_] = match folder.family {
         Bart => &["BartT", "RobertaT"],
         T5 => &["T5T"],
@@ -81,19 +90,19 @@ fn follows_family(folder: &Folder) -> bool {
     folder.class().is_none_or(|class| classes.iter().any(|start| class.starts_with(start)))
 }
 
-/// A `tokenizer.json` without its added tokens.
-fn steps(folder: &Folder, vocabulary: &Vocabulary) -> Value {
-    let Vocabulary { json: file, character_map, .. } = vocabulary;
+/// The `tokenizer.json` that the family's class would build, without its added tokens.
+fn family_pipeline(folder: &Folder, vocabulary: &Vocabulary) -> Value {
+    let Vocabulary { json: file, charsmap, .. } = vocabulary;
     let (vocab, merges) = (&file["model"]["vocab"], &file["model"]["merges"]);
-    let unknown = folder.special_text(Role::Unknown);
+    let unknown = folder.special_text(Role::Unk);
     let lowercase = folder.flag("do_lower_case", true);
     let step = |kind: &str| json!({"type": kind});
     let replace = |pattern, by| json!({"type": "Replace", "pattern": pattern, "content": by});
-    let in_turn = |steps: Vec<Value>| json!({"type": "Sequence", "normalizers": steps});
-    let marks_start = folder.family != Albert || folder.flag("add_prefix_space", true);
-    let scheme = if marks_start { "always" } else { "never" };
-    let marks = json!({"type": "Metaspace", "replacement": "▁", "prepend_scheme": scheme});
-    let words = json!({"type": "Sequence", "pretokenizers": [step("WhitespaceSplit"), marks]});
+    let sequence = |steps: Vec<Value>| json!({"type": "Sequence", "normalizers": steps});
+    let adds_prefix_space = folder.family != Albert || folder.flag("add_prefix_space", true);
+    let scheme = if adds_prefix_space { "always" } else { "never" };
+    let metaspace = json!({"type": "Metaspace", "replacement": "▁", "prepend_scheme": scheme});
+    let words = json!({"type": "Sequence", "pretokenizers": [step("WhitespaceSplit"), metaspace]});
     let unigram = |unknown: u32| json!({"type": "Unigram", "vocab": vocab, "unk_id": unknown});
 
     let [normalizer, pre_tokenizer, model, decoder] = match folder.family {
@@ -122,7 +131,7 @@ fn steps(folder: &Folder, vocabulary: &Vocabulary) -> Value {
             }),
             json!({"type": "WordPiece", "prefix": "##", "cleanup": true}),
         ],
-        T5 => [json!(character_map), words, unigram(2), marks],
+        T5 => [json!(charsmap), words, unigram(2), metaspace],
         Albert => {
             let mut steps =
                 ["``", "''"].map(|quote| replace(json!({"String": quote}), "\"")).to_vec();
@@ -130,14 +139,14 @@ fn steps(folder: &Folder, vocabulary: &Vocabulary) -> Value {
                 steps.extend([step("NFKD"), step("StripAccents")]);
             }
             steps.extend(lowercase.then(|| step("Lowercase")));
-            steps.extend(character_map.clone());
-            [in_turn(steps), words, unigram(1), marks]
+            steps.extend(charsmap.clone());
+            [sequence(steps), words, unigram(1), metaspace]
         }
         M2M100 | Marian | Generic => {
-            let squeeze = replace(json!({"Regex": " {2,}"}), " ");
-            let normalizer = character_map.clone().map(|map| in_turn(vec![map, squeeze]));
+            let collapse_spaces = replace(json!({"Regex": " {2,}"}), " ");
+            let normalizer = charsmap.clone().map(|map| sequence(vec![map, collapse_spaces]));
             let model = json!({"type": "BPE", "vocab": vocab, "merges": merges, "unk_token": unknown, "fuse_unk": true});
-            [json!(normalizer), marks.clone(), model, marks]
+            [json!(normalizer), metaspace.clone(), model, metaspace]
         }
     };
     json!({

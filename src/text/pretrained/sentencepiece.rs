@@ -10,14 +10,14 @@ use serde_json::{Value, json};
 use super::family::TokenizerFamily;
 use super::folder::Folder;
 use super::special_tokens::Role;
-use super::{character_map, languages};
+use super::{charsmap, languages};
 use crate::error::Result;
-use crate::text::backend::parse_library;
-use crate::text::frame::Frame;
-use crate::text::segmenter::Segmenter;
+use crate::text::backend::parse_tokenizer_json;
+use crate::text::sentencepiece_model::SentencePieceModel;
+use crate::text::template::Template;
 use crate::text::tokenizer::{Conventions, Tokenizer, Tokenizers};
 
-/// The fields of `sentencepiece_model.proto` that the segmenting library does not show.
+/// The fields of `sentencepiece_model.proto` that `sentencepiece_rust` does not expose.
 #[derive(Message)]
 pub(super) struct ModelFile {
     #[prost(message, repeated, tag = "1")]
@@ -39,11 +39,11 @@ pub(super) struct Piece {
 #[derive(Message)]
 struct Normalizer {
     #[prost(bytes = "vec", tag = "2")]
-    character_map: Vec<u8>,
+    charsmap: Vec<u8>,
 }
 
 impl ModelFile {
-    /// Refuses a damaged one.
+    /// Parses the file, and checks that it is complete.
     pub fn read(folder: &Folder, name: &str) -> Result<Self> {
         let file =
             Self::decode(folder.files.bytes(name)?).map_err(|error| folder.damaged(name, error))?;
@@ -51,12 +51,12 @@ impl ModelFile {
         if file.normalizer.is_none() {
             return Err(folder.damaged(name, "it has no normaliser"));
         }
-        character_map::check(file.character_map()).map_err(|error| folder.damaged(name, error))?;
+        charsmap::check(file.charsmap()).map_err(|error| folder.damaged(name, error))?;
         Ok(file)
     }
 
-    pub fn character_map(&self) -> &[u8] {
-        self.normalizer.as_ref().map_or(&[], |normalizer| &normalizer.character_map)
+    pub fn charsmap(&self) -> &[u8] {
+        self.normalizer.as_ref().map_or(&[], |normalizer| &normalizer.charsmap)
     }
 
     pub fn control_pieces(&self) -> impl Iterator<Item = String> {
@@ -77,24 +77,24 @@ pub(super) fn marian(folder: &Folder) -> Result<Tokenizers> {
 }
 
 pub(super) fn m2m100(folder: &Folder) -> Result<Tokenizer> {
-    let library = vocabulary(folder, "vocab.json", languages::m2m100_tokens(folder))?;
-    let languages = Some(languages::of_m2m100(folder, &library)?);
-    Ok(Tokenizer { languages, ..tokenizer(folder, "sentencepiece.bpe.model", library)? })
+    let backend = vocabulary(folder, "vocab.json", languages::m2m100_tokens(folder))?;
+    let languages = Some(languages::of_m2m100(folder, &backend)?);
+    Ok(Tokenizer { languages, ..tokenizer(folder, "sentencepiece.bpe.model", backend)? })
 }
 
-/// A table between pieces and ids, which also finds the added tokens and joins pieces into text.
-/// `appended` are special tokens that follow the file's own.
+/// Builds a backend that maps pieces to ids, finds added tokens and decodes. `appended` are
+/// special tokens whose ids follow those in the file.
 fn vocabulary(
     folder: &Folder,
     name: &str,
     appended: Vec<String>,
 ) -> Result<Arc<tokenizers::Tokenizer>> {
     let mut ids: BTreeMap<String, u32> = folder.files.json(name)?;
-    let unknown = folder.special_text(Role::Unknown);
+    let unknown = folder.special_text(Role::Unk);
     if !ids.contains_key(&unknown) {
         return Err(folder.damaged(name, format!("it has no {unknown}")));
     }
-    let numbered = folder.numbered_tokens(&Value::Null)?;
+    let numbered = folder.added_tokens_by_id(&Value::Null)?;
     let with_ids = numbered.iter().map(|(&id, token)| (token.content.clone(), id));
     for (text, id) in appended.iter().cloned().zip(ids.len() as u32..).chain(with_ids) {
         ids.entry(text).or_insert(id);
@@ -105,32 +105,32 @@ fn vocabulary(
         "decoder": {"type": "Sequence", "decoders": [spaces, {"type": "ByteFallback"}]},
     });
     let damaged = |error| folder.damaged(name, error);
-    let mut library = parse_library(&json).map_err(damaged)?;
-    library.set_encode_special_tokens(folder.flag("split_special_tokens", false));
+    let mut backend = parse_tokenizer_json(&json).map_err(damaged)?;
+    backend.set_encode_special_tokens(folder.flag("split_special_tokens", false));
     let appended = appended.into_iter().map(|text| tokenizers::AddedToken::from(text, true));
     let added = folder.all_added_tokens(numbered.into_values().chain(appended), Vec::new());
-    library.add_tokens(added).map_err(damaged)?;
-    Ok(library.into())
+    backend.add_tokens(added).map_err(damaged)?;
+    Ok(backend.into())
 }
 
 fn tokenizer(
     folder: &Folder,
     name: &str,
-    library: Arc<tokenizers::Tokenizer>,
+    backend: Arc<tokenizers::Tokenizer>,
 ) -> Result<Tokenizer> {
     ModelFile::read(folder, name)?;
-    let segmenter = Segmenter {
+    let sentencepiece = SentencePieceModel {
         model: SentencePieceProcessor::from_bytes(folder.files.bytes(name)?)
             .map_err(|error| folder.damaged(name, error))?,
-        unknown: folder.special_id(&library, Role::Unknown)?,
+        unknown: folder.special_id(&backend, Role::Unk)?,
         reads_language_tag: folder.family == TokenizerFamily::Marian,
     };
-    let joins_punctuation = folder.flag("clean_up_tokenization_spaces", false);
+    let clean_up_spaces = folder.flag("clean_up_tokenization_spaces", false);
     Ok(Tokenizer {
-        frame: Frame::around(&[], &[], &[folder.special_id(&library, Role::End)?], 0),
-        library,
-        segmenter: Some(segmenter.into()),
-        conventions: Conventions::Transformers { joins_punctuation },
+        template: Template::new(&[], &[], &[folder.special_id(&backend, Role::Eos)?], 0),
+        backend,
+        sentencepiece: Some(sentencepiece.into()),
+        conventions: Conventions::Transformers { clean_up_spaces },
         languages: None,
     })
 }

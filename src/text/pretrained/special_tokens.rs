@@ -1,4 +1,4 @@
-//! The tokens that are matched whole before a text is split, gathered from the four files that
+//! Added and special tokens, which are matched whole before a text is split. Any of four files
 //! may list them.
 
 use std::collections::BTreeMap;
@@ -10,17 +10,17 @@ use super::family::TokenizerFamily::{Albert, Bart, Bert, Generic, Gpt2, M2M100, 
 use super::folder::{CONFIG, Folder};
 use crate::error::Result;
 
-/// A special token's job, as its place in [`ROLE_SETTINGS`].
+/// The role of a special token. Its value is an index into [`ROLE_SETTINGS`].
 #[derive(Clone, Copy)]
 pub(super) enum Role {
-    Begin = 0,
-    End = 1,
-    Unknown = 2,
-    Separator = 3,
-    Class = 5,
+    Bos = 0,
+    Eos = 1,
+    Unk = 2,
+    Sep = 3,
+    Cls = 5,
 }
 
-/// The settings that name a token for a job. New tokens take their ids in this order.
+/// The keys that name each special token. New tokens take their ids in this order.
 const ROLE_SETTINGS: [&str; 7] =
     ["bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token"];
 
@@ -57,13 +57,13 @@ impl Folder<'_> {
         self.token_in_role(role as usize).map(|token| token.content).unwrap_or_default()
     }
 
-    pub fn special_id(&self, library: &tokenizers::Tokenizer, role: Role) -> Result<u32> {
+    pub fn special_id(&self, backend: &tokenizers::Tokenizer, role: Role) -> Result<u32> {
         let missing = || format!("its {} is not in the vocabulary", ROLE_SETTINGS[role as usize]);
-        library.token_to_id(&self.special_text(role)).ok_or_else(|| self.damaged(CONFIG, missing()))
+        backend.token_to_id(&self.special_text(role)).ok_or_else(|| self.damaged(CONFIG, missing()))
     }
 
-    /// The tokens that the folder gives an id. `in_file` is the list in `tokenizer.json`.
-    pub fn numbered_tokens(&self, in_file: &Value) -> Result<BTreeMap<u32, AddedToken>> {
+    /// The added tokens that have an explicit id. `in_file` is `added_tokens` in `tokenizer.json`.
+    pub fn added_tokens_by_id(&self, in_file: &Value) -> Result<BTreeMap<u32, AddedToken>> {
         if let Some(listed) = self.settings["added_tokens_decoder"].as_object() {
             let entry = |(id, token): (&String, _)| Some((id.parse().ok()?, parse(token, false)?));
             let tokens: Option<_> = listed.iter().map(entry).collect();
@@ -77,8 +77,9 @@ impl Folder<'_> {
         Ok(added.chain(in_file.as_array().into_iter().flatten().filter_map(entry)).collect())
     }
 
-    /// `numbered`, then the tokens that have a role, then the further special tokens that the
-    /// settings list, or failing that `default_extras`. The first mention of a token counts.
+    /// All added tokens, in the order of their ids: `numbered`, then the tokens that have a role,
+    /// then the config's extra special tokens, or `default_extras` if it lists none. A token that
+    /// is listed twice keeps its first place.
     pub fn all_added_tokens(
         &self,
         numbered: impl IntoIterator<Item = AddedToken>,
@@ -91,7 +92,8 @@ impl Folder<'_> {
             extras = default_extras.into_iter().map(|text| AddedToken::from(text, true)).collect();
         }
         let with_roles = (0..ROLE_SETTINGS.len()).filter_map(|role| self.token_in_role(role));
-        let (mut tokens, mut places) = (Vec::<AddedToken>::new(), BTreeMap::new());
+        let mut tokens = Vec::<AddedToken>::new();
+        let mut places = BTreeMap::new();
         for token in numbered.into_iter().chain(with_roles).chain(extras) {
             let place = *places.entry(token.content.clone()).or_insert(tokens.len());
             match tokens.get_mut(place) {

@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::files::ModelFiles;
 use crate::text::Tokenizers;
 
-/// What `transformers` made of some texts.
+/// The texts, and the results that `transformers` gave for them.
 #[derive(Deserialize)]
 struct Cases {
     texts: Vec<String>,
@@ -35,7 +35,8 @@ struct Expected {
     segments: Vec<ExpectedSegments>,
 }
 
-/// The texts' places, the limit, the ids, an encoder's segment ids and whether the texts were cut.
+/// The indices of the two texts, the length limit, the ids, the token type ids, and whether the
+/// texts were truncated.
 type ExpectedSegments = (usize, Option<usize>, usize, Vec<u32>, Option<Vec<u32>>, bool);
 
 fn fixtures() -> PathBuf {
@@ -104,12 +105,12 @@ fn differences(root: &Path, texts: &[&str], expected: &Expected) -> Vec<String> 
 }
 
 #[test]
-fn plain_ids_lack_only_the_frame_and_have_readable_labels() {
+fn plain_ids_lack_only_the_special_tokens_and_have_readable_labels() {
     for (folder, family) in [("marian", Marian), ("t5_old", T5), ("gpt2_old", Gpt2)] {
         let tokenizer = load(folder, family).source;
         let plain = tokenizer.encode_plain("the river").unwrap();
-        let framed = tokenizer.encode(&["the river"]).unwrap().remove(0);
-        assert_eq!(plain, framed[..framed.len() - usize::from(family != Gpt2)]);
+        let with_special = tokenizer.encode(&["the river"]).unwrap().remove(0);
+        assert_eq!(plain, with_special[..with_special.len() - usize::from(family != Gpt2)]);
         let labels: String = plain.iter().map(|&id| tokenizer.token_text(id)).collect();
         assert_eq!(labels.replace('▁', ""), "theriver");
         assert_eq!(tokenizer.token_text(99_999), "<99999>");
@@ -124,7 +125,7 @@ fn an_unknown_language_is_refused_with_the_nearest_codes() {
         assert!(sides.source.has_languages());
         assert_eq!(sides.set_languages(None, None).unwrap(), None);
         let message = sides.set_languages(None, Some(code)).unwrap_err().to_string();
-        assert!(message.contains("target-lang") && message.contains(nearest), "{message}");
+        assert!(message.contains("`target_lang`") && message.contains(nearest), "{message}");
     }
 }
 

@@ -1,15 +1,15 @@
-//! A vocabulary in the terms of `tokenizer.json`, from that file or from the older ones.
+//! Reads a vocabulary from `tokenizer.json`, or converts it from the older file formats.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value, json};
 
-use super::character_map;
+use super::charsmap;
 use super::family::TokenizerFamily::{Albert, Bart, Bert, Gpt2, T5};
 use super::folder::{Folder, TOKENIZER};
 use super::sentencepiece::ModelFile;
 use crate::error::Result;
 
-/// T5's `extra_ids`, unless its settings say otherwise, and the most that they may say.
+/// The default and the limit of T5's `extra_ids`, its number of sentinel tokens.
 const SENTINELS: u64 = 100;
 const MAX_SENTINELS: u64 = 1 << 16;
 
@@ -19,7 +19,7 @@ pub(super) struct Vocabulary {
     /// A `tokenizer.json`, or at least its `model.vocab` and any `model.merges`.
     pub json: Value,
     /// The normaliser that applies SentencePiece's rules.
-    pub character_map: Option<Value>,
+    pub charsmap: Option<Value>,
     /// Tokens that are special unless the settings list others.
     pub extra_special_tokens: Vec<String>,
 }
@@ -52,31 +52,31 @@ impl Vocabulary {
                 let sentinels = extra_special_tokens.iter().rev().map(|text| json!([text, 0.0]));
                 let vocab: Value = pieces.chain(sentinels).collect();
                 extra_special_tokens.extend(file.control_pieces());
-                let map = BASE64_STANDARD.encode(file.character_map());
+                let map = BASE64_STANDARD.encode(file.charsmap());
                 let normalizer = json!({"type": "Precompiled", "precompiled_charsmap": map});
                 json!({"model": {"vocab": vocab}, "normalizer": normalizer})
             }
             _ => folder.files.json::<Map<_, _>>(name)?.into(),
         };
-        let character_map =
-            find_character_map(&json["normalizer"]).map_err(|error| folder.damaged(name, error))?;
-        Ok(Self { name, json, character_map, extra_special_tokens })
+        let charsmap =
+            find_charsmap(&json["normalizer"]).map_err(|error| folder.damaged(name, error))?;
+        Ok(Self { name, json, charsmap, extra_special_tokens })
     }
 }
 
-/// T5's `<extra_id_0>` and on, which its vocabulary ends with in reverse.
+/// T5's sentinel tokens, from `<extra_id_0>` up. Its vocabulary ends with them, in reverse order.
 fn sentinels(folder: &Folder) -> Vec<String> {
     let count = folder.settings["extra_ids"].as_u64().unwrap_or(SENTINELS).min(MAX_SENTINELS);
     let count = if folder.family == T5 { count } else { 0 };
     (0..count).map(|index| format!("<extra_id_{index}>")).collect()
 }
 
-fn find_character_map(normalizer: &Value) -> tokenizers::Result<Option<Value>> {
+fn find_charsmap(normalizer: &Value) -> tokenizers::Result<Option<Value>> {
     if let Some(steps) = normalizer["normalizers"].as_array() {
-        let maps = steps.iter().map(find_character_map).collect::<tokenizers::Result<Vec<_>>>()?;
+        let maps = steps.iter().map(find_charsmap).collect::<tokenizers::Result<Vec<_>>>()?;
         return Ok(maps.into_iter().flatten().next());
     }
     let map = BASE64_STANDARD.decode(normalizer["precompiled_charsmap"].as_str().unwrap_or(""))?;
-    character_map::check(&map)?;
+    charsmap::check(&map)?;
     Ok((!map.is_empty()).then(|| normalizer.clone()))
 }

@@ -4,7 +4,7 @@ use super::file::CorpusFile;
 use super::format::Format;
 use crate::error::Error;
 use crate::text::corpus::options::CorpusOptions;
-use crate::text::corpus::summary::{Take, trim};
+use crate::text::corpus::summary::{OnRow, trim};
 
 #[derive(Clone, Debug)]
 pub(super) struct Layout {
@@ -12,7 +12,7 @@ pub(super) struct Layout {
 }
 
 /// The two files count as columns 1 and 2.
-pub(super) fn survey(files: &[CorpusFile], options: &CorpusOptions) -> Layout {
+pub(super) fn detect_layout(files: &[CorpusFile], options: &CorpusOptions) -> Layout {
     let other = files[1].path.display();
     if files.iter().all(|file| Format::by_name(file).is_some()) {
         files[0].note(format!(
@@ -23,13 +23,13 @@ pub(super) fn survey(files: &[CorpusFile], options: &CorpusOptions) -> Layout {
     match columns {
         None | Some(["1", "2"]) => {}
         Some(["2", "1"]) => files[0].note(format!("reading it as the target of {other}")),
-        Some(_) => files[0].note("--columns has no effect on two line-aligned files"),
+        Some(_) => files[0].note("`columns` has no effect on two line-aligned files"),
     }
     Layout { is_swapped: columns == Some(["2", "1"]) }
 }
 
 impl Layout {
-    pub fn read<E: From<Error>>(&self, files: &[CorpusFile], take: Take<E>) -> Result<(), E> {
+    pub fn read<E: From<Error>>(&self, files: &[CorpusFile], on_row: OnRow<E>) -> Result<(), E> {
         let (mut first, mut second) = (files[0].lines(), files[1].lines());
         let (mut counts, mut is_aligned) = ([0, 0], true);
         loop {
@@ -38,7 +38,7 @@ impl Layout {
                     counts = [line, line];
                     let (source, target) =
                         if self.is_swapped { (other, one) } else { (one, other) };
-                    take(line, Some(source), Some(target))?;
+                    on_row(line, Some(source), Some(target))?;
                     continue;
                 }
                 (Some(extra), None) => (0, extra),
@@ -56,6 +56,6 @@ impl Layout {
         let problem = format!(
             "it has {count} lines, but {other} has {other_count}; each line needs its partner in the other file"
         );
-        Err(files[0].refuse(problem).into())
+        Err(files[0].error(problem).into())
     }
 }

@@ -1,4 +1,4 @@
-//! CSV, whose separator is a semicolon wherever numbers are written with a comma.
+//! Detects the separator of a TSV or CSV file, and whether its cells are quoted.
 
 use std::collections::HashMap;
 
@@ -11,30 +11,30 @@ use crate::text::corpus::options::CorpusOptions;
 const SEPARATORS: [char; 4] = ['\t', ',', ';', '|'];
 
 pub(super) fn of_csv(file: &CorpusFile, options: &CorpusOptions) -> Result<Dialect> {
-    let separator = match declared(&file.head()?) {
+    let separator = match declared_separator(&file.head()?) {
         Some(separator) => separator,
-        None => likeliest(file, options)?,
+        None => detect_separator(file, options)?,
     };
     Ok(if separator == '\t' { tab_separated(file) } else { dialect(separator) })
 }
 
 pub(super) fn of_tsv(file: &CorpusFile, options: &CorpusOptions) -> Result<Dialect> {
-    // CSV in a pipe has no name to be known by, but it may announce itself.
-    Ok(announced(file, options)?.unwrap_or_else(|| tab_separated(file)))
+    // CSV from a pipe has no extension, so it arrives here.
+    Ok(csv_without_extension(file, options)?.unwrap_or_else(|| tab_separated(file)))
 }
 
 /// The dialect of a file without tabs that has a `sep=` line or a header row.
-fn announced(file: &CorpusFile, options: &CorpusOptions) -> Result<Option<Dialect>> {
+fn csv_without_extension(file: &CorpusFile, options: &CorpusOptions) -> Result<Option<Dialect>> {
     let head = file.head()?;
     if head.contains('\t') {
         return Ok(None);
     }
     let has_header = |&separator: &char| header(&sample(file, separator), options).is_some();
-    Ok(declared(&head).or_else(|| SEPARATORS.into_iter().find(has_header)).map(dialect))
+    Ok(declared_separator(&head).or_else(|| SEPARATORS.into_iter().find(has_header)).map(dialect))
 }
 
 /// Excel's way to name the separator: a first line such as `sep=;`.
-pub(super) fn declared(head: &str) -> Option<char> {
+pub(super) fn declared_separator(head: &str) -> Option<char> {
     let line = head.lines().next()?.trim_matches(['"', ' ']).to_lowercase();
     let mut rest = line.strip_prefix("sep=")?.chars();
     rest.next().filter(|&separator| rest.all(|padding| padding == separator))
@@ -48,8 +48,8 @@ fn sample(file: &CorpusFile, separator: char) -> Vec<Row> {
     Rows::new(file, dialect(separator)).sample().0
 }
 
-/// The separator that reveals a header, or else gives the most rows of one width.
-fn likeliest(file: &CorpusFile, options: &CorpusOptions) -> Result<char> {
+/// Prefers a separator that gives a header row, and then the one with most rows of equal width.
+fn detect_separator(file: &CorpusFile, options: &CorpusOptions) -> Result<char> {
     let mut fits = SEPARATORS.map(|separator| {
         let (rows, mut widths) = (sample(file, separator), HashMap::new());
         for row in rows.iter().filter(|row| row.width() > 1) {
@@ -62,8 +62,8 @@ fn likeliest(file: &CorpusFile, options: &CorpusOptions) -> Result<char> {
     match fits {
         [((_, 0), _), ..] => Ok(','),
         // Sentences have commas by chance, but not tabs.
-        [(best, one), (next, other), ..] if best == next && one != '\t' => Err(file.refuse(format!(
-            "either `{one}` or `{other}` could part its columns; add a header row, or a first line such as sep={other}"
+        [(best, one), (next, other), ..] if best == next && one != '\t' => Err(file.error(format!(
+            "either `{one}` or `{other}` could separate its columns; add a header row, or a first line such as sep={other}"
         ))),
         [(_, separator), ..] => Ok(separator),
     }
@@ -77,20 +77,25 @@ fn tab_separated(file: &CorpusFile) -> Dialect {
 /// inside, and it does so throughout, so the whole file tells which it is.
 fn is_from_spreadsheet(file: &CorpusFile) -> bool {
     let mut rows = Rows::new(file, Dialect { separator: '\t', has_quoting: true });
-    let (mut wrapped, mut doubles_quotes, mut wraps_breaks) = (0, false, false);
-    let (mut wraps_all, mut wraps_commas) = (true, true);
-    let (mut width, mut full_rows, mut is_even) = (None, 0, true);
+    let mut wrapped = 0;
+    let mut doubles_quotes = false;
+    let mut wraps_breaks = false;
+    let mut wraps_all = true;
+    let mut wraps_commas = true;
+    let mut width = None;
+    let mut full_rows = 0;
+    let mut is_even = true;
     loop {
         let row = match rows.advance() {
             Ok(Some(row)) => row,
             Ok(None) => break,
-            // Reading will meet any fault that is not about quotes again.
+            // Plain TSV has no quoting errors, and any other error is reported when it is read.
             Err(_) => return false,
         };
         for (cell, is_wrapped) in row.raw_cells().filter(|(cell, _)| !cell.is_empty()) {
             let (has_quote, has_tab) = (cell.contains('"'), is_wrapped && cell.contains('\t'));
             let has_break = is_wrapped && cell.contains('\n');
-            // Two sentences' own quotes, paired across the cells between them.
+            // Quotation marks of two different sentences were taken for one quoted cell.
             let swallows = has_tab && (has_break || row.width() == 1);
             if swallows || (has_quote && !is_wrapped) {
                 return false;

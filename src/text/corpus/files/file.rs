@@ -41,16 +41,16 @@ impl CorpusFile {
         Lines::new(self.bytes(), &self.path)
     }
 
-    /// The start of the text, to tell its kind by.
+    /// The first 64 KiB of the text, for detecting its format.
     pub fn head(&self) -> Result<String> {
         let mut head = Vec::new();
         decode(self.bytes(), None)
             .and_then(|(text, _)| text.take(HEAD_BYTES).read_to_end(&mut head))
-            .map_err(|error| self.refuse(error))?;
+            .map_err(|error| self.error(error))?;
         Ok(String::from_utf8_lossy(&head).into())
     }
 
-    /// In lower case, and from under any `.gz`.
+    /// The extension in lower case, ignoring a final `.gz`.
     pub fn extension(&self) -> String {
         let name = self.path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
         name.trim_end_matches(".gz").rsplit_once('.').unwrap_or_default().1.into()
@@ -60,16 +60,16 @@ impl CorpusFile {
         log::warn!("{}: {text}", self.path.display());
     }
 
-    pub fn refuse(&self, problem: impl Display) -> Error {
+    pub fn error(&self, problem: impl Display) -> Error {
         Error::in_file(&self.path, problem)
     }
 
-    pub fn refuse_line(&self, line: usize, problem: impl Display) -> Error {
+    pub fn error_at(&self, line: usize, problem: impl Display) -> Error {
         Error::at_line(&self.path, line, problem)
     }
 }
 
-/// Keeps a place of its own in the file, so that visits can overlap.
+/// A reader with its own position, so that several passes over the file can overlap.
 struct Cursor {
     file: Arc<Mutex<File>>,
     position: u64,

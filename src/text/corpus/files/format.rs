@@ -1,4 +1,4 @@
-//! Tells a file's format by its name, and failing that by how it starts.
+//! Detects a file's format from its extension, or else from how it starts.
 
 use super::file::CorpusFile;
 use crate::error::Result;
@@ -47,11 +47,11 @@ impl Format {
 /// Refuses, by the start of its text, a file that is not made of lines.
 pub(super) fn check_lines(file: &CorpusFile, head: &str) -> Result<()> {
     if head.starts_with("PK\u{3}\u{4}") {
-        return Err(file.refuse("it is a workbook or a ZIP file; save it as CSV, or unpack it"));
+        return Err(file.error("it is a workbook or a ZIP file; save it as CSV, or unpack it"));
     }
     if !head.contains('\n') && head.trim().contains('\r') {
         return Err(
-            file.refuse("lines end in a carriage return alone; save the file with LF or CRLF")
+            file.error("lines end in a carriage return alone; save the file with LF or CRLF")
         );
     }
     Ok(())

@@ -5,7 +5,7 @@ use super::rows::Row;
 use crate::text::corpus::options::CorpusOptions;
 
 /// The rows that a title may take above the header.
-const MOST_TITLE_ROWS: usize = 10;
+const MAX_TITLE_ROWS: usize = 10;
 
 /// The row that names the columns. Any row above it has another shape, or it would be a pair.
 pub(super) fn header<'a>(sample: &'a [Row], options: &CorpusOptions) -> Option<&'a Row> {
@@ -17,7 +17,7 @@ pub(super) fn header<'a>(sample: &'a [Row], options: &CorpusOptions) -> Option<&
     let names = |row: &Row| {
         row.cells().filter(|cell| is_named(cell) || names::is_column_name(cell, options)).count()
     };
-    let mut top = sample.iter().take(MOST_TITLE_ROWS + 1);
+    let mut top = sample.iter().take(MAX_TITLE_ROWS + 1);
     let index = top.position(|row| names(row) > 1 || row.cells().any(is_named))?;
     let (above, header) = (&sample[..index], &sample[index]);
     let is_title = |row: &Row| row.filled() < header.filled() || row.width() != header.width();

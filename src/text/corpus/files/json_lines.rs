@@ -6,14 +6,14 @@ use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::{Map, Value};
 
 use super::file::CorpusFile;
-use super::names::{self, shown};
+use super::names::{self, quoted};
 use crate::error::{Error, Result};
 use crate::text::corpus::options::CorpusOptions;
-use crate::text::corpus::summary::{Take, trim};
+use crate::text::corpus::summary::{OnRow, trim};
 
 /// Keys are gathered from this many objects, since any one may lack a language.
 const SAMPLE_OBJECTS: usize = 1_000;
-const MOST_KEYS: usize = 1_000;
+const MAX_KEYS: usize = 1_000;
 const NESTED: &str = "translation";
 
 #[derive(Clone, Debug)]
@@ -21,7 +21,7 @@ pub(super) struct Layout {
     keys: [String; 2],
 }
 
-pub(super) fn survey(file: &CorpusFile, options: &CorpusOptions) -> Result<Layout> {
+pub(super) fn detect_layout(file: &CorpusFile, options: &CorpusOptions) -> Result<Layout> {
     let (mut lines, mut objects, mut keys) = (file.lines(), 0, Vec::new());
     while objects < SAMPLE_OBJECTS
         && let Some((line, text)) = lines.advance()?
@@ -34,11 +34,11 @@ pub(super) fn survey(file: &CorpusFile, options: &CorpusOptions) -> Result<Layou
             }
             _ => serde_json::from_str(trim(text)),
         };
-        let Keys(found) = found.map_err(|error| file.refuse_line(line, explain(&error)))?;
+        let Keys(found) = found.map_err(|error| file.error_at(line, explain(&error)))?;
         for key in found {
-            if keys.len() == MOST_KEYS || key.len() > MOST_KEYS {
-                let problem = format!("the limit is {MOST_KEYS} keys, of {MOST_KEYS} bytes each");
-                return Err(file.refuse_line(line, problem));
+            if keys.len() == MAX_KEYS || key.len() > MAX_KEYS {
+                let problem = format!("the limit is {MAX_KEYS} keys, of {MAX_KEYS} bytes each");
+                return Err(file.error_at(line, problem));
             }
             if !keys.contains(&key) {
                 keys.push(key);
@@ -49,19 +49,19 @@ pub(super) fn survey(file: &CorpusFile, options: &CorpusOptions) -> Result<Layou
     if keys.is_empty() {
         return Ok(Layout { keys: Default::default() });
     }
-    let chosen = names::choose(&keys, options).map_err(|problem| file.refuse(problem))?;
+    let chosen = names::choose(&keys, options).map_err(|problem| file.error(problem))?;
     let columns = chosen.or_else(|| names::only_two(&keys, options)).ok_or_else(|| {
-        file.refuse(format!(
-            "it has {}; name the source and the target with --source-lang and --target-lang, or --columns",
-            shown(&keys)
+        file.error(format!(
+            "it has {}; name the source and the target with `source_lang` and `target_lang`, or `columns`",
+            quoted(&keys)
         ))
     })?;
     let [source, target] = columns.map(|index| keys[index]);
     if chosen.is_none() {
         file.note(format!(
-            "reading {} as the source and {} as the target, in the file's order; --columns picks others",
-            shown([source]),
-            shown([target])
+            "reading {} as the source and {} as the target, in the file's order; `columns` picks others",
+            quoted([source]),
+            quoted([target])
         ));
     }
     Ok(Layout { keys: [source.into(), target.into()] })
@@ -71,12 +71,12 @@ impl Layout {
     pub fn read<E: From<Error>>(
         &self,
         file: &CorpusFile,
-        take: Take<E>,
+        on_row: OnRow<E>,
     ) -> std::result::Result<(), E> {
         let mut lines = file.lines();
         while let Some((line, text)) = lines.advance()? {
             let Some(object) = parse(file, line, text)? else {
-                take(line, Some(""), Some(""))?;
+                on_row(line, Some(""), Some(""))?;
                 continue;
             };
             let texts = object.get(NESTED).and_then(Value::as_object).unwrap_or(&object);
@@ -87,9 +87,9 @@ impl Layout {
                 Some(Value::Number(number)) if !number.is_f64() => {
                     Ok(Some(number.to_string().into()))
                 }
-                Some(_) => Err(file.refuse_line(line, format!("{} is not a string", shown([key])))),
+                Some(_) => Err(file.error_at(line, format!("{} is not a string", quoted([key])))),
             };
-            take(line, side(&self.keys[0])?.as_deref(), side(&self.keys[1])?.as_deref())?;
+            on_row(line, side(&self.keys[0])?.as_deref(), side(&self.keys[1])?.as_deref())?;
         }
         Ok(())
     }
@@ -98,7 +98,7 @@ impl Layout {
 /// `None` for a blank line.
 fn parse(file: &CorpusFile, line: usize, text: &str) -> Result<Option<Map<String, Value>>> {
     let parsed = Some(trim(text)).filter(|text| !text.is_empty()).map(serde_json::from_str);
-    parsed.transpose().map_err(|error| file.refuse_line(line, explain(&error)))
+    parsed.transpose().map_err(|error| file.error_at(line, explain(&error)))
 }
 
 fn explain(error: &serde_json::Error) -> String {

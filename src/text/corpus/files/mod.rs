@@ -1,8 +1,8 @@
 //! Reads corpora from files.
 //!
-//! Each format is read in two steps. A *survey* settles what the file leaves open, such as its
-//! separator or languages, and says what it chose. It runs once, and gives a layout. *Reading* then
-//! follows that layout in silence, as often as the corpus is visited.
+//! Each format is read in two steps. `detect_layout` runs once. It works out the separator, the
+//! columns or the languages, and logs what it chose. `Layout::read` then streams the pairs, on
+//! every pass over the corpus.
 
 mod aligned;
 mod dialect;

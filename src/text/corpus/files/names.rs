@@ -24,7 +24,7 @@ pub(super) fn number(column: &str) -> Option<usize> {
 }
 
 /// Names from a file, fit for a message.
-pub(super) fn shown(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+pub(super) fn quoted(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let show =
         |name: &str| format!("`{}`", name.chars().take(40).collect::<String>().escape_debug());
     let mut names: Vec<_> = names.into_iter().take(31).map(|name| show(name.as_ref())).collect();
@@ -116,9 +116,9 @@ fn by_column(names: &[&str], column: &str) -> Result<usize, String> {
     found.ok_or_else(|| match number(column) {
         Some(_) => format!("it has no column {column}, but only {}", names.len()),
         None if names.iter().all(|name| name.is_empty()) => {
-            format!("no header row names a column `{column}`; give --columns numbers from 1")
+            format!("no header row names a column `{column}`; give `columns` numbers from 1")
         }
-        None => format!("it has no column `{column}`, but only {}", shown(names)),
+        None => format!("it has no column `{column}`, but only {}", quoted(names)),
     })
 }
 
@@ -137,7 +137,7 @@ fn by_role(names: &[&str]) -> Option<[usize; 2]> {
 
 fn by_language(names: &[&str], options: &CorpusOptions) -> Result<Option<[usize; 2]>, String> {
     let columns = text_columns(names, options);
-    let listed = || shown(columns.iter().map(|&index| names[index]));
+    let listed = || quoted(columns.iter().map(|&index| names[index]));
     let is_by_language =
         columns.iter().filter(|&&index| language(names[index]).is_some()).count() > 1;
     let find = |wanted: &Option<String>| {
@@ -150,14 +150,14 @@ fn by_language(names: &[&str], options: &CorpusOptions) -> Result<Option<[usize;
             ([index, ..], _) | (_, [index]) => Ok(Some(*index)),
             (_, []) if !is_by_language => Ok(None),
             _ => Err(format!(
-                "it has {}, and no single one is `{wanted}`; name two with --columns",
+                "it has {}, and no single one is `{wanted}`; name two with `columns`",
                 listed()
             )),
         }
     };
     let other = |known| match columns[..] {
         [first, second] => Ok(if first == known { second } else { first }),
-        _ => Err(format!("it has {}; choose with both --source-lang and --target-lang", listed())),
+        _ => Err(format!("it has {}; choose with both `source_lang` and `target_lang`", listed())),
     };
     Ok(match (find(&options.source_lang)?, find(&options.target_lang)?) {
         (Some(source), Some(target)) => Some([source, target]).filter(|_| source != target),

@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::text::corpus::summary::trim;
 use crate::text::lines::{Lines, MAX_LINE_BYTES};
 
-/// A survey looks at this many rows.
+/// The layout is detected from this many rows.
 const SAMPLE_ROWS: usize = 200;
 
 #[derive(Clone, Copy, Debug)]
@@ -25,7 +25,7 @@ pub(super) struct Row {
     /// The line that it starts on.
     pub line: usize,
     text: String,
-    /// Each cell's place in `text`, and whether it was wrapped in quotes.
+    /// Each cell's range in `text`, and whether it was wrapped in quotes.
     cells: Vec<(Range<usize>, bool)>,
 }
 
@@ -34,7 +34,7 @@ impl Row {
         self.cells.len()
     }
 
-    /// Trimmed, and empty past the row's end.
+    /// The trimmed text of a cell, which is empty past the row's end.
     pub fn cell(&self, column: usize) -> &str {
         self.cells.get(column).map_or("", |(range, _)| trim(&self.text[range.clone()]))
     }
@@ -43,11 +43,12 @@ impl Row {
         (0..self.width()).map(|column| self.cell(column))
     }
 
-    /// Each cell as it stands, and whether it was wrapped in quotes.
+    /// Each cell untrimmed, and whether it was wrapped in quotes.
     pub fn raw_cells(&self) -> impl Iterator<Item = (&str, bool)> {
         self.cells.iter().map(|(range, is_wrapped)| (&self.text[range.clone()], *is_wrapped))
     }
 
+    /// The number of cells that are not empty.
     pub fn filled(&self) -> usize {
         self.cells().filter(|cell| !cell.is_empty()).count()
     }
@@ -65,7 +66,7 @@ impl<'a> Rows<'a> {
         Self { file, lines: file.lines(), dialect, row: Row::default() }
     }
 
-    /// The first rows that are not empty, up to any fault.
+    /// The first rows that are not empty, and the error that ended them early, if any.
     pub fn sample(mut self) -> (Vec<Row>, Result<()>) {
         let (mut sample, mut size) = (Vec::new(), 0);
         while sample.len() < SAMPLE_ROWS && size < MAX_LINE_BYTES {
@@ -87,7 +88,7 @@ impl<'a> Rows<'a> {
         let (Dialect { separator, has_quoting }, row) = (self.dialect, &mut self.row);
         let refuse = |fault| {
             let remedy = "wrap the whole cell in quotes, and double those inside it";
-            self.file.refuse_line(line, format!("{fault}; {remedy}"))
+            self.file.error_at(line, format!("{fault}; {remedy}"))
         };
         let mut size = rest.len();
         row.line = line;

@@ -1,4 +1,4 @@
-//! One file or two line-aligned ones, with what has been learnt about them.
+//! One file or two line-aligned ones, and their detected layout.
 
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -9,7 +9,7 @@ use super::format::{Format, check_lines};
 use super::{aligned, dialect, json_lines, table, tmx};
 use crate::error::{Error, Result, require};
 use crate::text::corpus::options::CorpusOptions;
-use crate::text::corpus::summary::{CorpusSummary, Take, Tally};
+use crate::text::corpus::summary::{CorpusSummary, OnRow, RowCounter};
 
 #[derive(Debug)]
 pub(in crate::text::corpus) struct Source {
@@ -59,37 +59,37 @@ impl Source {
         }
         let (file, options) = (&self.files[0], &self.options);
         let layout = match self.format {
-            None => Layout::Aligned(aligned::survey(&self.files, options)),
+            None => Layout::Aligned(aligned::detect_layout(&self.files, options)),
             Some(Format::Tsv) => {
-                Layout::Table(table::survey(file, dialect::of_tsv(file, options)?, options)?)
+                Layout::Table(table::detect_layout(file, dialect::of_tsv(file, options)?, options)?)
             }
             Some(Format::Csv) => {
-                Layout::Table(table::survey(file, dialect::of_csv(file, options)?, options)?)
+                Layout::Table(table::detect_layout(file, dialect::of_csv(file, options)?, options)?)
             }
-            Some(Format::JsonLines) => Layout::JsonLines(json_lines::survey(file, options)?),
-            Some(Format::Tmx) => Layout::Tmx(tmx::survey(file, options)?),
+            Some(Format::JsonLines) => Layout::JsonLines(json_lines::detect_layout(file, options)?),
+            Some(Format::Tmx) => Layout::Tmx(tmx::detect_layout(file, options)?),
         };
         Ok(known.insert(layout).clone())
     }
 
-    pub fn read<E: From<Error>>(&self, take: Take<E>) -> std::result::Result<(), E> {
+    pub fn read<E: From<Error>>(&self, on_row: OnRow<E>) -> std::result::Result<(), E> {
         let (file, is_first) = (&self.files[0], !self.has_been_read.load(Ordering::Relaxed));
         match self.layout()? {
-            Layout::Aligned(layout) => layout.read(&self.files, take),
-            Layout::Table(layout) => layout.read(file, is_first, take),
-            Layout::JsonLines(layout) => layout.read(file, take),
-            Layout::Tmx(layout) => layout.read(file, take),
+            Layout::Aligned(layout) => layout.read(&self.files, on_row),
+            Layout::Table(layout) => layout.read(file, is_first, on_row),
+            Layout::JsonLines(layout) => layout.read(file, on_row),
+            Layout::Tmx(layout) => layout.read(file, on_row),
         }
     }
 
-    /// Refuses files that gave no pair, and tells once what was dropped.
-    pub fn conclude(&self, tally: &Tally) -> Result<()> {
-        let (file, CorpusSummary { pairs, dropped, .. }) = (&self.files[0], tally.summary);
-        match (pairs, tally.first_dropped_line) {
+    /// Ends a pass: fails if there was no pair, and warns of dropped pairs after the first pass.
+    pub fn finish(&self, counter: &RowCounter) -> Result<()> {
+        let (file, CorpusSummary { pairs, dropped, .. }) = (&self.files[0], counter.summary);
+        match (pairs, counter.first_dropped_line) {
             (0, None) => {
-                Err(file.refuse("it is empty; a corpus needs at least one pair of sentences"))
+                Err(file.error("it is empty; a corpus needs at least one pair of sentences"))
             }
-            (0, _) => Err(file.refuse("every pair has an empty side; a corpus needs both")),
+            (0, _) => Err(file.error("every pair has an empty side; a corpus needs both")),
             (_, first) => {
                 if let (false, Some(line)) =
                     (self.has_been_read.swap(true, Ordering::Relaxed), first)

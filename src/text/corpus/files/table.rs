@@ -1,13 +1,13 @@
 //! Finds the header and the two columns of a TSV or CSV file, and reads its pairs.
 
-use super::dialect::declared;
+use super::dialect::declared_separator;
 use super::file::CorpusFile;
 use super::header::header;
-use super::names::{self, shown};
+use super::names::{self, quoted};
 use super::rows::{Dialect, Row, Rows};
 use crate::error::{Error, Result};
 use crate::text::corpus::options::CorpusOptions;
-use crate::text::corpus::summary::Take;
+use crate::text::corpus::summary::OnRow;
 
 #[derive(Clone, Debug)]
 pub(super) struct Layout {
@@ -21,12 +21,12 @@ pub(super) struct Layout {
     width: usize,
 }
 
-pub(super) fn survey(
+pub(super) fn detect_layout(
     file: &CorpusFile,
     dialect: Dialect,
     options: &CorpusOptions,
 ) -> Result<Layout> {
-    let sep_line = usize::from(declared(&file.head()?).is_some());
+    let sep_line = usize::from(declared_separator(&file.head()?).is_some());
     let (mut sample, outcome) = Rows::new(file, dialect).sample();
     outcome?;
     sample.retain(|row| row.line > sep_line);
@@ -41,18 +41,18 @@ pub(super) fn survey(
 
     let names: Vec<_> =
         (0..widest).map(|column| header.map_or("", |row| row.cell(column))).collect();
-    let chosen = names::choose(&names, options).map_err(|problem| file.refuse(problem))?;
+    let chosen = names::choose(&names, options).map_err(|problem| file.error(problem))?;
     let columns = chosen.or_else(|| names::first_two(&names, options)).unwrap_or(first_two);
     let [source, target] = columns.map(|column| names[column]);
     if header.is_some() {
         file.note(format!(
             "line {header_line} is the header; reading {} as the source and {} as the target",
-            shown([source]),
-            shown([target])
+            quoted([source]),
+            quoted([target])
         ));
     } else if used.len() > 2 && chosen.is_none() {
         file.note(format!(
-            "reading the first two columns of {}, and ignoring the rest; --columns picks others",
+            "reading the first two columns of {}, and ignoring the rest; `columns` picks others",
             used.len()
         ));
     }
@@ -66,7 +66,7 @@ impl Layout {
         &self,
         file: &CorpusFile,
         mut may_note: bool,
-        take: Take<E>,
+        on_row: OnRow<E>,
     ) -> std::result::Result<(), E> {
         let (mut rows, separator) = (Rows::new(file, self.dialect), self.dialect.separator);
         while let Some(row) = rows.advance()? {
@@ -76,14 +76,14 @@ impl Layout {
                 continue;
             }
             if row.width() == 1 && row.filled() == 1 {
-                return Err(file.refuse_line(row.line, self.lacks_separator()).into());
+                return Err(file.error_at(row.line, self.lacks_separator()).into());
             }
             if (self.width..row.width()).any(|column| !row.cell(column).is_empty()) {
                 let fault = format!("{} cells, and the first row has {}", row.width(), self.width);
                 if separator != '\t' {
                     let remedy = format!("wrap a cell that holds `{separator}` in quotes");
                     return Err(file
-                        .refuse_line(row.line, format!("it has {fault}; {remedy}"))
+                        .error_at(row.line, format!("it has {fault}; {remedy}"))
                         .into());
                 }
                 if std::mem::take(&mut may_note) {
@@ -93,7 +93,7 @@ impl Layout {
                     ));
                 }
             }
-            take(row.line, Some(source), Some(target))?;
+            on_row(row.line, Some(source), Some(target))?;
         }
         Ok(())
     }

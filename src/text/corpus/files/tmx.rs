@@ -2,14 +2,14 @@
 
 use super::file::CorpusFile;
 use super::languages::{primary, tag};
-use super::names::{self, shown};
+use super::names::{self, quoted};
 use super::tmx_units::{Unit, Units};
 use crate::error::{Error, Result};
 use crate::text::corpus::options::CorpusOptions;
-use crate::text::corpus::summary::Take;
+use crate::text::corpus::summary::OnRow;
 
-const MOST_LANGUAGES: usize = 1_000;
-const LONGEST_TAG: usize = 64;
+const MAX_LANGUAGES: usize = 1_000;
+const MAX_TAG_BYTES: usize = 64;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Layout {
@@ -23,14 +23,15 @@ struct Side {
     tags: Vec<String>,
 }
 
-pub(super) fn survey(file: &CorpusFile, options: &CorpusOptions) -> Result<Layout> {
+pub(super) fn detect_layout(file: &CorpusFile, options: &CorpusOptions) -> Result<Layout> {
     let (mut units, mut tags) = (Units::open(file)?, Vec::new());
     while let Some(Unit { line, variants }) = units.advance()? {
         for (tag, _) in variants {
-            if tags.len() == MOST_LANGUAGES || tag.len() > LONGEST_TAG {
-                let limit =
-                    format!("the limit is {MOST_LANGUAGES} languages, of {LONGEST_TAG} bytes each");
-                return Err(file.refuse_line(line, limit));
+            if tags.len() == MAX_LANGUAGES || tag.len() > MAX_TAG_BYTES {
+                let limit = format!(
+                    "the limit is {MAX_LANGUAGES} languages, of {MAX_TAG_BYTES} bytes each"
+                );
+                return Err(file.error_at(line, limit));
             }
             if !tags.contains(&tag) {
                 tags.push(tag);
@@ -41,8 +42,8 @@ pub(super) fn survey(file: &CorpusFile, options: &CorpusOptions) -> Result<Layou
         return Ok(Layout::default());
     }
     let refuse = |problem: String| {
-        let remedy = "choose two with --source-lang and --target-lang, or --columns";
-        file.refuse(format!("it has {}, {problem}; {remedy}", shown(&tags)))
+        let remedy = "choose two with `source_lang` and `target_lang`, or `columns`";
+        file.error(format!("it has {}, {problem}; {remedy}", quoted(&tags)))
     };
     let declared =
         units.source_language.filter(|declared| !Side::new(declared, &tags).tags.is_empty());
@@ -66,7 +67,7 @@ pub(super) fn survey(file: &CorpusFile, options: &CorpusOptions) -> Result<Layou
     let only_other = |known: &str| match besides(known)[..] {
         [other] => Ok(other),
         [] => {
-            Err(file.refuse(format!("it has only {}; a corpus needs two languages", shown(&tags))))
+            Err(file.error(format!("it has only {}; a corpus needs two languages", quoted(&tags))))
         }
         _ => Err(refuse("so more than one pair could be meant".into())),
     };
@@ -92,7 +93,7 @@ pub(super) fn survey(file: &CorpusFile, options: &CorpusOptions) -> Result<Layou
         return Err(refuse(format!("and `{source}` and `{target}` do not tell them apart")));
     }
     if named.contains(&None) || sides.iter().any(|side| side.tags.len() > 1) {
-        let [source, target] = sides.each_ref().map(|side| shown(&side.tags));
+        let [source, target] = sides.each_ref().map(|side| quoted(&side.tags));
         file.note(format!("reading {source} as the source and {target} as the target"));
     }
     Ok(Layout { sides })
@@ -136,8 +137,8 @@ impl Side {
         let Some((first, text)) = found.next() else { return Ok(None) };
         match found.find(|(tag, _)| tag != first) {
             Some((second, _)) => Err(format!(
-                "this unit has both {}; choose with --source-lang and --target-lang, or --columns",
-                shown([first, second])
+                "this unit has both {}; choose with `source_lang` and `target_lang`, or `columns`",
+                quoted([first, second])
             )),
             None => Ok(Some(text)),
         }
@@ -148,16 +149,15 @@ impl Layout {
     pub fn read<E: From<Error>>(
         &self,
         file: &CorpusFile,
-        take: Take<E>,
+        on_row: OnRow<E>,
     ) -> std::result::Result<(), E> {
         let mut units = Units::open(file)?;
         while let Some(unit) = units.advance()? {
-            let text = |side: &Side| {
-                side.text(&unit).map_err(|problem| file.refuse_line(unit.line, problem))
-            };
+            let text =
+                |side: &Side| side.text(&unit).map_err(|problem| file.error_at(unit.line, problem));
             // A unit is never a blank row, even if codes were all it held.
             let filled = |text: &&str| !text.trim().is_empty();
-            take(unit.line, text(&self.sides[0])?.filter(filled), text(&self.sides[1])?)?;
+            on_row(unit.line, text(&self.sides[0])?.filter(filled), text(&self.sides[1])?)?;
         }
         Ok(())
     }

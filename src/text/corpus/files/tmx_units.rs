@@ -9,11 +9,11 @@ use quick_xml::events::{BytesRef, BytesStart, Event};
 
 use super::file::CorpusFile;
 use super::languages;
-use super::names::shown;
+use super::names::quoted;
 use crate::error::Result;
 use crate::text::lines::{MAX_LINE_BYTES, NOT_TEXT, decode, is_text};
 
-const MOST_DEPTH: usize = 64;
+const MAX_DEPTH: usize = 64;
 /// These hold the markup of the document that was translated, and not its text.
 const NATIVE_CODES: [&str; 5] = ["bpt", "ept", "it", "ph", "ut"];
 
@@ -31,13 +31,13 @@ pub(super) struct Units<'a> {
     buffer: Vec<u8>,
     line: usize,
     /// The elements that are open.
-    places: Vec<Place>,
+    open_elements: Vec<Element>,
     /// The header's `srclang`, once it has been passed.
     pub source_language: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Place {
+enum Element {
     Outside,
     Unit,
     Variant,
@@ -49,20 +49,29 @@ enum Place {
 impl<'a> Units<'a> {
     pub fn open(file: &'a CorpusFile) -> Result<Self> {
         let decoded = decode(file.bytes(), declared_encoding(file)?);
-        let (text, is_converted) = decoded.map_err(|error| file.refuse(error))?;
+        let (text, is_converted) = decoded.map_err(|error| file.error(error))?;
         let mut reader = Reader::from_reader(text.take(0));
         reader.config_mut().expand_empty_elements = true;
-        let (buffer, places) = Default::default();
-        Ok(Self { file, reader, is_converted, buffer, line: 1, places, source_language: None })
+        let (buffer, open_elements) = Default::default();
+        Ok(Self {
+            file,
+            reader,
+            is_converted,
+            buffer,
+            line: 1,
+            open_elements,
+            source_language: None,
+        })
     }
 
     pub fn advance(&mut self) -> Result<Option<Unit>> {
         let mut unit = Unit::default();
         loop {
-            let (place, line) = (self.places.last().copied().unwrap_or(Place::Outside), self.line);
-            let refuse = |problem: &str| self.file.refuse_line(line, problem);
-            // One allowance for a whole unit, and one for each piece of XML between units.
-            if place == Place::Outside {
+            let (parent, line) =
+                (self.open_elements.last().copied().unwrap_or(Element::Outside), self.line);
+            let refuse = |problem: &str| self.file.error_at(line, problem);
+            // The size limit applies to each whole unit, and to each XML event between units.
+            if parent == Element::Outside {
                 self.reader.get_mut().set_limit(MAX_LINE_BYTES as u64);
             }
             self.buffer.clear();
@@ -75,47 +84,49 @@ impl<'a> Units<'a> {
                 return Err(refuse(NOT_TEXT));
             }
             self.line += event.bytes().filter(|&byte| byte == b'\n').count();
-            let text = unit.variants.last_mut().filter(|_| place == Place::Segment);
+            let text = unit.variants.last_mut().filter(|_| parent == Element::Segment);
             match (event, text) {
-                (Event::Start(_), _) if self.places.len() == MOST_DEPTH => {
+                (Event::Start(_), _) if self.open_elements.len() == MAX_DEPTH => {
                     return Err(refuse(&format!(
-                        "it is nested past the limit of {MOST_DEPTH} levels"
+                        "it is nested past the limit of {MAX_DEPTH} levels"
                     )));
                 }
                 (Event::Start(start), _) => {
-                    self.places.push(match (place, start.local_name().as_ref()) {
-                        (_, name) if self.places.is_empty() && name != "tmx" => {
+                    self.open_elements.push(match (parent, start.local_name().as_ref()) {
+                        (_, name) if self.open_elements.is_empty() && name != "tmx" => {
                             return Err(refuse(&format!(
                                 "this is not TMX: it starts with {}",
-                                shown([name])
+                                quoted([name])
                             )));
                         }
-                        (Place::Outside, "header") => {
+                        (Element::Outside, "header") => {
                             self.source_language = language(&start, "srclang");
-                            Place::Outside
+                            Element::Outside
                         }
-                        (Place::Outside, "tu") => {
+                        (Element::Outside, "tu") => {
                             unit.line = line;
-                            Place::Unit
+                            Element::Unit
                         }
-                        (Place::Outside, _) => Place::Outside,
-                        (Place::Unit, "tuv") => {
+                        (Element::Outside, _) => Element::Outside,
+                        (Element::Unit, "tuv") => {
                             // TMX 1.1 and 1.2 have `lang`.
                             let tag =
                                 language(&start, "xml:lang").or_else(|| language(&start, "lang"));
-                            tag.map_or(Place::Ignored, |tag| {
+                            tag.map_or(Element::Ignored, |tag| {
                                 unit.variants.push((tag, String::new()));
-                                Place::Variant
+                                Element::Variant
                             })
                         }
-                        (Place::Variant, "seg") => Place::Segment,
-                        (Place::Segment, name) if !NATIVE_CODES.contains(&name) => Place::Segment,
-                        _ => Place::Ignored,
+                        (Element::Variant, "seg") => Element::Segment,
+                        (Element::Segment, name) if !NATIVE_CODES.contains(&name) => {
+                            Element::Segment
+                        }
+                        _ => Element::Ignored,
                     })
                 }
                 (Event::End(_), _) => {
-                    self.places.pop();
-                    if place == Place::Unit {
+                    self.open_elements.pop();
+                    if parent == Element::Unit {
                         return Ok(Some(unit));
                     }
                 }
@@ -124,7 +135,7 @@ impl<'a> Units<'a> {
                 (Event::GeneralRef(name), Some((_, text))) => {
                     text.push(character(&name).map_err(|problem| refuse(&problem))?);
                 }
-                (Event::Eof, _) if self.places.is_empty() => return Ok(None),
+                (Event::Eof, _) if self.open_elements.is_empty() => return Ok(None),
                 (Event::Eof, _) => {
                     return Err(refuse("the file ends before `</tmx>`; it was cut short"));
                 }
@@ -134,7 +145,7 @@ impl<'a> Units<'a> {
     }
 }
 
-/// `None` for UTF-8. A declaration of UTF-16 is either behind a byte-order mark, or stale.
+/// `None` for UTF-8. A declaration of UTF-16 is ignored: real UTF-16 has a byte-order mark.
 fn declared_encoding(file: &CorpusFile) -> Result<Option<&'static Encoding>> {
     let head = file.head()?;
     let Ok(Event::Decl(declaration)) = Reader::from_str(head.trim_start()).read_event() else {
@@ -142,7 +153,7 @@ fn declared_encoding(file: &CorpusFile) -> Result<Option<&'static Encoding>> {
     };
     let Some(Ok(label)) = declaration.encoding() else { return Ok(None) };
     let encoding = Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
-        file.refuse(format!("its encoding {} is unknown; save it as UTF-8", shown([&label])))
+        file.error(format!("its encoding {} is unknown; save it as UTF-8", quoted([&label])))
     })?;
     Ok(Some(encoding.output_encoding()).filter(|&encoding| encoding != UTF_8))
 }
@@ -156,7 +167,7 @@ fn language(element: &BytesStart, attribute: &str) -> Option<String> {
 fn character(reference: &BytesRef) -> std::result::Result<char, String> {
     let by_number = reference.resolve_char_ref().map_err(|error| explain(&error))?;
     by_number.or_else(|| resolve_xml_entity(reference)?.chars().next()).ok_or_else(|| {
-        let name = shown([&**reference]);
+        let name = quoted([&**reference]);
         format!(
             "the entity {name} is not expanded: the limit is XML's own five; write out its text"
         )

@@ -3,17 +3,18 @@
 use sentencepiece_rust::SentencePieceProcessor;
 use tokenizers::{OffsetReferential, OffsetType};
 
-use super::backend::failure;
+use super::backend::tokenizer_error;
 use crate::error::Result;
 
-pub(super) struct Segmenter {
+pub(super) struct SentencePieceModel {
     pub model: SentencePieceProcessor,
+    /// The `<unk>` id in the vocabulary.
     pub unknown: u32,
     /// Whether a leading `>>fr<<` is one token.
     pub reads_language_tag: bool,
 }
 
-impl Segmenter {
+impl SentencePieceModel {
     pub fn encode(&self, vocabulary: &tokenizers::Tokenizer, text: &str) -> Result<Vec<u32>> {
         let id = |piece: &str| vocabulary.token_to_id(piece).unwrap_or(self.unknown);
         let parts = vocabulary
@@ -30,7 +31,7 @@ impl Segmenter {
                 may_be_tagged.then(|| part.find("<<")).flatten().map(|at| at + "<<".len());
             ids.extend(tag_end.map(|end| id(&part[..end])));
             let pieces =
-                self.model.encode_pieces(&part[tag_end.unwrap_or(0)..]).map_err(failure)?;
+                self.model.encode_pieces(&part[tag_end.unwrap_or(0)..]).map_err(tokenizer_error)?;
             ids.extend(pieces.iter().map(|piece| id(piece)));
         }
         Ok(ids)
