@@ -50,7 +50,7 @@ mod builders;
 mod error;
 
 #[cfg(test)]
-mod mangling;
+mod testing;
 
 pub use error::{Error, Result};
 pub use gpu::{Adapter, AdapterKind, adapters};

@@ -71,12 +71,12 @@ impl fmt::Display for Adapter {
 /// # Errors
 /// [`Error::NoAdapter`], with how to install a driver, where there is none.
 pub fn adapters() -> Result<Vec<Adapter>> {
-    Ok(ranked()?.into_iter().map(|(adapter, _)| adapter).collect())
+    Ok(super::block_on(ranked())?.into_iter().map(|(adapter, _)| adapter).collect())
 }
 
 /// The adapter with this index or part of a name, or the default one.
-pub(super) fn choose(wanted: Option<&str>) -> Result<(Adapter, wgpu::Adapter)> {
-    let mut found = ranked()?;
+pub(super) async fn choose(wanted: Option<&str>) -> Result<(Adapter, wgpu::Adapter)> {
+    let mut found = ranked().await?;
     let wanted = wanted.unwrap_or("0").trim().to_lowercase();
     // A number is an index where there is such an adapter, and else part of a name, as in "4090".
     let by_index = wanted.parse().ok().filter(|&index| index < found.len());
@@ -93,10 +93,10 @@ pub(super) fn choose(wanted: Option<&str>) -> Result<(Adapter, wgpu::Adapter)> {
     Ok(found.swap_remove(index))
 }
 
-fn ranked() -> Result<Vec<(Adapter, wgpu::Adapter)>> {
+async fn ranked() -> Result<Vec<(Adapter, wgpu::Adapter)>> {
     let settings = wgpu::InstanceDescriptor::new_without_display_handle_from_env();
     let backends = settings.backends;
-    let found = pollster::block_on(wgpu::Instance::new(settings).enumerate_adapters(backends));
+    let found = wgpu::Instance::new(settings).enumerate_adapters(backends).await;
     let described = found.into_iter().map(|each| {
         let (features, limits) = offer(&each)?;
         Ok((describe(&each, features, limits), each))

@@ -1,7 +1,7 @@
 //! Device memory: declared first and allocated later, so that a plan knows its size beforehand.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock, mpsc};
+use std::sync::{Arc, OnceLock};
 
 use bytemuck::Pod;
 use wgpu::BufferUsages as Usage;
@@ -89,7 +89,7 @@ impl Gpu {
         self.require_room("this", size)?;
         let mapped_at_creation = usage.contains(Usage::MAP_WRITE);
         let description = wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation };
-        let raw = self.guarded(|| self.device.create_buffer(&description))?;
+        let raw = self.catch_errors(|| self.device.create_buffer(&description))?;
         self.counters.buffers.fetch_add(1, Relaxed);
         self.allocated_bytes.fetch_add(size, Relaxed);
         Ok(Memory { raw, allocated_bytes: self.allocated_bytes.clone() })
@@ -97,94 +97,16 @@ impl Gpu {
 
     /// Overwrites words from `first` on, and waits, so that wgpu's staging copy is freed at once.
     /// This is for loading; each step's inputs go through a [`Replay`](super::Replay).
-    pub fn write<T: Pod>(&self, buffer: &Buffer, first: usize, values: &[T]) -> Result<()> {
+    pub async fn write<T: Pod>(&self, buffer: &Buffer, first: usize, values: &[T]) -> Result<()> {
         self.counters.buffers.fetch_add(1, Relaxed);
         self.queue.write_buffer(buffer.raw(), 4 * first as u64, bytemuck::cast_slice(values));
-        self.wait_for(self.queue.submit([]))
+        self.wait_for(self.submit(self.encoder())).await
     }
 
     /// Queues filling a buffer with zeros.
     pub fn clear(&self, buffer: &Buffer) {
-        let mut encoder = self.device.create_command_encoder(&Default::default());
+        let mut encoder = self.encoder();
         encoder.clear_buffer(buffer.raw(), 0, Some(buffer.bytes()));
-        self.queue.submit([encoder.finish()]);
+        self.submit(encoder);
     }
-}
-
-/// Brings words back to the host, through a staging buffer that it keeps.
-pub(crate) struct Reader {
-    staging: Memory,
-}
-
-impl Reader {
-    /// A reader that moves up to `words` at a time. Longer reads take several trips.
-    pub fn new(gpu: &Gpu, words: usize) -> Result<Self> {
-        let bytes = 4 * words.max(1) as u64;
-        Ok(Self { staging: gpu.create_memory(bytes, Usage::MAP_READ | Usage::COPY_DST)? })
-    }
-
-    /// Waits for all submitted work, and returns `words` words from `first` on.
-    pub fn read<T: Pod>(
-        &mut self,
-        gpu: &Gpu,
-        buffer: &Buffer,
-        first: usize,
-        words: usize,
-    ) -> Result<Vec<T>> {
-        self.read_raw(gpu, buffer.raw(), first, words)
-    }
-
-    pub(super) fn read_raw<T: Pod>(
-        &mut self,
-        gpu: &Gpu,
-        buffer: &wgpu::Buffer,
-        first: usize,
-        words: usize,
-    ) -> Result<Vec<T>> {
-        let staging = &self.staging.raw;
-        let mut values = vec![T::zeroed(); 4 * words / size_of::<T>()];
-        let mut offset = 4 * first as u64;
-        for part in
-            bytemuck::cast_slice_mut::<T, u8>(&mut values).chunks_mut(staging.size() as usize)
-        {
-            let size = part.len() as u64;
-            gpu.counters.read_backs.fetch_add(1, Relaxed);
-            let mut encoder = gpu.device.create_command_encoder(&Default::default());
-            encoder.copy_buffer_to_buffer(buffer, offset, staging, 0, size);
-            let submission = gpu.queue.submit([encoder.finish()]);
-            Mapping::request(staging, wgpu::MapMode::Read, submission).wait(gpu)?;
-            part.copy_from_slice(&staging.get_mapped_range(..size).map_err(unmappable)?);
-            staging.unmap();
-            offset += size;
-        }
-        Ok(values)
-    }
-}
-
-/// A request to map a staging buffer once a submission has finished with it.
-pub(super) struct Mapping {
-    submission: Option<wgpu::SubmissionIndex>,
-    answer: mpsc::Receiver<std::result::Result<(), wgpu::BufferAsyncError>>,
-}
-
-impl Mapping {
-    pub fn request(
-        buffer: &wgpu::Buffer,
-        mode: wgpu::MapMode,
-        submission: Option<wgpu::SubmissionIndex>,
-    ) -> Self {
-        let (sender, answer) = mpsc::channel();
-        buffer.map_async(mode, .., move |result| drop(sender.send(result)));
-        Self { submission, answer }
-    }
-
-    pub fn wait(self, gpu: &Gpu) -> Result<()> {
-        gpu.wait_for(self.submission)?;
-        // Another thread's poll may be the one that runs the callback, a moment after ours returns.
-        self.answer.recv().map_err(unmappable)?.map_err(unmappable)
-    }
-}
-
-pub(super) fn unmappable(error: impl std::fmt::Display) -> Error {
-    Error::DeviceLost(error.to_string())
 }

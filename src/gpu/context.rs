@@ -1,12 +1,14 @@
 //! An open device: its queue, its limits, and the errors that it reports.
 
 use std::collections::HashMap;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::Pin;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::task::{Context, Poll, Waker};
 
 use super::adapter::{self, Adapter};
 use super::pipeline::Pipeline;
+use super::wait::Submission;
 use super::{mebibytes, video_memory};
 use crate::error::{Error, Result};
 
@@ -21,6 +23,10 @@ pub(crate) struct Gpu {
     max_memory: Option<u64>,
     /// The first failure that wgpu reported outside an error scope. The device is useless after.
     fault: Arc<OnceLock<Fault>>,
+    /// Error scopes whose result was not ready when they were popped, as happens on the web.
+    pub(super) unsettled_scopes: Mutex<Vec<PoppedScope>>,
+    #[cfg(not(target_family = "wasm"))]
+    pub(super) poller: super::wait::Poller,
     pub(crate) adapter: Adapter,
     /// Whether the driver only compiles shaders, so that nothing read back from it means anything.
     pub(crate) is_mock: bool,
@@ -29,13 +35,16 @@ pub(crate) struct Gpu {
     pub(crate) max_buffer_words: usize,
 }
 
-/// How often each costly thing has happened. A steady training step moves none of them.
+pub(super) type PoppedScope = Pin<Box<dyn Future<Output = Option<wgpu::Error>> + Send>>;
+
+/// Counts of costly calls. A steady training step changes only `submissions`.
 #[derive(Debug, Default)]
 pub(crate) struct Counters {
     pub buffers: AtomicUsize,
     pub pipelines: AtomicUsize,
     pub bind_groups: AtomicUsize,
     pub read_backs: AtomicUsize,
+    pub submissions: AtomicUsize,
 }
 
 enum Fault {
@@ -66,8 +75,8 @@ impl From<&Fault> for Error {
 }
 
 impl Gpu {
-    pub fn open(wanted: Option<&str>, max_memory: Option<u64>) -> Result<Self> {
-        let (adapter, handle) = adapter::choose(wanted)?;
+    pub async fn open(wanted: Option<&str>, max_memory: Option<u64>) -> Result<Self> {
+        let (adapter, handle) = adapter::choose(wanted).await?;
         log::info!("adapter: {adapter}");
         adapter::warn_of_fxc(&handle);
         let (required_features, required_limits) = adapter::offer(&handle)?;
@@ -82,7 +91,9 @@ impl Gpu {
             experimental_features: unsafe { wgpu::ExperimentalFeatures::enabled() },
             ..Default::default()
         };
-        let (device, queue) = pollster::block_on(handle.request_device(&request))
+        let (device, queue) = handle
+            .request_device(&request)
+            .await
             .map_err(|error| Error::Device(format!("cannot open {adapter}: {error}")))?;
 
         let gpu = Self::on(&handle, device, queue, max_memory)?;
@@ -118,6 +129,9 @@ impl Gpu {
             allocated_bytes: Arc::default(),
             max_memory,
             fault: Arc::default(),
+            unsettled_scopes: Mutex::default(),
+            #[cfg(not(target_family = "wasm"))]
+            poller: Default::default(),
             max_buffer_words: (adapter.max_binding_bytes.min(LARGEST_BINDING) / 4) as usize,
             adapter,
             is_mock,
@@ -150,35 +164,74 @@ impl Gpu {
         )))
     }
 
-    /// Blocks until everything submitted so far has run.
-    pub fn finish(&self) -> Result<()> {
-        self.wait_for(None)
+    pub(super) fn encoder(&self) -> wgpu::CommandEncoder {
+        self.device.create_command_encoder(&Default::default())
     }
 
-    pub(super) fn wait_for(&self, submission_index: Option<wgpu::SubmissionIndex>) -> Result<()> {
-        self.healthy()?;
-        let wait = wgpu::PollType::Wait { submission_index, timeout: None };
-        // wgpu's `poll` panics when the device is lost during the wait.
-        let waited = catch_unwind(AssertUnwindSafe(|| self.device.poll(wait)));
-        self.healthy()?;
-        let waited = waited.map_err(|_| Error::DeviceLost("it stopped answering".into()))?;
-        waited.map(drop).map_err(|error| Error::Device(error.to_string()))
+    pub(super) fn submit(&self, encoder: wgpu::CommandEncoder) -> Submission {
+        self.submit_finished(encoder.finish())
     }
 
-    pub(super) fn healthy(&self) -> Result<()> {
+    pub(super) fn submit_finished(&self, commands: wgpu::CommandBuffer) -> Submission {
+        self.counters.submissions.fetch_add(1, Relaxed);
+        self.queue.submit([commands])
+    }
+
+    /// Waits until everything submitted so far has run.
+    pub async fn finish(&self) -> Result<()> {
+        self.wait_for(None).await
+    }
+
+    pub(super) fn check_health(&self) -> Result<()> {
         self.fault.get().map_or(Ok(()), |fault| Err(fault.into()))
     }
 
-    /// Creates something, and turns wgpu's complaint into an error that leaves the device usable.
-    pub(super) fn guarded<T>(&self, create: impl FnOnce() -> T) -> Result<T> {
+    /// Creates a resource inside error scopes, so that a failure is returned and the device stays
+    /// usable. On the web a failure is known only later, and the next wait returns it.
+    pub(super) fn catch_errors<T>(&self, create: impl FnOnce() -> T) -> Result<T> {
         use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
         let scopes = [Validation, Internal, OutOfMemory].map(|f| self.device.push_error_scope(f));
         let created = create();
-        let errors: Vec<_> =
-            scopes.into_iter().rev().filter_map(|scope| pollster::block_on(scope.pop())).collect();
-        self.healthy()?;
-        errors.into_iter().next().map_or(Ok(created), |error| Err((&Fault::from(error)).into()))
+        let mut first_error = None;
+        for scope in scopes.into_iter().rev() {
+            let mut popped: PoppedScope = Box::pin(scope.pop());
+            match popped.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+                Poll::Ready(error) => first_error = first_error.or(error),
+                Poll::Pending => lock(&self.unsettled_scopes).push(popped),
+            }
+        }
+        self.check_health()?;
+        first_error.map_or(Ok(created), |error| Err((&Fault::from(error)).into()))
     }
+
+    /// Returns the first error of the resources that were created since the last wait.
+    pub async fn settle_error_scopes(&self) -> Result<()> {
+        /// Hands the scopes back to the device if the future is dropped before they settle.
+        struct Taken<'a>(&'a Gpu, Vec<PoppedScope>);
+        impl Drop for Taken<'_> {
+            fn drop(&mut self) {
+                lock(&self.0.unsettled_scopes).append(&mut self.1);
+            }
+        }
+        let mut taken = Taken(self, std::mem::take(&mut *lock(&self.unsettled_scopes)));
+        taken.1.reverse();
+        while let Some(scope) = taken.1.last_mut() {
+            let error = scope.await;
+            taken.1.pop();
+            if let Some(error) = error {
+                // The remaining errors follow from this one, and a cached pipeline may be invalid.
+                taken.1.clear();
+                lock(&self.pipelines).clear();
+                self.check_health()?;
+                return Err((&Fault::from(error)).into());
+            }
+        }
+        self.check_health()
+    }
+}
+
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::Gpu;
+use super::wait::Submission;
 use crate::error::Result;
 
 /// About a tenth of a second on a weak integrated GPU. Windows resets a device after two.
@@ -24,22 +25,24 @@ impl Pace {
         Self { flops: if gentle { LEAST_FLOPS } else { MOST_FLOPS }, gentle }
     }
 
-    /// Submits commands of about this cost. A gentle pace waits for them, and learns from their time.
-    pub(super) fn submit(
+    /// Called after each submission, with its estimated cost. A gentle pace waits for the
+    /// submission, sizes later ones by the time that it took, and then leaves the device idle.
+    pub(super) async fn rest(
         &mut self,
         gpu: &Gpu,
-        commands: wgpu::CommandBuffer,
+        submission: Submission,
         flops: u64,
-    ) -> Result<Option<wgpu::SubmissionIndex>> {
-        let (started, submission) = (Instant::now(), gpu.queue.submit([commands]));
+    ) -> Result<()> {
         if self.gentle {
-            gpu.wait_for(submission.clone())?;
+            let started = Instant::now();
+            gpu.wait_for(submission).await?;
             let worked = started.elapsed();
             self.learn(flops, worked);
             // The machine itself may have slept meanwhile.
-            std::thread::sleep((worked / WORK_PER_REST).min(Duration::from_secs(1)));
+            let rest = (worked / WORK_PER_REST).min(Duration::from_secs(1));
+            gpu.poller.run(move || std::thread::sleep(rest)).await?;
         }
-        Ok(submission)
+        Ok(())
     }
 
     fn learn(&mut self, flops: u64, worked: Duration) {

@@ -1,9 +1,9 @@
 //! Compiles WGSL into pipelines, once for each distinct source.
 
-use std::sync::PoisonError;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Gpu;
+use super::context::lock;
 use crate::error::Result;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,21 +20,21 @@ pub(crate) struct Pipeline {
 
 impl Gpu {
     /// Binding 0 is the shader's uniform parameters. `storage` lists its other bindings.
-    /// `guarded` keeps wgpu's bounds checks and loop bounds, at some cost in speed.
+    /// `bounds_checks` keeps wgpu's bounds checks and loop bounds, at some cost in speed.
     pub fn pipeline(
         &self,
         label: &str,
         wgsl: &str,
         storage: &[(u32, Access)],
-        guarded: bool,
+        bounds_checks: bool,
     ) -> Result<Pipeline> {
-        let mut known = self.pipelines.lock().unwrap_or_else(PoisonError::into_inner);
-        let key = format!("{guarded}{storage:?}{wgsl}");
+        let mut known = lock(&self.pipelines);
+        let key = format!("{bounds_checks}{storage:?}{wgsl}");
         if let Some(pipeline) = known.get(&key) {
             return Ok(pipeline.clone());
         }
         log::debug!("compiling {label}");
-        let pipeline = self.guarded(|| self.compile(label, wgsl, storage, guarded))?;
+        let pipeline = self.catch_errors(|| self.compile(label, wgsl, storage, bounds_checks))?;
         self.counters.pipelines.fetch_add(1, Relaxed);
         known.insert(key, pipeline.clone());
         Ok(pipeline)
@@ -45,12 +45,12 @@ impl Gpu {
         label: &str,
         wgsl: &str,
         storage: &[(u32, Access)],
-        guarded: bool,
+        bounds_checks: bool,
     ) -> Pipeline {
         let label = Some(label);
         let source =
             wgpu::ShaderModuleDescriptor { label, source: wgpu::ShaderSource::Wgsl(wgsl.into()) };
-        let checks = if guarded {
+        let checks = if bounds_checks {
             wgpu::ShaderRuntimeChecks::checked()
         } else {
             wgpu::ShaderRuntimeChecks::unchecked()

@@ -1,15 +1,15 @@
 //! A fixed list of dispatches, bound once and encoded afresh for each run.
 
 use std::collections::VecDeque;
-use std::iter::Peekable;
 use std::num::NonZeroU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use wgpu::BufferUsages as Usage;
 
-use super::buffer::{Mapping, Memory, unmappable};
+use super::buffer::Memory;
 use super::pipeline::Pipeline;
-use super::{Buffer, Gpu, Pace, Stopwatch};
+use super::wait::{Mapping, mapping_failed};
+use super::{Buffer, Gpu, Pace, QueuedRead, ReadRequest, Stopwatch};
 use crate::error::Result;
 
 /// Each dispatch's parameters fill one slot of this size, the coarsest alignment that an adapter
@@ -44,8 +44,15 @@ pub(crate) struct Replay {
     dispatches: Vec<(Dispatch, wgpu::BindGroup)>,
     parameters: Memory,
     /// Upload buffers, least recently used first. `Queue::write_buffer` would create one a call.
-    staging: VecDeque<(Memory, Option<Mapping>)>,
-    pace: Pace,
+    staging: VecDeque<(Memory, MapState)>,
+    pub(super) pace: Pace,
+}
+
+enum MapState {
+    Mapped,
+    /// A run was dropped or failed before it could ask for the buffer to be mapped again.
+    Unmapped,
+    Requested(Mapping),
 }
 
 impl Replay {
@@ -65,12 +72,12 @@ impl Replay {
         let parameter_bytes = (dispatches.len() * SLOT_BYTES) as u64;
         let parameters = gpu.create_memory(parameter_bytes, Usage::UNIFORM | Usage::COPY_DST)?;
         let staging_bytes = parameter_bytes + 4 * upload_words as u64;
-        let staging = (0..RUNS_IN_FLIGHT)
-            .map(|_| {
-                Ok((gpu.create_memory(staging_bytes, Usage::MAP_WRITE | Usage::COPY_SRC)?, None))
-            })
-            .collect::<Result<_>>()?;
-        let dispatches = gpu.guarded(|| {
+        let mut staging = VecDeque::new();
+        for _ in 0..RUNS_IN_FLIGHT {
+            let memory = gpu.create_memory(staging_bytes, Usage::MAP_WRITE | Usage::COPY_SRC)?;
+            staging.push_back((memory, MapState::Mapped));
+        }
+        let dispatches = gpu.catch_errors(|| {
             let bound = dispatches.into_iter().enumerate().map(|(slot, dispatch)| {
                 let group = bind(gpu, &dispatch, &parameters.raw, slot);
                 (dispatch, group)
@@ -81,62 +88,102 @@ impl Replay {
     }
 
     /// Fills the start of each buffer in `uploads`, then runs each dispatch with its `arguments`.
-    /// Returns once the work is queued.
-    pub fn run(
+    /// Returns once the work is queued. The copy that `read` asks for joins the last submission.
+    ///
+    /// Dropping the future queues either the whole run or nothing, except at a gentle pace.
+    pub async fn run(
         &mut self,
         gpu: &Gpu,
         uploads: &[(&Buffer, &[u32])],
         arguments: &[Arguments],
-    ) -> Result<()> {
-        gpu.healthy()?;
-        self.staging.rotate_left(1);
-        let (staging, mapping) = self.staging.back_mut().expect("there are staging buffers");
-        if let Some(mapping) = mapping.take() {
-            mapping.wait(gpu)?;
+        mut read: Option<ReadRequest<'_>>,
+    ) -> Result<Option<QueuedRead>> {
+        let mut encoder = self.upload(gpu, uploads, arguments).await?;
+        let mut queued_read = None;
+        let mut next = 0;
+        loop {
+            let flops = self.encode(&mut encoder, arguments, &mut next);
+            let is_last = next == arguments.len();
+            let read = read.take_if(|_| is_last);
+            if let Some(read) = &read {
+                read.encode(&mut encoder);
+            }
+            let submission = gpu.submit(encoder);
+            if let Some(read) = read {
+                queued_read = Some(read.submitted(gpu, submission.clone()));
+            }
+            if is_last {
+                let (staging, state) = &mut self.staging[RUNS_IN_FLIGHT - 1];
+                let mode = wgpu::MapMode::Write;
+                *state =
+                    MapState::Requested(Mapping::request(&staging.raw, mode, submission.clone()));
+            }
+            self.pace.rest(gpu, submission, flops).await?;
+            if is_last {
+                return gpu.check_health().map(|()| queued_read);
+            }
+            encoder = gpu.encoder();
         }
-        let mut encoder = gpu.device.create_command_encoder(&Default::default());
+    }
+
+    /// Waits for the oldest upload buffer, fills it, and encodes the copies out of it.
+    async fn upload(
+        &mut self,
+        gpu: &Gpu,
+        uploads: &[(&Buffer, &[u32])],
+        arguments: &[Arguments],
+    ) -> Result<wgpu::CommandEncoder> {
+        gpu.check_health()?;
+        let (staging, state) = &mut self.staging[0];
+        if let MapState::Unmapped = state {
+            *state =
+                MapState::Requested(Mapping::request(&staging.raw, wgpu::MapMode::Write, None));
+        }
+        if let MapState::Requested(mapping) = state {
+            mapping.wait(gpu).await?;
+        }
+        let mut encoder = gpu.encoder();
         let parameters: Vec<_> = arguments.iter().map(|each| each.parameters).collect();
         let copies = std::iter::once((&self.parameters.raw, parameters.as_flattened()))
             .chain(uploads.iter().map(|(buffer, words)| (buffer.raw(), *words)));
         let mut offset = 0;
         for (destination, words) in copies.filter(|(_, words)| !words.is_empty()) {
             let size = size_of_val(words) as u64;
-            let mut view = staging.raw.get_mapped_range_mut(..).map_err(unmappable)?;
-            view.slice(offset as usize..(offset + size) as usize)
-                .copy_from_slice(bytemuck::cast_slice(words));
+            // Mapped ranges start on a multiple of 8. The web copies a whole range when it is
+            // released, so each covers only its own words.
+            let range = offset..offset + size;
+            let mut view = staging.raw.get_mapped_range_mut(range).map_err(mapping_failed)?;
+            view.copy_from_slice(bytemuck::cast_slice(words));
             encoder.copy_buffer_to_buffer(&staging.raw, offset, destination, 0, size);
-            offset += size;
+            offset += size.next_multiple_of(wgpu::MAP_ALIGNMENT);
         }
         staging.raw.unmap();
-
-        let mut live = live_dispatches(arguments);
-        let submission = loop {
-            let (commands, flops) = self.encode(encoder, &mut live);
-            let submission = self.pace.submit(gpu, commands, flops)?;
-            if live.peek().is_none() {
-                break submission;
-            }
-            encoder = gpu.device.create_command_encoder(&Default::default());
-        };
-        let (staging, mapping) = self.staging.back_mut().expect("there are staging buffers");
-        *mapping = Some(Mapping::request(&staging.raw, wgpu::MapMode::Write, submission));
-        gpu.healthy()
+        *state = MapState::Unmapped;
+        self.staging.rotate_left(1);
+        Ok(encoder)
     }
 
-    /// Takes one submission's worth of the dispatches, and gives their commands and their cost.
-    fn encode<'a>(
+    /// Encodes one submission's worth of live dispatches, from index `next` on, and moves `next`
+    /// to the following live one. Returns their estimated cost.
+    fn encode(
         &self,
-        mut encoder: wgpu::CommandEncoder,
-        live: &mut Peekable<impl Iterator<Item = (usize, &'a Arguments)>>,
-    ) -> (wgpu::CommandBuffer, u64) {
+        encoder: &mut wgpu::CommandEncoder,
+        arguments: &[Arguments],
+        next: &mut usize,
+    ) -> u64 {
         let mut pass = encoder.begin_compute_pass(&Default::default());
         let mut flops = 0;
-        while let Some((index, each)) = live.next_if(|_| flops < self.pace.flops) {
-            self.dispatch(&mut pass, index, each);
-            flops += each.flops;
+        for each in &arguments[*next..] {
+            if each.is_live() {
+                if flops >= self.pace.flops {
+                    break;
+                }
+                self.dispatch(&mut pass, *next, each);
+                flops += each.flops;
+            }
+            *next += 1;
         }
-        drop(pass);
-        (encoder.finish(), flops)
+        flops
     }
 
     fn dispatch(&self, pass: &mut wgpu::ComputePass, index: usize, arguments: &Arguments) {
@@ -147,31 +194,30 @@ impl Replay {
     }
 
     /// Does the host's work for a run, and submits nothing.
-    pub fn rehearse(&self, gpu: &Gpu, arguments: &[Arguments]) {
-        let mut live = live_dispatches(arguments);
-        while live.peek().is_some() {
-            self.encode(gpu.device.create_command_encoder(&Default::default()), &mut live);
+    pub fn dry_run(&self, gpu: &Gpu, arguments: &[Arguments]) {
+        let mut next = 0;
+        while next < arguments.len() {
+            let mut encoder = gpu.encoder();
+            self.encode(&mut encoder, arguments, &mut next);
+            encoder.finish();
         }
     }
 
     /// The seconds that these dispatches of the last run take, when they run again.
-    pub fn time(
+    pub async fn time(
         &self,
         gpu: &Gpu,
         stopwatch: &mut Stopwatch,
         arguments: &[Arguments],
         indices: impl Iterator<Item = usize>,
     ) -> Result<f64> {
-        stopwatch.seconds(gpu, |pass| {
+        let fill = |pass: &mut wgpu::ComputePass| {
             for index in indices.filter(|&index| arguments[index].is_live()) {
                 self.dispatch(pass, index, &arguments[index]);
             }
-        })
+        };
+        stopwatch.seconds(gpu, fill).await
     }
-}
-
-fn live_dispatches(arguments: &[Arguments]) -> Peekable<impl Iterator<Item = (usize, &Arguments)>> {
-    arguments.iter().enumerate().filter(|(_, each)| each.is_live()).peekable()
 }
 
 fn bind(gpu: &Gpu, dispatch: &Dispatch, parameters: &wgpu::Buffer, slot: usize) -> wgpu::BindGroup {

@@ -26,7 +26,7 @@ impl Stopwatch {
     }
 
     /// Timestamps stand at the ends of the pass, the only place where Apple's GPUs take them.
-    pub(super) fn seconds(
+    pub(super) async fn seconds(
         &mut self,
         gpu: &Gpu,
         fill: impl FnOnce(&mut wgpu::ComputePass),
@@ -37,22 +37,22 @@ impl Stopwatch {
                 beginning_of_pass_write_index: Some(0),
                 end_of_pass_write_index: Some(1),
             });
-        let mut encoder = gpu.device.create_command_encoder(&Default::default());
+        let mut encoder = gpu.encoder();
         fill(
             &mut encoder
                 .begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes }),
         );
         let commands = encoder.finish();
-        gpu.finish()?;
+        gpu.finish().await?;
         let started = Instant::now();
-        gpu.wait_for(gpu.queue.submit([commands]))?;
+        gpu.wait_for(gpu.submit_finished(commands)).await?;
         let on_host = started.elapsed().as_secs_f64();
 
         let Some(queries) = &self.queries else { return Ok(on_host) };
-        let mut encoder = gpu.device.create_command_encoder(&Default::default());
+        let mut encoder = gpu.encoder();
         encoder.resolve_query_set(queries, 0..2, &self.ticks.raw, 0);
-        gpu.queue.submit([encoder.finish()]);
-        let ticks: Vec<u64> = self.reader.read_raw(gpu, &self.ticks.raw, 0, 4)?;
+        gpu.submit(encoder);
+        let ticks: Vec<u64> = self.reader.read_raw(gpu, &self.ticks.raw, 0, 4).await?;
         let nanoseconds =
             ticks[1].saturating_sub(ticks[0]) as f64 * f64::from(gpu.queue.get_timestamp_period());
         // Some drivers offer timestamps and leave them zero.

@@ -100,7 +100,7 @@ fn ask_dx12(adapter: &wgpu::Adapter) -> Option<VideoMemory> {
 #[cfg(test)]
 mod tests {
     use super::VideoMemory;
-    use crate::gpu::Gpu;
+    use crate::gpu::{Gpu, block_on};
 
     #[test]
     fn the_budget_is_steady_on_an_idle_card_and_shrinks_on_a_busy_one() {
@@ -118,7 +118,7 @@ mod tests {
             (None, None, 4 << 30, "taken to have 4096.0 MiB"),
             (Some(7 << 30), Some(6 << 30), 7 << 30, "allows 7168.0 MiB"),
         ] {
-            let mut gpu = Gpu::open(None, max_memory).unwrap();
+            let mut gpu = block_on(Gpu::open(None, max_memory)).unwrap();
             gpu.adapter.memory_budget_bytes = card;
             gpu.require_room("it", budget).unwrap();
             let refusal = gpu.require_room("it", budget + 1).unwrap_err().to_string();

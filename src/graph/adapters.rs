@@ -59,9 +59,9 @@ impl Store {
     }
 
     /// A parameter, with its adapter added in if it has one.
-    pub fn read_merged(&self, device: &Device, parameter: Parameter) -> Result<Vec<f32>> {
+    pub async fn read_merged(&self, device: &Device, parameter: Parameter) -> Result<Vec<f32>> {
         let Some(Adapter { down, up }) = self.adapter(parameter) else {
-            return self.read(device.gpu(), parameter);
+            return self.read(device.gpu(), parameter).await;
         };
         let (downs, ups) = (self.trained().shards(down), self.trained().shards(up));
         let (weights, mut values) = (self.shards(parameter), Vec::new());
@@ -83,8 +83,8 @@ impl Store {
                     (down.columns_of(&up.slice_rows(0, rows)), Epilogue::accumulate_if(true));
                 matmul::record(&mut recorder, plain(&up), plain(&down.matrix), &merged, add);
             }
-            if Plan::new(recorder, 0).run_once(&Step::default())? {
-                values.append(&mut merged.read(device.gpu(), rows)?);
+            if Plan::new(recorder, 0).run_once(&Step::default()).await? {
+                values.append(&mut merged.read(device.gpu(), rows).await?);
                 row += rows;
             }
         }

@@ -19,8 +19,8 @@ pub(super) struct Backward<'a> {
     activations: HashMap<usize, (Activation, Matrix)>,
     /// The buffers of tensors that depend on nothing that is trained, and so need no gradient.
     frozen: HashSet<usize>,
-    /// A tensor's gradient lies at the same place in a twin of its buffer.
-    twins: HashMap<usize, Buffer>,
+    /// A tensor's gradient lies at the same place in a second buffer, found by the first one's id.
+    gradient_buffers: HashMap<usize, Buffer>,
     /// The buffers of f32 tensors whose gradients are f16. Others are stored as their tensors are.
     with_f16_gradients: HashSet<usize>,
 }
@@ -40,7 +40,7 @@ impl<'a> Backward<'a> {
             norm_gradients: NormGradients::default(),
             activations: HashMap::new(),
             frozen: HashSet::new(),
-            twins: HashMap::new(),
+            gradient_buffers: HashMap::new(),
             with_f16_gradients: HashSet::new(),
         }
     }
@@ -69,8 +69,8 @@ impl<'a> Backward<'a> {
 
     /// The gradient that later operations have left for `tensor`, if any used it.
     pub fn received(&self, tensor: &Matrix) -> Option<Matrix> {
-        let twin = self.twins.get(&tensor.buffer.id())?;
-        Some(Matrix { format: self.gradient_format(tensor), ..tensor.in_buffer(twin) })
+        let gradient = self.gradient_buffers.get(&tensor.buffer.id())?;
+        Some(Matrix { format: self.gradient_format(tensor), ..tensor.in_buffer(gradient) })
     }
 
     pub fn store_gradient_as_f16(&mut self, tensor: &Matrix) {
@@ -98,13 +98,13 @@ impl<'a> Backward<'a> {
     pub fn destination(&mut self, tensor: &Matrix) -> Matrix {
         let format = self.gradient_format(tensor);
         let words = tensor.buffer.words();
-        let twin = self.twins.entry(tensor.buffer.id()).or_insert_with(|| {
-            let twin =
+        let gradient = self.gradient_buffers.entry(tensor.buffer.id()).or_insert_with(|| {
+            let gradient =
                 Buffer::declare(if format == tensor.format { words } else { format.words(words) });
-            self.recorder.scratch.push(twin.clone());
-            twin
+            self.recorder.scratch.push(gradient.clone());
+            gradient
         });
-        Matrix { format, ..tensor.in_buffer(twin) }
+        Matrix { format, ..tensor.in_buffer(gradient) }
     }
 
     /// [`destination`](Self::destination), for kernels that overwrite. Such an operation must be

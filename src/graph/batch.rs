@@ -4,6 +4,7 @@ use std::mem::offset_of;
 
 use super::packed::{Packed, Row};
 use crate::error::Result;
+use crate::gpu::{Buffer, PendingRead, Reader};
 use crate::kernels::attention::{Mask, SentenceLengths};
 use crate::kernels::{Count, Executable, Matrix, Side, Step};
 
@@ -27,17 +28,17 @@ impl Tokens {
     }
 
     /// Each token sees its whole sentence.
-    pub fn whole_sentence(&self) -> Mask {
+    pub fn bidirectional_mask(&self) -> Mask {
         Mask { key_rows: self.list.clone(), ..self.mask(self, offset_of!(Row, own)) }
     }
 
     /// Each token sees itself and those before it.
-    pub fn up_to_itself(&self) -> Mask {
-        Mask { causal: true, ..self.whole_sentence() }
+    pub fn causal_mask(&self) -> Mask {
+        Mask { causal: true, ..self.bidirectional_mask() }
     }
 
     /// Each token sees the whole of the sentence that it is paired with in `other`.
-    pub fn paired_sentence(&self, other: &Self) -> Mask {
+    pub fn cross_attention_mask(&self, other: &Self) -> Mask {
         self.mask(other, offset_of!(Row, other))
     }
 
@@ -94,7 +95,26 @@ impl Batch {
     }
 
     /// Queues `program` on these rows. `step` gives everything but the sizes.
-    pub fn run(&self, program: &mut Executable, packed: &Packed, step: Step) -> Result<()> {
+    pub async fn run(&self, program: &mut Executable, packed: &Packed, step: Step) -> Result<()> {
+        program.run(&with_sizes(step, packed), &self.uploads(packed)).await
+    }
+
+    /// Like [`run`](Self::run), and the run's last submission also copies the first `rows` rows of
+    /// `output` to `reader`. With two readers, a second run can be queued before the first is read.
+    pub async fn run_and_read(
+        &self,
+        program: &mut Executable,
+        packed: &Packed,
+        step: Step,
+        output: &Matrix,
+        rows: usize,
+        reader: &mut Reader,
+    ) -> Result<PendingRead> {
+        let step = with_sizes(step, packed);
+        program.run_and_read(&step, &self.uploads(packed), output, rows, reader).await
+    }
+
+    fn uploads<'a>(&'a self, packed: &'a Packed) -> Vec<(&'a Buffer, &'a [u32])> {
         let contents = [
             bytemuck::cast_slice(&packed.source),
             bytemuck::cast_slice(&packed.target),
@@ -107,9 +127,10 @@ impl Batch {
             uploads.iter().all(|(buffer, words)| words.len() <= buffer.words()),
             "the batch overflows"
         );
-        program.run(
-            &Step { rows: packed.rows(), choosing_rows: packed.choosing_rows, ..step },
-            &uploads,
-        )
+        uploads
     }
+}
+
+fn with_sizes(step: Step, packed: &Packed) -> Step {
+    Step { rows: packed.rows(), choosing_rows: packed.choosing_rows, ..step }
 }

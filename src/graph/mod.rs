@@ -20,7 +20,7 @@ use backward::Backward;
 pub(crate) use batch::{Batch, Tokens};
 use fusion::Fusions;
 use mixed_precision::F16Copies;
-pub(crate) use operations::{Cache, Heads, NormWeights, TokenEmbedding};
+pub(crate) use operations::{Heads, KvCache, NormWeights, TokenEmbedding};
 pub(crate) use packed::{CachedToken, Packed, Span};
 pub(crate) use parameters::{Description, Init, Parameter, Parameters, Scope};
 pub(crate) use plan::Plan;

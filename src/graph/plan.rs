@@ -52,7 +52,7 @@ impl Plan {
     /// Plans for `wanted` rows or, failing that, for the most that fit the device.
     ///
     /// `record` returns a program's plans, and whatever else its caller needs of the recording.
-    pub fn fit<T, const N: usize>(
+    pub async fn fit<T, const N: usize>(
         device: &Device,
         purpose: &str,
         rows: RangeInclusive<usize>,
@@ -61,12 +61,13 @@ impl Plan {
         let (built, rest) = Self::fit_all(device, purpose, rows, |rows| {
             let (plans, rest) = record(rows);
             (plans.into(), rest)
-        })?;
+        })
+        .await?;
         Ok((built.try_into().unwrap_or_else(|_| unreachable!("each plan is built")), rest))
     }
 
     /// [`fit`](Self::fit), for any number of plans.
-    pub fn fit_all<T>(
+    pub async fn fit_all<T>(
         device: &Device,
         purpose: &str,
         rows: RangeInclusive<usize>,
@@ -78,13 +79,14 @@ impl Plan {
         let mut rows = least.max(*rows.end());
         loop {
             let (plans, rest) = record(rows);
-            let buffers =
-                plans.iter().flat_map(|plan| &plan.allocations).map(|sharers| &sharers[0]);
-            let bindable = buffers.clone().all(|buffer| buffer.words() <= gpu.max_buffer_words);
+            let bindable =
+                largest_buffers(&plans).all(|buffer| buffer.words() <= gpu.max_buffer_words);
             // A buffer that two of the plans use is allocated once.
             let mut seen = HashSet::new();
-            let repeated: u64 =
-                buffers.filter(|buffer| !seen.insert(buffer.id())).map(Buffer::bytes).sum();
+            let repeated: u64 = largest_buffers(&plans)
+                .filter(|buffer| !seen.insert(buffer.id()))
+                .map(Buffer::bytes)
+                .sum();
             let bytes = plans.iter().map(Self::bytes).sum::<u64>() - repeated;
             let room = gpu.require_room(purpose, bytes + SPARE_BYTES);
             if rows > least && !(bindable && room.is_ok()) {
@@ -94,7 +96,7 @@ impl Plan {
             room?;
             let choices: Vec<_> =
                 plans.iter().flat_map(|plan| &plan.recorder.choices).copied().collect();
-            if !device.vet(&choices)? {
+            if !device.self_check(&choices).await? {
                 continue;
             }
             let names: BTreeSet<_> = choices.iter().map(Choice::name).collect();
@@ -104,27 +106,35 @@ impl Plan {
                 "memory plan for {purpose}: {rows} rows, {dispatches} dispatches, {}",
                 mebibytes(bytes)
             );
-            let built = plans.into_iter().map(Self::build).collect::<Result<Vec<_>>>()?;
+            let mut built = Vec::new();
+            for plan in plans {
+                built.push(plan.build().await?);
+            }
             return Ok((built, rest));
         }
     }
 
     /// Builds the program and queues one run. Returns false, having done neither, if a variant fails
     /// its self-check. The caller must then record it again.
-    pub fn run_once(self, step: &Step) -> Result<bool> {
-        let is_sound = self.recorder.device.vet(&self.recorder.choices)?;
+    pub async fn run_once(self, step: &Step) -> Result<bool> {
+        let is_sound = self.recorder.device.self_check(&self.recorder.choices).await?;
         if is_sound {
-            self.build()?.run(step, &[])?;
+            self.build().await?.run(step, &[]).await?;
         }
         Ok(is_sound)
     }
 
-    pub fn build(self) -> Result<Executable> {
+    pub async fn build(self) -> Result<Executable> {
         for sharers in self.allocations.iter().filter(|sharers| !sharers[0].is_allocated()) {
             self.recorder.device.gpu().allocate(sharers)?;
         }
-        Executable::new(self.recorder, self.upload_words)
+        Executable::new(self.recorder, self.upload_words).await
     }
+}
+
+/// The buffer that sets the size of each allocation.
+fn largest_buffers(plans: &[Plan]) -> impl Iterator<Item = &Buffer> {
+    plans.iter().flat_map(|plan| &plan.allocations).map(|sharers| &sharers[0])
 }
 
 /// The lives of the buffers that have no memory yet, in order of first use.
@@ -154,8 +164,36 @@ fn lives(recorder: &Recorder) -> Vec<Life> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::gpu::Reader;
+    use crate::graph::{Batch, Packed, Parameter, Store};
     use crate::kernels::Matrix;
     use crate::kernels::matmul::{self, Epilogue, plain};
+
+    /// It passes by compiling: public futures are built from these, and must be `Send`.
+    #[test]
+    fn the_futures_are_send() {
+        async fn use_all(
+            device: &Device,
+            batch: &Batch,
+            store: &Store,
+            output: &Matrix,
+        ) -> Result<()> {
+            Device::open_async(&Default::default()).await?;
+            let record = |_| ([Plan::new(Recorder::new(device), 0)], ());
+            let ([mut program], ()) = Plan::fit(device, "a test", 1..=1, record).await?;
+            let mut reader = Reader::new(device.gpu(), 1)?;
+            let packed = Packed::default();
+            batch.run(&mut program, &packed, Step::default()).await?;
+            let run =
+                batch.run_and_read(&mut program, &packed, Step::default(), output, 1, &mut reader);
+            let values = run.await?.read().await?;
+            store.write(device.gpu(), Parameter(0), &values).await?;
+            store.read_merged(device, Parameter(0)).await?;
+            store.write_all(device.gpu(), &store.read_all(device.gpu()).await?).await
+        }
+        fn assert_send(_: impl Send) {}
+        let _ = |device, batch, store, output| assert_send(use_all(device, batch, store, output));
+    }
 
     #[test]
     fn a_chain_of_products_takes_turns_in_two_allocations() {

@@ -98,11 +98,11 @@ impl Store {
     }
 
     /// Another f32 store with the same layout.
-    pub fn twin(&self) -> Self {
-        self.twin_as(WeightFormat::F32)
+    pub fn same_layout(&self) -> Self {
+        self.same_layout_as(WeightFormat::F32)
     }
 
-    pub(super) fn twin_as(&self, format: WeightFormat) -> Self {
+    pub(super) fn same_layout_as(&self, format: WeightFormat) -> Self {
         let slabs =
             self.slabs.iter().map(|slab| Matrix::declare_as(format, slab.rows, slab.columns));
         Self {
@@ -141,15 +141,18 @@ impl Store {
     }
 
     /// All parameters end to end, in a few large reads. The order is the same on every adapter.
-    pub fn read_all(&self, gpu: &Gpu) -> Result<Vec<f32>> {
-        let slabs = self.slabs.iter().map(|slab| slab.read(gpu, slab.rows.capacity()));
-        let (slabs, mut values) = (slabs.collect::<Result<Vec<_>>>()?, Vec::new());
+    pub async fn read_all(&self, gpu: &Gpu) -> Result<Vec<f32>> {
+        let mut slabs = Vec::new();
+        for slab in &self.slabs {
+            slabs.push(slab.read(gpu, slab.rows.capacity()).await?);
+        }
+        let mut values = Vec::new();
         self.row_places().for_each(|(slab, row)| values.extend_from_slice(&slabs[slab][row]));
         Ok(values)
     }
 
     /// Takes what [`read_all`](Self::read_all) gives.
-    pub fn write_all(&self, gpu: &Gpu, mut values: &[f32]) -> Result<()> {
+    pub async fn write_all(&self, gpu: &Gpu, mut values: &[f32]) -> Result<()> {
         let mut slabs: Vec<_> =
             self.slabs.iter().map(|slab| vec![0.0; slab.buffer.words()]).collect();
         for (slab, row) in self.row_places() {
@@ -157,10 +160,12 @@ impl Store {
             slabs[slab][row].copy_from_slice(next);
             values = rest;
         }
-        self.slabs.iter().zip(&slabs).try_for_each(|(slab, values)| {
-            let mut parts = values.chunks(WRITTEN_AT_ONCE).zip((0..).step_by(WRITTEN_AT_ONCE));
-            parts.try_for_each(|(part, first)| gpu.write(&slab.buffer, first, part))
-        })
+        for (slab, values) in self.slabs.iter().zip(&slabs) {
+            for (index, part) in values.chunks(WRITTEN_AT_ONCE).enumerate() {
+                gpu.write(&slab.buffer, index * WRITTEN_AT_ONCE, part).await?;
+            }
+        }
+        Ok(())
     }
 
     /// The slab and the elements of each row of each parameter.
@@ -171,12 +176,12 @@ impl Store {
         })
     }
 
-    pub fn write(&self, gpu: &Gpu, parameter: Parameter, values: &[f32]) -> Result<()> {
-        self.write_parts(gpu, parameter, |elements| Ok(values[elements].into()))
+    pub async fn write(&self, gpu: &Gpu, parameter: Parameter, values: &[f32]) -> Result<()> {
+        self.write_parts(gpu, parameter, |elements| Ok(values[elements].into())).await
     }
 
     /// Asks for the elements a few rows at a time, so that the host never holds a large tensor whole.
-    pub fn write_parts(
+    pub async fn write_parts(
         &self,
         gpu: &Gpu,
         parameter: Parameter,
@@ -193,16 +198,16 @@ impl Store {
                     values.iter().all(|value| value.abs() <= part.format.largest()),
                     "this model has weights too large for f16; use f32 or int8"
                 );
-                part.write(gpu, &values)?;
+                part.write(gpu, &values).await?;
             }
         }
         Ok(())
     }
 
-    pub fn read(&self, gpu: &Gpu, parameter: Parameter) -> Result<Vec<f32>> {
+    pub async fn read(&self, gpu: &Gpu, parameter: Parameter) -> Result<Vec<f32>> {
         let mut values = Vec::new();
         for Shard { matrix, .. } in self.shards(parameter) {
-            values.append(&mut matrix.read(gpu, matrix.rows.capacity())?);
+            values.append(&mut matrix.read(gpu, matrix.rows.capacity()).await?);
         }
         Ok(values)
     }

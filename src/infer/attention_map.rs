@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::job::Job;
 use super::{TranslateOptions, Translation, Translator, check_sentence};
 use crate::error::{Result, require};
+use crate::gpu::block_on;
 use crate::graph::{Batch, Graph, Plan};
 use crate::kernels::Step;
 use crate::pretrained::Network;
@@ -40,7 +41,7 @@ impl Translator {
         check_sentence(&transformer.config, 0, target)?;
         let packed = transformer.pack([(&source[..], &target[..])]);
         let ([mut program], (batch, layers)) =
-            Plan::fit(device, "attention maps", target.len()..=target.len(), |_| {
+            block_on(Plan::fit(device, "attention maps", target.len()..=target.len(), |_| {
                 let (mut graph, batch) = (
                     Graph::inference(device, weights),
                     Batch::declare(packed.rows(), packed.rows()),
@@ -50,12 +51,12 @@ impl Translator {
                     drop(transformer.decode(graph, &batch, &memory, &[]))
                 });
                 ([graph.plan(&batch)], (batch, layers))
-            })?;
-        batch.run(&mut program, &packed, Step::default())?;
+            }))?;
+        block_on(batch.run(&mut program, &packed, Step::default()))?;
 
         let heads = transformer.config.of_decoder().heads;
         let weights = layers.iter().map(|layer| {
-            let rows = layer.read(device.gpu(), target.len() * heads)?;
+            let rows = block_on(layer.read(device.gpu(), target.len() * heads))?;
             let of_head =
                 |head| rows.chunks(source.len()).skip(head).step_by(heads).map(Vec::from).collect();
             Ok((0..heads).map(of_head).collect())

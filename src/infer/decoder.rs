@@ -11,7 +11,7 @@ use super::cache_rows::CacheRows;
 use super::programs::{Demand, Programs};
 use super::search::{Output, Request, Search};
 use crate::error::Result;
-use crate::gpu::Reader;
+use crate::gpu::{Reader, block_on};
 use crate::graph::{CachedToken, Packed, Span};
 use crate::kernels::{Device, Executable, Step};
 use crate::pretrained::{Generation, Network};
@@ -160,7 +160,7 @@ impl Decoder {
         assert!(!schedule.active.is_empty(), "every request fits an empty cache");
         match encode {
             Some(encode) if sources.rows()[0] > 0 => {
-                recording.batch.run(encode, &sources, Step::default())
+                block_on(recording.batch.run(encode, &sources, Step::default()))
             }
             _ => Ok(()),
         }
@@ -169,12 +169,12 @@ impl Decoder {
     fn advance(&mut self, schedule: &mut Schedule) -> Result<()> {
         let Programs { advance, recording, .. } = &mut self.programs;
         let packed = schedule.pack_step(recording.room.prompt_rows);
-        recording.batch.run(advance, &packed, Step::default())?;
-        let choices = recording.choices.read_with(
+        block_on(recording.batch.run(advance, &packed, Step::default()))?;
+        let choices = block_on(recording.choices.read_with(
             &mut self.reader,
             self.device.gpu(),
             packed.choosing_rows(),
-        )?;
+        ))?;
         let choices = super::finite(choices)?;
         let (mut choices, per_beam) = (choices.as_chunks().0, recording.choices.columns / 2);
         for Active { search, .. } in &mut schedule.active {

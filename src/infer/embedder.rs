@@ -5,7 +5,7 @@ use std::path::Path;
 use super::reusable::{Reusable, Rows};
 use super::{check_sentence, longest_sentence};
 use crate::error::{Result, require};
-use crate::gpu::Reader;
+use crate::gpu::{Reader, block_on};
 use crate::graph::{Batch, Graph, Packed, Plan};
 use crate::kernels::{Device, Executable, Matrix, Pooling, Step};
 use crate::pretrained::{LoadOptions, Model, Network, Purpose, SentenceSettings};
@@ -181,7 +181,7 @@ impl Pooler {
     fn new(network: &Network, wanted: &Wanted) -> Result<Self> {
         let Network { device, transformer, weights } = network;
         let ([program], (batch, vectors)) =
-            Plan::fit(device, "embedding", wanted.rows.0.clone(), |rows| {
+            block_on(Plan::fit(device, "embedding", wanted.rows.0.clone(), |rows| {
                 let batch = Batch::declare([rows, rows.div_ceil(4)], [wanted.rows.longest(), 1]);
                 let mut graph = Graph::inference(device, weights);
                 let encoded =
@@ -192,7 +192,7 @@ impl Pooler {
                 }
                 let vectors = graph.keep(&vectors);
                 ([graph.plan(&batch)], (batch, vectors))
-            })?;
+            }))?;
         let reader = Reader::new(device.gpu(), vectors.buffer.words().min(1 << 18))?;
         Ok(Self { built_for: wanted.clone(), program, batch, vectors, reader })
     }
@@ -208,12 +208,12 @@ impl Pooler {
             }) {
                 packed.push_pooled(&input.ids, &input.segment_ids);
             }
-            self.batch.run(&mut self.program, &packed, Step::default())?;
-            numbers.append(&mut self.vectors.read_with(
+            block_on(self.batch.run(&mut self.program, &packed, Step::default()))?;
+            numbers.append(&mut block_on(self.vectors.read_with(
                 &mut self.reader,
                 network.device.gpu(),
                 packed.rows()[1],
-            )?);
+            ))?);
         }
         super::finite(numbers)
     }

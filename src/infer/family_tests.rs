@@ -7,11 +7,13 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::tests::{assert_close, full_logits};
+use super::tests::full_logits;
 use super::{TranslateOptions, Translator};
+use crate::gpu::block_on;
 use crate::graph::{Batch, Graph, Packed};
 use crate::kernels::{Device, Step, WeightFormat};
 use crate::pretrained::{LoadOptions, Model, Network, Purpose, Stopping};
+use crate::testing::assert_close;
 use crate::text::batching::Example;
 
 const GENERATORS: [&str; 6] = ["marian", "bart", "t5", "flan_t5", "m2m100", "gpt2"];
@@ -117,9 +119,18 @@ fn hidden_states_match() {
             (Graph::inference(device, weights), Batch::declare(packed.rows(), packed.rows()));
         let hidden = transformer.encode(&mut graph, &batch).unwrap();
         let hidden = graph.keep(&hidden);
-        batch.run(&mut graph.plan(&batch).build().unwrap(), &packed, Step::default()).unwrap();
+        block_on(batch.run(
+            &mut block_on(graph.plan(&batch).build()).unwrap(),
+            &packed,
+            Step::default(),
+        ))
+        .unwrap();
         let expected: Vec<_> = cases.into_iter().flat_map(|case| case.output).collect();
-        assert_close(family, &hidden.read(device.gpu(), packed.rows()[0]).unwrap(), &expected);
+        assert_close(
+            family,
+            &block_on(hidden.read(device.gpu(), packed.rows()[0])).unwrap(),
+            &expected,
+        );
     }
 }
 

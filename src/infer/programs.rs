@@ -3,7 +3,8 @@
 
 use super::Request;
 use crate::error::Result;
-use crate::graph::{Batch, Cache, Graph, Plan, SentenceLengths};
+use crate::gpu::block_on;
+use crate::graph::{Batch, Graph, KvCache, Plan, SentenceLengths};
 use crate::kernels::top_k::Selection;
 use crate::kernels::{Executable, MAX_TRIPS, Matrix};
 use crate::pretrained::{Generation, Network};
@@ -114,7 +115,7 @@ impl Programs {
     pub fn new(network: &Network, demand: &Demand) -> Result<Self> {
         let record = |tokens| record(network, demand, demand.room_at(tokens));
         let (mut programs, recording) =
-            Plan::fit_all(&network.device, "decoding", 1..=demand.batch_tokens, record)?;
+            block_on(Plan::fit_all(&network.device, "decoding", 1..=demand.batch_tokens, record))?;
         let advance = programs.pop().expect("the step program is last");
         Ok(Self { encode: programs.pop(), advance, recording, built_for: *demand })
     }
@@ -137,13 +138,13 @@ fn record(network: &Network, demand: &Demand, room: Room) -> (Vec<Plan>, Recordi
     let batch =
         Batch::of_sentences([room.source_rows.max(1), room.beams + room.prompt_rows], lengths)
             .for_decoding(entries);
-    let cache = |rows| Cache::declare(rows, transformer.config.of_decoder().attention_width());
+    let cache = |rows| KvCache::declare(rows, transformer.config.of_decoder().attention_width());
 
     let mut encode = Graph::inference(device, weights);
     let fresh = transformer.memory(&mut encode, &batch);
     let memory: Vec<_> = fresh
         .iter()
-        .map(|fresh| encode.remember(fresh, &batch.source, &cache(room.source_rows)))
+        .map(|fresh| encode.append_to_kv_cache(fresh, &batch.source, &cache(room.source_rows)))
         .collect();
 
     let mut advance = Graph::inference(device, weights).for_few_rows();

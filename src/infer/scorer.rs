@@ -2,7 +2,7 @@
 
 use super::reusable::Rows;
 use crate::error::Result;
-use crate::gpu::Reader;
+use crate::gpu::{Reader, block_on};
 use crate::graph::{Batch, Graph, Plan};
 use crate::kernels::{Executable, Matrix, Step};
 use crate::pretrained::Network;
@@ -21,7 +21,7 @@ impl Scorer {
     pub fn new(network: &Network, wanted: &Rows) -> Result<Self> {
         let Network { device, transformer, weights } = network;
         let ([program], (batch, losses)) =
-            Plan::fit(device, "scoring", wanted.0.clone(), |rows| {
+            block_on(Plan::fit(device, "scoring", wanted.0.clone(), |rows| {
                 let (mut graph, batch) = (
                     Graph::inference(device, weights),
                     Batch::declare([rows; 2], [wanted.longest(); 2]),
@@ -29,7 +29,7 @@ impl Scorer {
                 let losses = transformer.losses(&mut graph, &batch, 0.0);
                 let losses = graph.keep(&losses).slice_columns(0, 1);
                 ([graph.plan(&batch)], (batch, losses))
-            })?;
+            }))?;
         let reader = Reader::new(device.gpu(), losses.buffer.words())?;
         Ok(Self { built_for: wanted.clone(), program, batch, losses, reader })
     }
@@ -39,11 +39,13 @@ impl Scorer {
         let (examples, mut all): (Vec<_>, _) = (examples.iter().collect(), Vec::new());
         for pass in batching::passes(&examples, self.batch.capacity()) {
             let packed = network.transformer.pack(pass.iter().map(|example| example.sides()));
-            self.batch.run(&mut self.program, &packed, Step::default())?;
-            let mut losses = self
-                .losses
-                .read_with(&mut self.reader, network.device.gpu(), packed.rows()[1])?
-                .into_iter();
+            block_on(self.batch.run(&mut self.program, &packed, Step::default()))?;
+            let mut losses = block_on(self.losses.read_with(
+                &mut self.reader,
+                network.device.gpu(),
+                packed.rows()[1],
+            ))?
+            .into_iter();
             all.extend(
                 pass.iter().map(|example| losses.by_ref().take(example.target.len()).collect()),
             );

@@ -9,6 +9,7 @@ use super::reusable::Rows;
 use super::scorer::Scorer;
 use super::search::Output;
 use super::{Decoder, Demand, Request};
+use crate::gpu::block_on;
 use crate::graph::{Batch, Graph};
 use crate::kernels::{Device, Step};
 use crate::model::{Design, ModelConfig, NormPlace};
@@ -36,7 +37,7 @@ fn network(device: &Device, norm: NormPlace) -> Network {
     {
         let values: Vec<_> =
             (0..description.len()).map(|_| random.random_range(-1.0..1.0)).collect();
-        network.weights.write(device.gpu(), parameter, &values).unwrap();
+        block_on(network.weights.write(device.gpu(), parameter, &values)).unwrap();
     }
     network
 }
@@ -156,18 +157,11 @@ pub(crate) fn full_logits(network: &Network, examples: &[Example]) -> Vec<f32> {
     let decoded = transformer.decode(&mut graph, &batch, &memory, &[]);
     let logits = transformer.logits(&mut graph, &decoded);
     let logits = graph.keep(&logits);
-    batch.run(&mut graph.plan(&batch).build().unwrap(), &packed, Step::default()).unwrap();
-    logits.read(device.gpu(), packed.rows()[1]).unwrap()
-}
-
-/// ‖a − b‖ ≤ 1e-4 ‖b‖ + 1e-6
-pub(crate) fn assert_close(name: &str, found: &[f32], expected: &[f32]) {
-    assert_eq!(found.len(), expected.len(), "{name}");
-    let norm = |values: &mut dyn Iterator<Item = f32>| {
-        values.map(|x| f64::from(x).powi(2)).sum::<f64>().sqrt()
-    };
-    let difference = norm(&mut found.iter().zip(expected).map(|(a, b)| a - b));
-    let allowed = 1e-4 * norm(&mut expected.iter().copied()) + 1e-6;
-    println!("{name}: {:.4} of the tolerance", difference / allowed);
-    assert!(difference <= allowed, "{name} is {difference:.2e} away, and {allowed:.2e} is allowed");
+    block_on(batch.run(
+        &mut block_on(graph.plan(&batch).build()).unwrap(),
+        &packed,
+        Step::default(),
+    ))
+    .unwrap();
+    block_on(logits.read(device.gpu(), packed.rows()[1])).unwrap()
 }

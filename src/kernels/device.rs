@@ -6,14 +6,15 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::driver_cache::DriverCache;
-use super::operation::Target;
-use super::{Need, Operation, Pins, Variant, WeightFormat};
+use crate::builders::builders;
 use crate::error::{Error, Result};
 use crate::gpu::{Adapter, AdapterKind, Gpu};
+use crate::kernels::selection::Target;
+use crate::kernels::{DriverCache, Need, Operation, Pins, Variant, WeightFormat};
 
 /// How to open a [`Device`].
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct DeviceOptions {
     /// An index into [`adapters`](crate::adapters), or part of an adapter's name. By default, the
@@ -26,7 +27,23 @@ pub struct DeviceOptions {
     /// Where tuned choices and the results of self-checks are kept. By default, the folder that
     /// `WGFORMER_CACHE` names, or else `wgformer` in the user's cache folder.
     pub cache: Option<PathBuf>,
+    /// Keeps wgpu's bounds checks and loop limits in every shader, at some cost in speed. By
+    /// default they are removed, because the host checks every size before a dispatch.
+    pub bounds_checks: bool,
+    /// Keeps the library from reading or writing any cache on disk. The self-check then runs in
+    /// every process, tuned choices are not kept, and a model cannot be loaded by its hub id. Files
+    /// and folders that the caller names are still used.
+    pub no_disk: bool,
 }
+
+builders!(DeviceOptions {
+    adapter: some into String,
+    max_memory: some u64,
+    variants: Vec<(String, String)>,
+    cache: some into PathBuf,
+    bounds_checks: bool,
+    no_disk: bool,
+});
 
 /// The arithmetic of training.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -54,9 +71,10 @@ pub struct Device {
     /// Whether programs leave the GPU to the desktop between short submissions.
     pub(crate) gentle: bool,
     /// Whether shaders keep wgpu's bounds checks.
-    pub(crate) guarded: bool,
+    pub(crate) bounds_checks: bool,
     /// Whether a variant must pass its self-check before a model uses it.
-    pub(super) wary: bool,
+    pub(crate) runs_self_check: bool,
+    no_disk: bool,
 }
 
 #[derive(Clone)]
@@ -74,7 +92,12 @@ impl Device {
 
     /// Opens the adapter that `options` name.
     pub fn open(options: &DeviceOptions) -> Result<Self> {
-        Self::on(Gpu::open(options.adapter.as_deref(), options.max_memory)?, options)
+        crate::gpu::block_on(Self::open_async(options))
+    }
+
+    /// [`open`](Self::open) as a future, for any async runtime.
+    pub async fn open_async(options: &DeviceOptions) -> Result<Self> {
+        Self::on(Gpu::open(options.adapter.as_deref(), options.max_memory).await?, options)
     }
 
     /// Works on a device that the application has opened, within its features and limits. WebGPU's
@@ -113,13 +136,14 @@ impl Device {
             half: forced.values().any(|variant| variant.is_half()),
         };
         // A mock driver gives a real card's name, and must not touch what is known of that card.
-        let cache = if gpu.is_mock {
+        let cache = if gpu.is_mock || options.no_disk {
             DriverCache::default()
         } else {
             DriverCache::open(options.cache.clone(), &gpu.adapter)
         };
         Ok(Self {
-            wary: !gpu.is_mock,
+            runs_self_check: !gpu.is_mock,
+            no_disk: options.no_disk,
             backing: Backing::Open(Arc::new(gpu)),
             cache: Arc::new(cache),
             target,
@@ -127,7 +151,7 @@ impl Device {
             pins: Arc::default(),
             activation_format: WeightFormat::F32,
             gentle: false,
-            guarded: false,
+            bounds_checks: options.bounds_checks,
         })
     }
 
@@ -141,8 +165,9 @@ impl Device {
             pins: Arc::default(),
             activation_format: WeightFormat::F32,
             gentle: false,
-            guarded: false,
-            wary: false,
+            bounds_checks: false,
+            runs_self_check: false,
+            no_disk: true,
         }
     }
 
@@ -154,8 +179,13 @@ impl Device {
         }
     }
 
+    /// Whether the library may keep caches on disk. See [`DeviceOptions::no_disk`].
+    pub(crate) fn may_use_disk(&self) -> bool {
+        !self.no_disk
+    }
+
     /// An operation must record its launches without this, so that `shaders` needs no GPU.
-    pub(crate) fn gpu(&self) -> &Gpu {
+    pub(crate) fn gpu(&self) -> &Arc<Gpu> {
         match &self.backing {
             Backing::Open(gpu) => gpu,
             Backing::Described(_) => panic!("a described device has only its `adapter()`"),
@@ -198,36 +228,9 @@ impl std::fmt::Debug for Device {
 
 #[cfg(test)]
 impl Device {
-    /// One device for all tests, so that each shader compiles once.
-    pub(crate) fn for_tests() -> Self {
-        static SHARED: std::sync::LazyLock<Device> = std::sync::LazyLock::new(Device::private);
-        SHARED.clone()
-    }
-
-    /// A device that no other test uses. Fails with the remedy where there is no adapter.
-    pub(crate) fn private() -> Self {
-        let device = Self::new().unwrap_or_else(|error| panic!("{error}"));
-        Self { cache: Arc::default(), guarded: true, wary: false, ..device }
-    }
-
-    /// A private device that pretends to be less than it is.
-    pub(crate) fn pretending(change: impl FnOnce(&mut Gpu)) -> Self {
-        let mut device = Self::private();
-        let Backing::Open(gpu) = &mut device.backing else { unreachable!("it was just opened") };
-        change(Arc::get_mut(gpu).expect("nobody shares it yet"));
-        device
-    }
-
-    /// The same GPU, as a new process with this cache folder would open it.
-    pub(crate) fn with_cache(&self, folder: &std::path::Path) -> Self {
-        Self {
-            cache: Arc::new(DriverCache::open(Some(folder.into()), self.adapter())),
-            ..self.clone()
-        }
-    }
-
-    /// The same device, with the defaults that a GPU gets.
-    pub(crate) fn as_hardware(&self) -> Self {
-        Self { target: Target { software: false, ..self.target }, ..self.clone() }
+    /// The GPU of a device that has no clones yet.
+    pub(crate) fn gpu_mut(&mut self) -> &mut Gpu {
+        let Backing::Open(gpu) = &mut self.backing else { panic!("the device is not open") };
+        Arc::get_mut(gpu).expect("the device has no clones")
     }
 }

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::{Status, contenders, named_or_all};
 use crate::error::{Error, Result};
-use crate::gpu::Adapter;
+use crate::gpu::{Adapter, block_on};
 use crate::kernels::{Case, Device, Operation, Variant, WeightFormat};
 
 /// What [`check`] found, with all that a bug report needs.
@@ -64,6 +64,14 @@ pub struct UnusableVariant {
 /// Checks one operation's variants, or all, and caches the verdicts: models avoid a variant that
 /// fails, until it passes a later check. Under `WGFORMER_MOCK_DEVICE` no verdict is kept.
 pub fn check(device: &Device, operation: Option<&str>, status: Status) -> Result<CheckReport> {
+    block_on(check_async(device, operation, status))
+}
+
+async fn check_async(
+    device: &Device,
+    operation: Option<&str>,
+    status: Status<'_>,
+) -> Result<CheckReport> {
     let (mut variants, mut left_out, mut complete) = (Vec::new(), Vec::new(), true);
     'operations: for operation in named_or_all(operation)? {
         let cases = (operation.cases)();
@@ -74,11 +82,11 @@ pub fn check(device: &Device, operation: Option<&str>, status: Status) -> Result
                 continue;
             }
             status(&format!("checking {}={}", operation.name, variant.name));
-            let checked = check_variant(device, operation, variant, &cases)?;
+            let checked = check_variant(device, operation, variant, &cases).await?;
             let passed = checked.failure.is_none();
             variants.push(checked);
             // A dead device would fail every variant, and may not be this one's doing.
-            if device.gpu().finish().is_err() {
+            if device.gpu().finish().await.is_err() {
                 complete = false;
                 break 'operations;
             }
@@ -104,7 +112,7 @@ pub fn check(device: &Device, operation: Option<&str>, status: Status) -> Result
     })
 }
 
-pub(super) fn check_variant(
+pub(super) async fn check_variant(
     device: &Device,
     operation: &Operation,
     variant: &'static Variant,
@@ -118,7 +126,9 @@ pub(super) fn check_variant(
         failure: None,
     };
     for case in cases {
-        let Some(outcome) = case.verify(device, operation, variant).transpose() else { continue };
+        let Some(outcome) = case.verify(device, operation, variant).await.transpose() else {
+            continue;
+        };
         let problem = match outcome {
             Ok(verified) => {
                 checked.cases += 1;

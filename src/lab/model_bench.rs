@@ -6,6 +6,7 @@ use super::profile::Profile;
 use super::subject::{LENGTH, Subject};
 use super::{Architecture, Measurement, ModelFigures, ModelOptions};
 use crate::error::Result;
+use crate::gpu::block_on;
 use crate::kernels::tuning::{Timing, wall_seconds};
 use crate::kernels::{Device, WeightFormat};
 use crate::model::Transformer;
@@ -53,8 +54,7 @@ impl ModelBench {
             self.build_step(|| self.network(WeightFormat::F32), &examples)?;
         let (batch, rate) = (Vec::from_iter(&examples), self.subject.recipe.learning_rate_at(1));
         updater.step(&batch, 1, rate)?;
-        let timing =
-            Timing::of(|repeats| wall_seconds(device, repeats, || updater.step(&batch, 1, rate)))?;
+        let timing = wall_timing(device, || updater.step(&batch, 1, rate))?;
 
         let mut profile = Profile::new(device)?;
         for pass in batching::passes(&batch, updater.capacity()) {
@@ -79,7 +79,7 @@ impl ModelBench {
         let mut decode =
             || decoder.decode(&requests, &generation, &mut |_, _, _| ControlFlow::Continue(()));
         let lengths: Vec<_> = decode()?.iter().flatten().map(|each| each.tokens.len()).collect();
-        let timing = Timing::of(|repeats| wall_seconds(device, repeats, || decode().map(drop)))?;
+        let timing = wall_timing(device, || decode().map(drop))?;
 
         // The last step stands for them all.
         let mut profile = Profile::new(device)?;
@@ -110,11 +110,11 @@ impl ModelBench {
         let row = self.row("training_step", examples.len(), before);
         let batch = Vec::from_iter(examples);
         let dispatches = updater.rehearse(&batch);
-        let host = Timing::of(|repeats| {
+        let host = block_on(Timing::of(async |repeats| {
             let started = std::time::Instant::now();
             (0..repeats).for_each(|_| _ = updater.rehearse(&batch));
             Ok(started.elapsed().as_secs_f64() / repeats as f64)
-        })?;
+        }))?;
         let figures = ModelFigures {
             host_milliseconds: Some(1e3 * host.seconds),
             dropout: Some(recipe.dropout),
@@ -153,6 +153,11 @@ impl ModelBench {
             kernels: Vec::new(),
         }
     }
+}
+
+/// Times `work` by the host's clock, from queueing it until the device has finished.
+fn wall_timing(device: &Device, mut work: impl FnMut() -> Result<()>) -> Result<Timing> {
+    block_on(Timing::of(async |repeats| wall_seconds(device, repeats, &mut work)))
 }
 
 fn timed(row: Measurement, figures: ModelFigures, timing: Timing, flops: f64) -> Measurement {

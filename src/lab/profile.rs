@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::KernelTime;
 use crate::error::Result;
-use crate::gpu::Stopwatch;
+use crate::gpu::{Stopwatch, block_on};
 use crate::kernels::{Device, Executable, matmul};
 
 pub(super) struct Profile {
@@ -20,7 +20,7 @@ impl Profile {
 
     /// Times the program's last run again, a dispatch at a time, and counts it for `runs`.
     pub fn add(&mut self, program: &Executable, runs: usize) -> Result<()> {
-        for (launch, seconds) in program.profile(&mut self.stopwatch)? {
+        for (launch, seconds) in block_on(program.profile(&mut self.stopwatch))? {
             let choice = launch.choice;
             let form = if choice.operation.name == matmul::OPERATION.name {
                 choice.shape.form.suffix()

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::user_shader::UserShader;
 use super::{Measurement, Status, contenders, named_or_all};
 use crate::error::{Error, Result};
-use crate::gpu::Stopwatch;
+use crate::gpu::{Stopwatch, block_on};
 use crate::kernels::tuning::{Timing, Workload};
 use crate::kernels::{Device, Operation, Precision, Variant, Verified};
 
@@ -62,30 +62,32 @@ impl Ranking {
     ) -> Result<impl Iterator<Item = Result<Vec<Measurement>>>> {
         for shader in &self.shaders {
             status(&format!("checking {}", shader.variant.name));
-            shader.check(&self.device)?;
+            block_on(shader.check(&self.device))?;
         }
-        Ok(self.workloads.iter().map(move |workload| self.rank(workload, status)))
+        Ok(self.workloads.iter().map(move |workload| block_on(self.rank(workload, status))))
     }
 
-    fn rank(&self, workload: &Workload, status: Status) -> Result<Vec<Measurement>> {
+    async fn rank(&self, workload: &Workload, status: Status<'_>) -> Result<Vec<Measurement>> {
         let (device, Workload { operation, shape, .. }) = (&self.device, *workload);
         status(&format!("preparing {workload}"));
         let (case, mut stopwatch) = (workload.case(), Stopwatch::new(device.gpu())?);
         let mut table = Vec::new();
-        let mut time = |variant, verified: Option<Verified>| {
-            verified.map_or(Ok(()), |verified| {
-                let timing = Timing::of(|repeats| verified.program.time(&mut stopwatch, repeats));
-                timing.map(|timing| table.push(measurement(workload, variant, &verified, timing)))
-            })
+        let mut time = async |variant, verified: Option<Verified>| -> Result<()> {
+            if let Some(verified) = verified {
+                let sample = async |repeats| verified.program.time(&mut stopwatch, repeats).await;
+                let timing = Timing::of(sample).await?;
+                table.push(measurement(workload, variant, &verified, timing));
+            }
+            Ok(())
         };
         for shader in self.shaders.iter().filter(|shader| shader.serves(operation)) {
             status(&format!("timing {workload}: {}", shader.variant.name));
-            time(shader.variant, shader.admit(device, &case)?)?;
+            time(shader.variant, shader.prepare(device, &case).await?).await?;
         }
         for variant in contenders(device, operation) {
             if variant.unmet_need(device.adapter()).is_none() {
                 status(&format!("timing {workload}: {}", variant.name));
-                time(variant, workload.admit(device, &case, variant)?)?;
+                time(variant, workload.prepare_verified(device, &case, variant).await?).await?;
             }
         }
         if table.is_empty() {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::ModelOptions;
 use super::subject::Subject;
 use crate::error::{Error, Result};
-use crate::gpu::Stopwatch;
+use crate::gpu::{Stopwatch, block_on};
 use crate::kernels::tuning::{Workload, wall_seconds};
 use crate::kernels::{Device, Operation};
 use crate::pretrained::Network;
@@ -23,11 +23,16 @@ impl Timer {
     pub fn kernel(device: &Device, operation: &str, shape: &str) -> Result<Self> {
         let workload = Workload::new(device, Operation::named(operation)?, shape)?;
         let choice = device.choose(workload.operation, workload.shape);
-        let verified = workload.admit(device, &workload.case(), choice.variant)?;
+        let verified =
+            block_on(workload.prepare_verified(device, &workload.case(), choice.variant))?;
         let verified = verified
             .ok_or_else(|| Error::Device(format!("{} cannot run {workload}", choice.name())))?;
         let mut stopwatch = Stopwatch::new(device.gpu())?;
-        Ok(Self { sample: Box::new(move |repeats| verified.program.time(&mut stopwatch, repeats)) })
+        Ok(Self {
+            sample: Box::new(move |repeats| {
+                block_on(verified.program.time(&mut stopwatch, repeats))
+            }),
+        })
     }
 
     /// A training step on random sentences of 16 tokens a side.

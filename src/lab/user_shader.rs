@@ -73,21 +73,23 @@ impl UserShader {
     }
 
     /// Runs its operation's cases, with bounds checks on.
-    pub fn check(&self, device: &Device) -> Result<()> {
+    pub async fn check(&self, device: &Device) -> Result<()> {
         let mut cases = (self.operation.cases)();
         cases.retain(|case| case.is_for_user_shaders);
-        let checked = check_variant(&guarded(device), self.operation, self.variant, &cases)?;
+        let checked =
+            check_variant(&with_bounds_checks(device), self.operation, self.variant, &cases)
+                .await?;
         checked.failure.map_or(Ok(()), |problem| Err(self.blame(problem)))
     }
 
     /// Readies it to be timed as ours are: without bounds checks, once it has passed with them.
-    pub fn admit(&self, device: &Device, case: &Case) -> Result<Option<Verified>> {
-        let verify = |device| match case.verify(device, self.operation, self.variant) {
-            Err(Error::Device(problem)) => Err(self.blame(problem)),
-            other => other,
-        };
-        let guarded = guarded(device);
-        if verify(&guarded)?.is_none() {
+    pub async fn prepare(&self, device: &Device, case: &Case) -> Result<Option<Verified>> {
+        let verify =
+            async |device: &Device| match case.verify(device, self.operation, self.variant).await {
+                Err(Error::Device(problem)) => Err(self.blame(problem)),
+                other => other,
+            };
+        if verify(&with_bounds_checks(device)).await?.is_none() {
             let name = self.variant.name;
             log::warn!(
                 "{name} does not take {}, since the variant that it is like does not",
@@ -95,7 +97,7 @@ impl UserShader {
             );
             return Ok(None);
         }
-        verify(device)
+        verify(device).await
     }
 
     /// The file is at fault, not the device.
@@ -197,9 +199,9 @@ impl Place {
     }
 }
 
-fn guarded(device: &Device) -> Device {
+fn with_bounds_checks(device: &Device) -> Device {
     let mut device = device.clone();
-    device.guarded = true;
+    device.bounds_checks = true;
     device
 }
 

@@ -5,7 +5,7 @@
 
 use super::ModelConfig;
 use super::linear::Linear;
-use crate::graph::{Cache, Graph, Heads, Mask, Scope, Tensor, Tokens};
+use crate::graph::{Graph, Heads, KvCache, Mask, Scope, Tensor, Tokens};
 
 fn heads(config: &ModelConfig) -> Heads {
     let head_width = (config.attention_width() / config.heads) as f32;
@@ -44,12 +44,12 @@ impl SelfAttention {
         graph: &mut Graph,
         x: &Tensor,
         context: &Context,
-        past: Option<&Cache>,
+        past: Option<&KvCache>,
     ) -> Tensor {
         let projected = self.query_key_value.forward(graph, x);
         let (queries, mut keys_and_values) = projected.split_at(projected.width() / 3);
         if let Some(past) = past {
-            keys_and_values = graph.remember(&keys_and_values, context.tokens, past);
+            keys_and_values = graph.append_to_kv_cache(&keys_and_values, context.tokens, past);
         }
         let Context { mask, relative_bias, .. } = context;
         let heads =

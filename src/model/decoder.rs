@@ -7,7 +7,7 @@ use super::embedding::Embedding;
 use super::feed_forward::FeedForward;
 use super::relative_bias::RelativeBias;
 use super::residual::{AddAndNorm, FinalNorm, Stream};
-use crate::graph::{Batch, Cache, Graph, Mask, Parameter, Scope, Tensor};
+use crate::graph::{Batch, Graph, KvCache, Mask, Parameter, Scope, Tensor};
 
 struct DecoderLayer {
     self_attention: SelfAttention,
@@ -37,7 +37,7 @@ impl DecoderLayer {
         graph: &mut Graph,
         x: Stream,
         context: &Context,
-        past: Option<&Cache>,
+        past: Option<&KvCache>,
         memory: Option<(&Tensor, &Mask)>,
     ) -> Stream {
         let mut x = self
@@ -81,11 +81,11 @@ impl Decoder {
         graph: &mut Graph,
         batch: &Batch,
         memory: &[Tensor],
-        past: &[Cache],
+        past: &[KvCache],
     ) -> Tensor {
-        let (tokens, to_source) = (&batch.target, batch.target.paired_sentence(&batch.source));
+        let (tokens, to_source) = (&batch.target, batch.target.cross_attention_mask(&batch.source));
         let relative_bias = self.relative_bias.as_ref().map(|bias| bias.forward(graph));
-        let context = Context { tokens, mask: tokens.up_to_itself(), relative_bias };
+        let context = Context { tokens, mask: tokens.causal_mask(), relative_bias };
         let mut x = Stream::from(self.embedding.forward(graph, tokens));
         for (index, layer) in self.layers.iter().enumerate() {
             let memory = memory.get(index).zip(Some(&to_source));

@@ -58,7 +58,7 @@ impl Encoder {
 
     pub fn forward(&self, graph: &mut Graph, tokens: &Tokens) -> Tensor {
         let relative_bias = self.relative_bias.as_ref().map(|bias| bias.forward(graph));
-        let context = Context { tokens, mask: tokens.whole_sentence(), relative_bias };
+        let context = Context { tokens, mask: tokens.bidirectional_mask(), relative_bias };
         let mut x = Stream::from(self.embedding.forward(graph, tokens));
         for index in 0..self.depth {
             let layer = &self.layers[index * self.layers.len() / self.depth];

@@ -20,7 +20,7 @@ pub(crate) use design::{Design, Positions};
 use encoder::Encoder;
 
 use crate::graph::{
-    Activation, Batch, Cache, Graph, Init, Packed, Parameter, Parameters, START, Tensor,
+    Activation, Batch, Graph, Init, KvCache, Packed, Parameter, Parameters, START, Tensor,
 };
 
 pub(crate) struct Transformer {
@@ -73,7 +73,7 @@ impl Transformer {
         graph: &mut Graph,
         batch: &Batch,
         memory: &[Tensor],
-        past: &[Cache],
+        past: &[KvCache],
     ) -> Tensor {
         let decoded = self.decoder().forward(graph, batch, memory, past);
         if self.config.design.scales_output {

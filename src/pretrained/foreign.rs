@@ -5,6 +5,7 @@ use super::foreign_weights::ForeignWeights;
 use super::settings::Settings;
 use super::{Checkpoint, Generation, Model, Network, Origin, Purpose};
 use crate::error::Result;
+use crate::gpu::block_on;
 use crate::kernels::{Device, WeightFormat};
 use crate::model::{ModelConfig, Transformer};
 use crate::text::TokenizerFiles;
@@ -47,9 +48,11 @@ pub(super) fn load(
     let sources = sources.collect::<Result<Vec<_>>>()?;
     let network = Network::new(device, transformer, format)?;
     for ((parameter, _), source) in network.transformer.parameters.iter().zip(&sources) {
-        network
-            .weights
-            .write_parts(device.gpu(), parameter, |elements| file.read(source, elements))?;
+        block_on(
+            network
+                .weights
+                .write_parts(device.gpu(), parameter, |elements| file.read(source, elements)),
+        )?;
     }
     Ok(Model { origin: Some(origin), ..Model::new(network, tokenizers, generation) })
 }

@@ -12,8 +12,8 @@ use tempfile::TempDir;
 use super::folder::{CONFIG, WEIGHTS};
 use super::tests::{Files, edit_json, files, foreign, load, own, prompt, saved, with_tokenizer};
 use super::{Checkpoint, ExportOptions, LazyTensor, Model, export, stage_tensors};
-use crate::mangling::{odd_values, replace, seeded};
 use crate::model::NormPlace;
+use crate::testing::mangling::{odd_values, replace, seeded};
 use crate::text::TokenizerKind::{Bpe, Chars, Words};
 use crate::{Result, TranslateOptions};
 

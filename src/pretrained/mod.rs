@@ -37,6 +37,7 @@ pub(crate) use weights_file::WeightsFile;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
+use crate::gpu::block_on;
 use crate::graph::{Adapters, Parameter, Parameters, Store};
 use crate::kernels::{Device, WeightFormat};
 use crate::model::{ModelConfig, Transformer};
@@ -109,12 +110,16 @@ impl Network {
     pub fn initialise(&self, seed: u64) -> crate::Result<()> {
         let ((parameters, store), mut random) = (self.trained(), ChaCha8Rng::seed_from_u64(seed));
         parameters.iter().try_for_each(|(parameter, description)| {
-            store.write(self.device.gpu(), parameter, &description.starting_values(&mut random))
+            block_on(store.write(
+                self.device.gpu(),
+                parameter,
+                &description.starting_values(&mut random),
+            ))
         })
     }
 
     /// A parameter as it is saved.
     pub fn read(&self, parameter: Parameter) -> crate::Result<Vec<f32>> {
-        self.weights.read_merged(&self.device, parameter)
+        block_on(self.weights.read_merged(&self.device, parameter))
     }
 }

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::*;
+use crate::gpu::block_on;
 use crate::graph::Activation;
 use crate::model::{Design, NormPlace, Positions};
 use crate::text::{TokenizerKind, learn_tokenizers};
@@ -72,7 +73,7 @@ pub(super) fn disturb(network: &Network) {
     for (parameter, _) in network.transformer.parameters.iter() {
         let moved = |value| value + rand::RngExt::random_range(&mut random, -0.3..0.3f32);
         let values: Vec<f32> = network.read(parameter).unwrap().into_iter().map(moved).collect();
-        network.weights.write(network.device.gpu(), parameter, &values).unwrap();
+        block_on(network.weights.write(network.device.gpu(), parameter, &values)).unwrap();
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::Checkpoint;
 use crate::error::{Error, Result};
-use crate::gpu::Gpu;
+use crate::gpu::{Gpu, block_on};
 use crate::graph::{Parameters, Store};
 
 pub(crate) struct WeightsFile(Checkpoint);
@@ -49,7 +49,7 @@ impl WeightsFile {
 
     pub fn upload(&self, gpu: &Gpu, parameters: &Parameters, store: &Store) -> Result<()> {
         parameters.iter().try_for_each(|(parameter, description)| {
-            store.write(gpu, parameter, &self.tensor(&description.name)?)
+            block_on(store.write(gpu, parameter, &self.tensor(&description.name)?))
         })
     }
 }

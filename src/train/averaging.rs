@@ -3,6 +3,7 @@
 use super::recipe::Workload;
 use super::{Recipe, Updater};
 use crate::error::Result;
+use crate::gpu::block_on;
 use crate::graph::Plan;
 use crate::kernels::blend::Blend;
 use crate::kernels::{Recorder, Step};
@@ -31,7 +32,7 @@ impl Average {
     pub fn add(&mut self, network: &Network, updater: &Updater) -> Result<()> {
         let (gpu, mean) = (network.device.gpu(), &updater.gradients);
         if self.snapshots > 0 {
-            mean.write_all(gpu, &self.values)?;
+            block_on(mean.write_all(gpu, &self.values))?;
         }
         self.snapshots += 1;
         let share = 1.0 / self.snapshots as f32;
@@ -42,8 +43,8 @@ impl Average {
             slabs.for_each(|(weights, mean)| blend.record(&mut recorder, weights, mean));
             Plan::new(recorder, 0)
         };
-        while !plan().run_once(&Step::default())? {}
-        self.values = mean.read_all(gpu)?;
+        while !block_on(plan().run_once(&Step::default()))? {}
+        self.values = block_on(mean.read_all(gpu))?;
         mean.clear(gpu);
         Ok(())
     }
@@ -51,9 +52,9 @@ impl Average {
     /// Runs `work` while the network holds the mean in place of its own weights.
     pub fn standing_in<T>(&self, network: &Network, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let (gpu, (_, weights)) = (network.device.gpu(), network.trained());
-        let own = weights.read_all(gpu)?;
-        weights.write_all(gpu, &self.values)?;
+        let own = block_on(weights.read_all(gpu))?;
+        block_on(weights.write_all(gpu, &self.values))?;
         let result = work()?;
-        weights.write_all(gpu, &own).map(|()| result)
+        block_on(weights.write_all(gpu, &own)).map(|()| result)
     }
 }

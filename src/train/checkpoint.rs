@@ -13,6 +13,7 @@ use super::updater::Arrangement;
 use super::{Recipe, Updater};
 use crate::atomic::StagedFile;
 use crate::error::{Error, Result};
+use crate::gpu::block_on;
 use crate::graph::{Description, Parameter, Store};
 use crate::kernels::optimizer::State;
 use crate::pretrained::{self, LazyTensor, Network, stage_tensors};
@@ -100,7 +101,7 @@ impl Record {
             training_tensors(network, updater)
         {
             tensors.push(lazy(kind, description, move || {
-                let values = store.read(network.device.gpu(), parameter)?;
+                let values = block_on(store.read(network.device.gpu(), parameter))?;
                 let is_sound = values.iter().all(|value| value.is_finite());
                 is_sound.then_some(values).ok_or(Error::Diverged { step })
             }));
@@ -187,7 +188,7 @@ impl Checkpoint {
         for TrainingTensor { kind, description, store, parameter } in
             training_tensors(network, updater)
         {
-            store.write(network.device.gpu(), parameter, &read(kind, description)?)?;
+            block_on(store.write(network.device.gpu(), parameter, &read(kind, description)?))?;
         }
         updater.set_state(bytemuck::cast_slice(&self.tensor(OPTIMIZER, &[State::WORDS])?)[0])?;
         let mut average = Average { snapshots: self.snapshots, values: Vec::new() };

@@ -4,9 +4,11 @@ use serde::Deserialize;
 
 use super::tests::fixture_path;
 use super::{Preset, Recipe, Updater};
-use crate::infer::tests::{assert_close, full_logits};
+use crate::gpu::block_on;
+use crate::infer::tests::full_logits;
 use crate::kernels::{Device, WeightFormat};
 use crate::pretrained::{Model, Network, Purpose, WeightsFile};
+use crate::testing::assert_close;
 use crate::text::batching::{Example, Lengths};
 
 const FAMILIES: [&str; 5] = ["t5", "flan_t5", "bart", "marian", "m2m100"];
@@ -64,7 +66,8 @@ impl Case {
             updater.add_gradients(&Vec::from_iter(examples), 0).unwrap();
             check(loss, &[updater.report().unwrap().loss as f32]);
             for (parameter, description) in network.trained().0.iter() {
-                let gradient = updater.gradients.read(network.device.gpu(), parameter).unwrap();
+                let gradient =
+                    block_on(updater.gradients.read(network.device.gpu(), parameter)).unwrap();
                 check(&format!("gradient.{}", description.name), &gradient);
             }
         }
@@ -88,7 +91,8 @@ fn merged_adapters_give_the_same_logits() {
     assert_ne!(logits(&plain), logits(&adapted));
     for (parameter, _) in plain.network.transformer.parameters.iter() {
         let merged = adapted.network.read(parameter).unwrap();
-        plain.network.weights.write(plain.network.device.gpu(), parameter, &merged).unwrap();
+        block_on(plain.network.weights.write(plain.network.device.gpu(), parameter, &merged))
+            .unwrap();
     }
     assert_close("logits", &logits(&plain), &logits(&adapted));
 }

@@ -12,10 +12,10 @@ use tempfile::TempDir;
 
 use super::{Optimizer, Preset, TrainEnding, TrainEvent, TrainOptions, TrainSummary, train};
 use crate::error::{Error, Result};
-use crate::infer::tests::assert_close;
 use crate::kernels::{Device, Precision};
-use crate::mangling::{odd_values, replace, seeded};
 use crate::pretrained::WeightsFile;
+use crate::testing::assert_close;
+use crate::testing::mangling::{odd_values, replace, seeded};
 use crate::text::{Corpus, TokenizerKind};
 
 const WEIGHTS: &str = "model.safetensors";

@@ -9,6 +9,7 @@ use super::checkpoint::training_tensors;
 use super::updater::Arrangement;
 use super::{Recipe, Updater};
 use crate::error::{Error, Result, require};
+use crate::gpu::block_on;
 use crate::kernels::{Device, WeightFormat};
 use crate::model::Transformer;
 use crate::pretrained::Network;
@@ -120,11 +121,13 @@ impl<'a> Member<'a> {
             frozen.map(|(parameter, _)| (&network.weights, parameter)).chain(trained)
         {
             if team.rank() == 0 {
-                team.broadcast(&mut bytemuck::pod_collect_to_vec(&store.read(gpu, parameter)?));
+                team.broadcast(&mut bytemuck::pod_collect_to_vec(&block_on(
+                    store.read(gpu, parameter),
+                )?));
             } else {
                 let mut bytes = Vec::new();
                 team.broadcast(&mut bytes);
-                store.write(gpu, parameter, &bytemuck::pod_collect_to_vec(&bytes))?;
+                block_on(store.write(gpu, parameter, &bytemuck::pod_collect_to_vec(&bytes)))?;
             }
         }
         Ok(())
@@ -160,12 +163,14 @@ impl<'a> Member<'a> {
         if team.size() == 1 {
             return Ok(wants_stop);
         }
-        let mut gradients = updater.gradients.read_all(gpu)?;
+        let mut gradients = block_on(updater.gradients.read_all(gpu))?;
         team.sum(&mut gradients);
-        updater.gradients.write_all(gpu, &gradients)?;
-        let mut totals = [updater.losses.read(gpu, 1)?[0], f32::from(wants_stop)];
+        block_on(updater.gradients.write_all(gpu, &gradients))?;
+        let mut totals = [block_on(updater.losses.read(gpu, 1))?[0], f32::from(wants_stop)];
         team.sum(&mut totals);
-        updater.losses.write(gpu, &[if team.rank() == 0 { totals[0] } else { 0.0 }, 0.0])?;
+        block_on(
+            updater.losses.write(gpu, &[if team.rank() == 0 { totals[0] } else { 0.0 }, 0.0]),
+        )?;
         Ok(totals[1] > 0.0)
     }
 

@@ -8,12 +8,14 @@ use serde::Deserialize;
 
 use super::team::{Member, Team};
 use super::{Optimizer, Preset, Recipe, Updater};
+use crate::gpu::block_on;
 use crate::graph::Store;
-use crate::infer::tests::{assert_close, full_logits};
+use crate::infer::tests::full_logits;
 use crate::kernels::optimizer::{Adam, State};
 use crate::kernels::{Device, DeviceOptions, OPERATIONS, Precision, WeightFormat};
 use crate::model::{ModelConfig, Transformer};
 use crate::pretrained::{Network, WeightsFile};
+use crate::testing::assert_close;
 use crate::text::batching::{Example, Lengths, passes};
 
 pub(super) fn fixture_path(name: &str) -> PathBuf {
@@ -82,7 +84,10 @@ impl Fixture {
         let parameters = self.network.transformer.parameters.iter();
         parameters
             .map(|(parameter, each)| {
-                (each.name.clone(), store.read(self.network.device.gpu(), parameter).unwrap())
+                (
+                    each.name.clone(),
+                    block_on(store.read(self.network.device.gpu(), parameter)).unwrap(),
+                )
             })
             .collect()
     }
@@ -208,7 +213,7 @@ fn a_sub_layers_output_may_pass_f16s_range_in_mixed_precision() {
         let (bias, description) =
             transformer.parameters.iter().find(|(_, each)| each.name == name).unwrap();
         let values: Vec<_> = (0..description.len()).map(|index| 2e4 * index as f32).collect();
-        weights.write(device.gpu(), bias, &values).unwrap();
+        block_on(weights.write(device.gpu(), bias, &values)).unwrap();
         fixture.updater().loss_of(&fixture.batches[0][0]).unwrap()
     };
     let [exact, mixed] = [Precision::F32, Precision::Mixed].map(loss);
@@ -223,7 +228,8 @@ fn an_overflow_skips_the_update_and_lowers_the_loss_scale_until_one_fits() {
     // One token carries the whole loss, so its gradient times this scale is past f16's range.
     let (gpu, has_f16) =
         (fixture.network.device.gpu(), fixture.network.device.adapter().has("f16"));
-    gpu.write(&State::loss_scale_in(&updater.optimizer_state).buffer, 0, &[262_144f32]).unwrap();
+    block_on(gpu.write(&State::loss_scale_in(&updater.optimizer_state).buffer, 0, &[262_144f32]))
+        .unwrap();
     let example = Example { source: vec![1], target: vec![2] };
     let mut step = || {
         updater.step(&[&example], 0, 1e-3).unwrap();
@@ -292,7 +298,7 @@ fn a_gradient_that_is_not_finite_skips_its_update_and_leaves_no_trace() {
             fixture.recipe.optimizer = optimizer;
             let (mut updater, gpu) = (fixture.updater(), fixture.network.device.gpu());
             if let Some(poison) = poison {
-                gpu.write(&updater.gradients.slabs()[0].buffer, 5, &[poison]).unwrap();
+                block_on(gpu.write(&updater.gradients.slabs()[0].buffer, 5, &[poison])).unwrap();
                 updater.step(&fixture.batch(1), 0, 1e-3).unwrap();
                 assert_eq!(updater.report().unwrap().failures(), 1);
             }
@@ -397,7 +403,7 @@ fn the_plan_says_what_the_allocator_hands_out_and_recomputing_takes_less() {
         let _updater = Updater::build(&device, &network, &recipe, data, 8_192..=8_192, recomputes)?;
         let gpu = device.gpu();
         // Metal's allocator keeps no count, so there ours stands in for it.
-        gpu.finish().map(|()| gpu.allocator_bytes().unwrap_or(gpu.allocated_bytes()))
+        block_on(gpu.finish()).map(|()| gpu.allocator_bytes().unwrap_or(gpu.allocated_bytes()))
     };
     let [kept, recomputed] = [false, true].map(|recomputes| {
         let refusal = build(Some(10 << 20), recomputes).unwrap_err().to_string();

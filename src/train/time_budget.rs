@@ -6,6 +6,7 @@ use super::TrainOptions;
 use super::recipe::MOST_STEPS;
 use super::trainer::Trainer;
 use crate::error::Result;
+use crate::gpu::block_on;
 use crate::text::batching::Batches;
 
 impl Trainer<'_> {
@@ -54,7 +55,7 @@ impl Trainer<'_> {
                 let batch = batches.next_batch(|pair| tokens.example(pair));
                 self.member.step(&network.device, &batch, (seed, 0.0), false)?;
             }
-            network.device.gpu().finish().map(|()| started.elapsed())
+            block_on(network.device.gpu().finish()).map(|()| started.elapsed())
         };
         // Some drivers finish compiling a shader only when it first runs.
         time(1)?;

@@ -12,7 +12,7 @@ use super::events::Listener;
 use super::team::most_rows;
 use super::{Recipe, TrainEvent, TrainOptions, Updater};
 use crate::error::{Error, Result};
-use crate::gpu::Stopwatch;
+use crate::gpu::{Stopwatch, block_on};
 use crate::kernels::tuning::{Budget, Contest, wall_seconds};
 use crate::kernels::{Choice, Device, TunedBy};
 use crate::pretrained::Network;
@@ -65,7 +65,7 @@ impl Tuner<'_> {
         let choices = self.choices_to_tune(&mut trial, listener)?;
         drop(trial);
         // A driver frees memory only once it has finished with it.
-        device.gpu().finish()?;
+        block_on(device.gpu().finish())?;
 
         let contests: Vec<_> = choices
             .into_iter()
@@ -103,7 +103,7 @@ impl Tuner<'_> {
         let mut stopwatch = Stopwatch::new(device.gpu())?;
         let mut costs = BTreeMap::new();
         for (program, runs) in [(&trial.add_gradients, passes), (&trial.apply_gradients, 1.0)] {
-            for (launch, seconds) in program.profile(&mut stopwatch)? {
+            for (launch, seconds) in block_on(program.profile(&mut stopwatch))? {
                 let choice = launch.choice;
                 let key = (choice.operation.name, choice.shape);
                 costs.entry(key).or_insert((choice, 0.0)).1 += runs * seconds;
@@ -172,7 +172,7 @@ impl Tuner<'_> {
         if let Some(error) = unsaved {
             log::warn!("the tuning serves only this run, and the next will tune again: {error}");
         }
-        device.gpu().finish()?;
+        block_on(device.gpu().finish())?;
         listener.tell(TrainEvent::TuningFinished {
             timed: contests.len() - untimed.len(),
             improved,

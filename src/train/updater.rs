@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Optimizer, Recipe};
 use crate::error::{Error, Result};
-use crate::gpu::Reader;
+use crate::gpu::{Reader, block_on};
 use crate::graph::{Batch, Graph, Packed, Plan, SentenceLengths, Store};
 use crate::kernels::muon::{self, Muon};
 use crate::kernels::optimizer::{Slab, State};
@@ -128,10 +128,10 @@ impl Updater {
         recomputes: bool,
     ) -> Result<Self> {
         let Network { transformer, weights, .. } = network;
-        let moments = [(); 3].map(|()| weights.trained().twin());
+        let moments = [(); 3].map(|()| weights.trained().same_layout());
         let (losses, optimizer_state) = (Matrix::declare(1, 2), Matrix::declare(1, State::WORDS));
         let ([add_gradients, apply_gradients], batch) =
-            Plan::fit(device, "training", rows, |rows| {
+            block_on(Plan::fit(device, "training", rows, |rows| {
                 let batch =
                     Batch::of_sentences([source_rows(rows, data), rows], sentence_lengths(data));
                 let loss_scale = State::loss_scale_in(&optimizer_state);
@@ -147,9 +147,13 @@ impl Updater {
                     ],
                     batch,
                 )
-            })?;
+            }))?;
         let [gradients, means, variances] = moments;
-        device.gpu().write(&optimizer_state.buffer, 0, &[State::first(device.target.half)])?;
+        block_on(device.gpu().write(
+            &optimizer_state.buffer,
+            0,
+            &[State::first(device.target.half)],
+        ))?;
         Ok(Self {
             device: device.clone(),
             batch,
@@ -174,7 +178,7 @@ impl Updater {
     }
 
     pub(super) fn apply_gradients(&mut self, learning_rate: f32) -> Result<()> {
-        self.apply_gradients.run(&Step { learning_rate, ..Step::default() }, &[])
+        block_on(self.apply_gradients.run(&Step { learning_rate, ..Step::default() }, &[]))
     }
 
     /// Adds the gradient of the mean loss over the target tokens of `examples`.
@@ -195,7 +199,7 @@ impl Updater {
             Step { seed, token_weight: 1.0 / tokens as f32, first_row, ..Step::default() };
         for pass in batching::passes(&examples[share], self.batch.capacity()) {
             let packed = self.pack(pass);
-            self.batch.run(&mut self.add_gradients, &packed, step)?;
+            block_on(self.batch.run(&mut self.add_gradients, &packed, step))?;
             step.first_row = [0, 1].map(|side| step.first_row[side] + packed.rows()[side]);
         }
         self.tokens_since_report += tokens;
@@ -217,9 +221,9 @@ impl Updater {
         for pass in batching::passes(examples, self.capacity()) {
             let packed = black_box(self.pack(pass));
             dispatches +=
-                self.add_gradients.rehearse(&Step { rows: packed.rows(), ..Step::default() });
+                self.add_gradients.dry_run(&Step { rows: packed.rows(), ..Step::default() });
         }
-        dispatches + self.apply_gradients.rehearse(&Step::default())
+        dispatches + self.apply_gradients.dry_run(&Step::default())
     }
 
     /// Leaves no trace, if no step has been made since the last report.
@@ -241,7 +245,12 @@ impl Updater {
     }
 
     pub(super) fn state(&mut self) -> Result<State> {
-        Ok(self.reader.read(self.device.gpu(), &self.optimizer_state.buffer, 0, State::WORDS)?[0])
+        Ok(block_on(self.reader.read(
+            self.device.gpu(),
+            &self.optimizer_state.buffer,
+            0,
+            State::WORDS,
+        ))?[0])
     }
 
     pub(super) fn set_state(&self, mut state: State) -> Result<()> {
@@ -249,14 +258,14 @@ impl Updater {
         if !self.device.target.half {
             state.loss_scale = 1.0;
         }
-        self.device.gpu().write(&self.optimizer_state.buffer, 0, &[state])
+        block_on(self.device.gpu().write(&self.optimizer_state.buffer, 0, &[state]))
     }
 
     /// Waits for the steps that are queued, and says how they went.
     pub fn report(&mut self) -> Result<Report> {
         let (optimizer, gpu) = (self.state()?, self.device.gpu());
-        let total = self.losses.read_with(&mut self.reader, gpu, 1)?[0];
-        self.losses.write(gpu, &[0.0; 2])?;
+        let total = block_on(self.losses.read_with(&mut self.reader, gpu, 1))?[0];
+        block_on(self.losses.write(gpu, &[0.0; 2]))?;
         Ok(Report {
             loss: f64::from(total) / std::mem::take(&mut self.tokens_since_report) as f64,
             optimizer,

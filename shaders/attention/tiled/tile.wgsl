@@ -6,7 +6,7 @@
 // the four. The lanes of a team take turns: over a block's others when they hold scores, and over the
 // head's quads when they hold sums. No thread holds a whole head, so a wide one needs no more
 // registers than a narrow one, and no subgroup operation is needed. Each quad read from shared memory
-// serves four rows or LANE_OTHERS others. `src/kernels/attention/tiles.rs` chooses the sizes.
+// serves four rows or LANE_OTHERS others. `src/kernels/operations/attention/tiles.rs` chooses the sizes.
 //
 // Everything that threads hand to each other goes through `scratch`. Each function that uses it
 // writes, waits at a barrier, reads, and waits again, so that it is free for the next. All threads

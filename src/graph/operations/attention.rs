@@ -9,9 +9,9 @@ use crate::kernels::{Matrix, cache};
 
 /// Keys and values that outlive a run, `[rows, 2 · width]`.
 #[derive(Clone)]
-pub(crate) struct Cache(Matrix);
+pub(crate) struct KvCache(Matrix);
 
-impl Cache {
+impl KvCache {
     pub fn declare(rows: usize, width: usize) -> Self {
         Self(Matrix::declare(rows, 2 * width))
     }
@@ -83,7 +83,12 @@ impl Graph<'_> {
     }
 
     /// Copies each token's row to its place in the cache. Returns all that the cache holds.
-    pub fn remember(&mut self, keys_and_values: &Tensor, tokens: &Tokens, cache: &Cache) -> Tensor {
+    pub fn append_to_kv_cache(
+        &mut self,
+        keys_and_values: &Tensor,
+        tokens: &Tokens,
+        cache: &KvCache,
+    ) -> Tensor {
         let places = tokens.field(offset_of!(Row, cache_row));
         let first_launch = self.recorder.launches.len();
         cache::store(&mut self.recorder, &keys_and_values.0, &places, &cache.0);

@@ -9,5 +9,5 @@ mod linear;
 mod output;
 
 pub(crate) use add_norm::NormWeights;
-pub(crate) use attention::{Cache, Heads};
+pub(crate) use attention::{Heads, KvCache};
 pub(crate) use embed::TokenEmbedding;

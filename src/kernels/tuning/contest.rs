@@ -8,7 +8,7 @@ use super::budget::Stage;
 use super::timing::repeats_to_fill;
 use super::{Budget, Timing, Workload};
 use crate::error::Result;
-use crate::gpu::Stopwatch;
+use crate::gpu::{Stopwatch, block_on};
 use crate::kernels::{Case, Choice, Device, Executable, Variant};
 
 /// Short work is repeated for this long in each sample.
@@ -79,7 +79,7 @@ impl Contest {
         while !field.is_empty() && budget.allows(0.0, 0) {
             let (winner, verified) = budget.stage(Stage::Final, || -> Result<_> {
                 let winner = self.winner(&case, &mut stopwatch, &mut field)?;
-                Ok((winner, workload.admit(device, &case, winner.variant)?))
+                Ok((winner, block_on(workload.prepare_verified(device, &case, winner.variant))?))
             })?;
             if verified.is_some() {
                 let Workload { operation, shape, .. } = *workload;
@@ -99,7 +99,8 @@ impl Contest {
     }
 
     fn program(&self, case: &Case, variant: &'static Variant) -> Result<Option<Executable>> {
-        Ok(self.workload.admit_unchecked(&self.device, case, variant)?.map(|each| each.program))
+        let prepared = block_on(self.workload.prepare_unverified(&self.device, case, variant))?;
+        Ok(prepared.map(|each| each.program))
     }
 
     /// A rough time for each variant that runs, in their order.
@@ -117,10 +118,10 @@ impl Contest {
             let best = field.iter().map(|each| each.seconds).fold(f64::INFINITY, f64::min);
             let seconds =
                 budget.stage(Stage::Variant, || match self.program(case, variant)? {
-                    Some(program) => {
-                        rough_seconds(HOPELESS * best, |repeats| program.time(stopwatch, repeats))
-                            .map(Some)
-                    }
+                    Some(program) => rough_seconds(HOPELESS * best, |repeats| {
+                        block_on(program.time(stopwatch, repeats))
+                    })
+                    .map(Some),
                     None => Ok(None),
                 })?;
             match seconds {
@@ -151,7 +152,7 @@ impl Contest {
         let Some(programs) = programs.map(<[Executable; 2]>::from) else { return Ok(first) };
         let [default, challenger] =
             time_in_turns([first.seconds, fastest.seconds], |index, repeats| {
-                programs[index].time(stopwatch, repeats)
+                block_on(programs[index].time(stopwatch, repeats))
             })?;
         field[0].seconds = default.seconds;
         Ok(if clearly_beats(challenger, default) {

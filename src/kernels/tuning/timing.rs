@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use crate::error::Result;
+use crate::gpu::block_on;
 use crate::kernels::Device;
 
 /// Short work is repeated for this long in each sample, so that starting it is lost in it.
@@ -19,13 +20,13 @@ pub(crate) struct Timing {
 
 impl Timing {
     /// Times work that has run once already. `sample` repeats it, and gives the mean seconds.
-    pub fn of(mut sample: impl FnMut(usize) -> Result<f64>) -> Result<Self> {
-        let mut first = sample(1)?;
+    pub async fn of(mut sample: impl AsyncFnMut(usize) -> Result<f64>) -> Result<Self> {
+        let mut first = sample(1).await?;
         let mut samples = Vec::new();
         match repeats_to_fill(SAMPLE_SECONDS, first) {
             1 => samples.push(first),
             // This one only brings the device's clock up to speed.
-            repeats => first = sample(repeats)?,
+            repeats => first = sample(repeats).await?,
         }
         let count = match first {
             ..0.5 => 7,
@@ -34,7 +35,7 @@ impl Timing {
             _ => 1,
         };
         while samples.len() < count {
-            samples.push(sample(repeats_to_fill(SAMPLE_SECONDS, first))?);
+            samples.push(sample(repeats_to_fill(SAMPLE_SECONDS, first)).await?);
         }
         Ok(Self::of_samples(samples))
     }
@@ -63,10 +64,10 @@ pub(crate) fn wall_seconds(
     repeats: usize,
     mut queue: impl FnMut() -> Result<()>,
 ) -> Result<f64> {
-    device.gpu().finish()?;
+    block_on(device.gpu().finish())?;
     let started = Instant::now();
     (0..repeats).try_for_each(|_| queue())?;
-    device.gpu().finish()?;
+    block_on(device.gpu().finish())?;
     Ok(started.elapsed().as_secs_f64() / repeats as f64)
 }
 
@@ -77,11 +78,11 @@ mod tests {
     /// The timing of these samples, and the repeats that each was asked for.
     fn timing(samples: &[f64]) -> (Timing, Vec<usize>) {
         let mut asked = Vec::new();
-        let timing = Timing::of(|repeats| {
+        let timing = Timing::of(async |repeats| {
             asked.push(repeats);
             Ok(samples[asked.len() - 1])
         });
-        (timing.unwrap(), asked)
+        (block_on(timing).unwrap(), asked)
     }
 
     #[test]

@@ -77,45 +77,48 @@ impl Workload {
 
     /// Readies one of our variants to be timed on `case`. Gives `None` if it does not take the
     /// shape, and also, with a warning, if it is wrong or does not fit.
-    pub fn admit(
+    pub async fn prepare_verified(
         &self,
         device: &Device,
         case: &Case,
         variant: &'static Variant,
     ) -> Result<Option<Verified>> {
         if device.gpu().is_mock {
-            return self.admit_unchecked(device, case, variant);
+            return self.prepare_unverified(device, case, variant).await;
         }
-        self.after_self_check(device, variant, || case.verify(device, self.operation, variant))
+        self.after_self_check(device, variant, case.verify(device, self.operation, variant)).await
     }
 
     /// The same, but the results at this shape are not compared, which saves most of the time.
-    pub(super) fn admit_unchecked(
+    pub(super) async fn prepare_unverified(
         &self,
         device: &Device,
         case: &Case,
         variant: &'static Variant,
     ) -> Result<Option<Verified>> {
-        self.after_self_check(device, variant, || {
-            case.run_unchecked(device, self.operation, variant)
-        })
+        let run = case.run_unchecked(device, self.operation, variant);
+        self.after_self_check(device, variant, run).await
     }
 
-    fn after_self_check(
+    async fn after_self_check(
         &self,
         device: &Device,
         variant: &'static Variant,
-        run: impl FnOnce() -> Result<Option<Verified>>,
+        run: impl Future<Output = Result<Option<Verified>>>,
     ) -> Result<Option<Verified>> {
         let choice = Choice { operation: self.operation, variant, shape: self.shape };
         if !(variant.takes)(&self.shape) {
             return Ok(None);
         }
-        match device.vet(&[choice]).and_then(|passed| if passed { run() } else { Ok(None) }) {
+        let result = match device.self_check(&[choice]).await {
+            Ok(true) => run.await,
+            other => other.map(|_| None),
+        };
+        match result {
             Err(Error::Device(problem) | Error::OutOfMemory(problem)) => {
                 log::warn!("leaving out {}: {problem}", choice.name());
                 // A fault that outlasts the variant ends the run.
-                device.gpu().finish().map(|()| None)
+                device.gpu().finish().await.map(|()| None)
             }
             other => other,
         }

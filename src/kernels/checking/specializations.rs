@@ -1,0 +1,28 @@
+//! Every shader with every set of constants that the cases give it, found without a GPU.
+
+use std::collections::HashSet;
+
+use crate::gpu::Adapter;
+use crate::kernels::{Device, Launch, Operation, Recorder};
+
+/// What the cases of these operations record with each variant, on a GPU that has everything.
+/// An operation that builds on others has their launches too.
+pub(crate) fn distinct_launches(operations: &[&Operation]) -> Vec<Launch> {
+    let device = Device::described(Adapter::with_every_feature());
+    let mut seen = HashSet::new();
+    let mut launches = Vec::new();
+    for operation in operations {
+        let cases = (operation.cases)();
+        for variant in operation.variants {
+            let mut recorder = Recorder::new(&device.with_variant(operation, variant));
+            cases.iter().for_each(|case| (case.program)(&mut recorder));
+            let name = format!("{}={}", operation.name, variant.name);
+            assert!(recorder.choices.iter().any(|each| each.name() == name), "no case for {name}");
+            let is_new = |each: &Launch| {
+                seen.insert((each.shader.path, each.constants.clone(), each.choice.name()))
+            };
+            launches.extend(recorder.launches.into_iter().filter(is_new));
+        }
+    }
+    launches
+}

@@ -1,0 +1,216 @@
+//! Every variant of every operation, against its reference and finite differences.
+
+use crate::gpu::block_on;
+use crate::kernels::attention::{Attention, Mask, SentenceLengths};
+use crate::kernels::checking::Array;
+use crate::kernels::checking::Input;
+use crate::kernels::launching::shader;
+use crate::kernels::matmul::{self, Epilogue};
+use crate::kernels::selection::Target;
+use crate::kernels::{
+    Case, Count, Device, Matrix, OPERATIONS, Operation, Precision, Recorder, ShaderFile, Side,
+    Step, Variant, activation,
+};
+use crate::testing::report_untested;
+
+#[test]
+fn every_variant_that_this_adapter_runs_passes_its_cases() {
+    let (device, mut failures) = (Device::for_tests(), Vec::new());
+    device.can_test_f16("the cases with f16 operands");
+    for operation in OPERATIONS {
+        let cases = (operation.cases)();
+        for variant in operation.variants {
+            if let Some(need) = variant.unmet_need(device.adapter()) {
+                report_untested(format!("{}={}, which needs {need}", operation.name, variant.name));
+                continue;
+            }
+            let results: Vec<_> = cases
+                .iter()
+                .filter_map(|case| {
+                    Some((case, block_on(case.verify(&device, operation, variant)).transpose()?))
+                })
+                .collect();
+            assert!(!results.is_empty(), "{}={} takes no case", operation.name, variant.name);
+            // Or runs in mixed precision would show nothing about f16.
+            let in_f32 = results.iter().filter(|(case, _)| !case.stores_f16);
+            let rounds = in_f32.flat_map(|(_, result)| result).any(|each| each.error > 5e-5);
+            assert_eq!(rounds, variant.is_half(), "{}={}", operation.name, variant.name);
+            let errors = results.into_iter().filter_map(|(_, result)| result.err());
+            failures.extend(
+                errors.map(|error| format!("{}={}: {error}", operation.name, variant.name)),
+            );
+        }
+    }
+    assert!(failures.is_empty(), "on {}:\n{}", device.adapter(), failures.join("\n"));
+}
+
+#[test]
+fn the_tables_agree_with_each_other() {
+    for operation in OPERATIONS {
+        let (baseline, benchmark) = (&operation.variants[0], &operation.benchmark);
+        assert_eq!((baseline.name, baseline.needs), ("naive", &[][..]));
+        for text in benchmark.hardware_shapes.iter().chain(benchmark.software_shapes) {
+            for software in [false, true] {
+                let names = (operation.preferred)(
+                    &operation.shape(text).unwrap(),
+                    Target { software, half: true },
+                );
+                let variants: Vec<_> =
+                    names.iter().map(|name| operation.variant(name).unwrap()).collect();
+                assert!(variants.iter().any(|variant| variant.needs.is_empty()), "{names:?}");
+            }
+        }
+    }
+}
+
+/// `c = a · 2I` on 4 rows, of which `expect` says something.
+fn doubling(expect: impl FnOnce(&mut Case, &Input, &Matrix)) -> Case {
+    let mut case = Case::new("doubling".into());
+    let rows = case.live_rows(Side::Target, 4);
+    let a = case.input(rows, 4);
+    let b =
+        case.given(4, Array::from_fn(4, 4, |row, column| if row == column { 2.0 } else { 0.0 }));
+    let c = case.output(rows, 4);
+    expect(&mut case, &a, &c);
+    case.program(move |recorder| {
+        matmul::record(
+            recorder,
+            matmul::plain(&a.matrix),
+            matmul::plain(&b.matrix),
+            &c,
+            Epilogue::default(),
+        );
+    });
+    case
+}
+
+#[test]
+fn a_case_catches_wrong_values_wrong_gradients_and_overruns() {
+    let verdict = |case: Case| {
+        let result = block_on(case.verify(
+            &Device::for_tests(),
+            &matmul::OPERATION,
+            &matmul::OPERATION.variants[0],
+        ));
+        result.map_or_else(|error| error.to_string(), |_| "passed".into())
+    };
+    let doubled = |a: &Input| a.values.map(|x| 2.0 * x);
+    assert_eq!(verdict(doubling(|case, a, c| case.expect("c", c, doubled(a)))), "passed");
+    let wrong = verdict(doubling(|case, a, c| case.expect("c", c, a.values.map(|x| 2.001 * x))));
+    assert!(wrong.contains("away from the reference"), "{wrong}");
+    let overrun = verdict(doubling(|case, a, c| case.expect("c", &c.slice_rows(0, 3), doubled(a))));
+    assert!(overrun.contains("wrote outside"), "{overrun}");
+    let slope = verdict(doubling(|case, a, c| {
+        case.expect("c", c, doubled(a));
+        case.as_gradient(a, None, |x| 1.001 * x.dot(x));
+    }));
+    assert!(slope.contains("away from finite differences"), "{slope}");
+}
+
+#[test]
+fn a_variant_that_fails_its_self_check_is_never_used() {
+    /// Its shader takes a thread to own 8 columns, and its grid takes a workgroup to own 68.
+    const BROKEN: Variant = Variant::new(
+        "broken",
+        &[shader!("matmul/register_tile.wgsl")],
+        &[("TILE_ROWS", 4), ("TILE_COLUMNS", 68), ("THREAD_COLUMNS", 8)],
+    );
+    static FLAWED: Operation = Operation {
+        variants: &[matmul::OPERATION.variants[0], BROKEN],
+        preferred: |_, _| &["broken"],
+        ..matmul::OPERATION
+    };
+    let (mut device, shape) = (Device::private(), FLAWED.shape("64").unwrap());
+    device.runs_self_check = true;
+    let first = device.choose(&FLAWED, shape);
+    assert_eq!(
+        (first.variant.name, block_on(device.self_check(&[first])).unwrap()),
+        ("broken", false)
+    );
+    let second = device.choose(&FLAWED, shape);
+    assert_eq!(
+        (second.variant.name, block_on(device.self_check(&[second])).unwrap()),
+        ("naive", true)
+    );
+
+    let forced = device.with_variant(&FLAWED, first.variant).choose(&FLAWED, shape);
+    assert!(
+        block_on(device.self_check(&[forced]))
+            .unwrap_err()
+            .to_string()
+            .contains("matmul=broken computes wrong")
+    );
+}
+
+#[test]
+fn a_variant_that_is_wrong_only_on_f16_operands_is_kept_from_mixed_precision() {
+    /// `activation/forward.wgsl` and `backward.wgsl` as they are, unless they store f16.
+    const IDLE_ON_F16: [ShaderFile; 2] = {
+        macro_rules! idle_on_f16 {
+            ($path:literal) => {
+                ShaderFile {
+                    path: $path,
+                    text: concat!(
+                        "#if F16_OUTPUT\n@compute @workgroup_size(1) fn main() {}\n#else\n",
+                        include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/shaders/", $path)),
+                        "#endif\n"
+                    ),
+                }
+            };
+        }
+        [idle_on_f16!("activation/forward.wgsl"), idle_on_f16!("activation/backward.wgsl")]
+    };
+    const RIGHT: Variant = activation::OPERATION.variants[0];
+    static FLAWED: Operation = Operation {
+        variants: &[RIGHT, Variant { name: "idle", shaders: &IDLE_ON_F16, ..RIGHT }],
+        preferred: |_, _| &["idle"],
+        ..activation::OPERATION
+    };
+    let mut device = Device::private();
+    device.runs_self_check = true;
+    let mixed = device.with_precision(Precision::Mixed);
+    let shape = FLAWED.shape("64").unwrap();
+    let has_f16 = device.can_test_f16("the self-check of f16 operands");
+    assert_eq!(block_on(mixed.self_check(&[mixed.choose(&FLAWED, shape)])).unwrap(), !has_f16);
+    assert_eq!(mixed.choose(&FLAWED, shape).variant.name, if has_f16 { "naive" } else { "idle" });
+    let in_f32 = device.choose(&FLAWED, shape);
+    assert_eq!(
+        (in_f32.variant.name, block_on(device.self_check(&[in_f32])).unwrap()),
+        ("idle", true)
+    );
+}
+
+#[test]
+fn decoding_launches_the_variants_that_suit_its_live_rows() {
+    let mut recorder = Recorder::new(&Device::for_tests().as_hardware());
+    recorder.may_have_few_rows = true;
+    let rows = Count::of(Side::Target, 1_024);
+    let [x, queries, output] = [(); 3].map(|()| Matrix::declare(rows, 512));
+    let weight = Matrix::declare(512, 512);
+    let (a, b) = (matmul::plain(&x), matmul::transposed(&weight));
+    matmul::record(&mut recorder, a, b, &queries, Epilogue::default());
+    let mask = Mask {
+        query_spans: Matrix::declare(rows, 3),
+        key_spans: None,
+        key_rows: None,
+        causal: false,
+        lengths: SentenceLengths::up_to(256),
+    };
+    let keys_and_values = Matrix::declare(4_096, 1_024);
+    Attention { queries, keys_and_values, mask, bias: None, heads: 8, scale: 1.0, output }
+        .forward(&mut recorder);
+
+    for (live, expected) in [
+        (1, ["matrix_vector", "split_keys_long"]),
+        (16, ["matrix_vector", "split_keys_long"]),
+        (17, ["matrix_vector_8", "split_keys_long"]),
+        (64, ["matrix_vector_8", "split_keys_long"]),
+        (65, ["shared_blocks_32x32", "split_keys"]),
+        (1_024, ["shared_blocks", "split_keys"]),
+    ] {
+        let step = Step { rows: [0, live], ..Step::default() };
+        let launched = recorder.launches.iter().filter(|each| each.arguments(&step).is_live());
+        let names: Vec<_> = launched.map(|each| each.choice.variant.name).collect();
+        assert_eq!(names, expected, "{live} rows");
+    }
+}

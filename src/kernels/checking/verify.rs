@@ -1,0 +1,171 @@
+//! Runs a case with one variant, and judges what comes out.
+
+use rand::RngExt;
+
+use super::case::{Derivative, Expectation, POISON};
+use crate::error::{Error, Result};
+use crate::gpu::{Buffer, Reader};
+use crate::kernels::checking::Array;
+use crate::kernels::{Case, Device, Executable, Matrix, Operation, Recorder, Variant};
+
+/// The largest relative error that f32 arithmetic explains.
+const TOLERANCE: f64 = 2e-5;
+/// The same for operands in f16, each of which may be off by 2⁻¹⁰.
+const HALF_TOLERANCE: f64 = 3e-3;
+/// Results below this root mean square are held to an absolute error instead.
+const SMALLEST_SCALE: f64 = 1e-2;
+/// Larger results are compared at this many places, since the reference is slow.
+const MOST_COMPARED: usize = 20_000;
+
+pub(crate) struct Verified {
+    /// The largest relative distance from the reference.
+    pub error: f64,
+    /// The memory of the operands and the scratch.
+    pub device_bytes: u64,
+    /// Ready to be timed.
+    pub program: Executable,
+}
+
+impl Case {
+    /// Gives `None` if the variant does not take this case's shape, or the adapter its f16 operands.
+    ///
+    /// # Errors
+    /// [`Error::Device`] if a shader is refused or a result is wrong.
+    pub async fn verify(
+        &self,
+        device: &Device,
+        operation: &Operation,
+        variant: &'static Variant,
+    ) -> Result<Option<Verified>> {
+        let Some(unchecked) = self.run_unchecked(device, operation, variant).await? else {
+            return Ok(None);
+        };
+        let choices = &unchecked.program.choices;
+        let is_half = self.stores_f16 || choices.iter().any(|choice| choice.variant.is_half());
+        let error = self.judge(device, if is_half { HALF_TOLERANCE } else { TOLERANCE }).await?;
+        self.check_guards(device).await?;
+        Ok(Some(Verified { error, ..unchecked }))
+    }
+
+    /// [`verify`](Self::verify) without the comparison, so its error is NaN.
+    pub async fn run_unchecked(
+        &self,
+        device: &Device,
+        operation: &Operation,
+        variant: &'static Variant,
+    ) -> Result<Option<Verified>> {
+        if self.stores_f16 && !device.adapter().has("f16") {
+            return Ok(None);
+        }
+        let (mut recorder, gpu) =
+            (Recorder::new(&device.with_variant(operation, variant)), device.gpu());
+        (self.program)(&mut recorder);
+        if !recorder.choices.iter().any(|choice| {
+            choice.operation.name == operation.name && choice.variant.name == variant.name
+        }) {
+            return Ok(None);
+        }
+        let buffers = || self.contents.iter().map(|(buffer, _)| buffer).chain(&recorder.scratch);
+        let device_bytes = buffers().map(Buffer::bytes).sum();
+        for buffer in buffers().filter(|buffer| !buffer.is_allocated()) {
+            gpu.allocate(std::slice::from_ref(buffer))?;
+        }
+        for (buffer, words) in &self.contents {
+            gpu.write(buffer, 0, words).await?;
+        }
+        for buffer in &recorder.scratch {
+            gpu.write(buffer, 0, &vec![POISON; buffer.words()]).await?;
+        }
+        let mut program = Executable::new(recorder, 0).await?;
+        program.run(&self.step, &[]).await?;
+        Ok(Some(Verified { error: f64::NAN, device_bytes, program }))
+    }
+
+    async fn judge(&self, device: &Device, tolerance: f64) -> Result<f64> {
+        let mut worst = 0.0f64;
+        for expectation in &self.expectations {
+            let Expectation { name, matrix, derivative, .. } = expectation;
+            let rows = matrix.rows.live(&self.step);
+            let values =
+                matrix.read(device.gpu(), rows).await?.into_iter().map(f64::from).collect();
+            let found = Array { rows, columns: matrix.columns, values };
+            let errors = [
+                ("the reference", self.distance_from_reference(&found, expectation)),
+                (
+                    "finite differences",
+                    derivative
+                        .as_ref()
+                        .map_or(0.0, |derivative| self.distance_from_slopes(&found, derivative)),
+                ),
+            ];
+            for (oracle, error) in errors {
+                if error.is_nan() || error > tolerance {
+                    return Err(self.failure(&format!("{name} is {error:.1e} away from {oracle}")));
+                }
+            }
+            worst = worst.max(errors[0].1);
+        }
+        Ok(worst)
+    }
+
+    fn failure(&self, problem: &str) -> Error {
+        Error::Device(format!("at {}, {problem}", self.shape))
+    }
+
+    fn distance_from_reference(&self, found: &Array, expectation: &Expectation) -> f64 {
+        let (cells, mut random) = (found.values.len(), self.random.clone());
+        if found.values.iter().any(|value| !value.is_finite()) {
+            return f64::NAN;
+        }
+        let compared = cells.min(MOST_COMPARED);
+        let (mut difference, mut size) = (0.0, 0.0);
+        for sample in 0..compared {
+            let cell = if compared < cells { random.random_range(0..cells) } else { sample };
+            let expected = (expectation.value_at)(cell / found.columns, cell % found.columns);
+            difference += (found.values[cell] - expected).powi(2);
+            size += expected * expected;
+        }
+        (difference / size.max(compared as f64 * SMALLEST_SCALE.powi(2))).sqrt()
+    }
+
+    /// Compares the slope that a gradient predicts along random directions with the measured one.
+    fn distance_from_slopes(&self, found: &Array, derivative: &Derivative) -> f64 {
+        const NUDGE: f64 = 1e-6;
+        let (Derivative { point, before, objective }, mut random) =
+            (derivative, self.random.clone());
+        let gradient = found.zip(before, |after, before| after - before);
+        let scale =
+            gradient.dot(&gradient).max(found.values.len() as f64 * SMALLEST_SCALE.powi(2)).sqrt();
+        let errors = (0..3).map(|_| {
+            let direction =
+                Array::from_fn(point.rows, point.columns, |_, _| random.random_range(-1.0..1.0));
+            let moved = |by: f64| objective(&point.zip(&direction, |x, d| x + by * d));
+            let slope = (moved(NUDGE) - moved(-NUDGE)) / (2.0 * NUDGE);
+            (slope - gradient.dot(&direction)).abs() / scale
+        });
+        errors.sum::<f64>() / 3.0
+    }
+
+    /// Only results, with their padding, may have changed.
+    async fn check_guards(&self, device: &Device) -> Result<()> {
+        let gpu = device.gpu();
+        let mut reader = Reader::new(gpu, 1 << 18)?;
+        for (buffer, before) in &self.contents {
+            let before: &[u16] = bytemuck::cast_slice(before);
+            let mut after: Vec<u16> = reader.read(gpu, buffer, 0, buffer.words()).await?;
+            let results = self.expectations.iter().map(|each| &each.matrix);
+            for result in results.filter(|result| result.buffer.id() == buffer.id()) {
+                for row in 0..result.rows.live(&self.step) {
+                    let start = result.offset + row * result.stride;
+                    let end = Matrix::padded(start + result.columns);
+                    let written = if result.is_f16() { start..end } else { 2 * start..2 * end };
+                    after[written.clone()].copy_from_slice(&before[written]);
+                }
+            }
+            if after != before {
+                return Err(self.failure("it wrote outside its results"));
+            }
+        }
+        Ok(())
+    }
+}

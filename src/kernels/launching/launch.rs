@@ -1,0 +1,286 @@
+//! One recorded dispatch: its shader, its operands, and how its sizes follow from a [`Step`].
+
+use std::ops::RangeInclusive;
+
+use crate::gpu::{Access, Arguments, Buffer, MAX_PARAMETER_WORDS};
+use crate::kernels::launching::{Constant, Constants, ShaderFile};
+use crate::kernels::{Choice, Count, Matrix, Need, Step};
+
+/// Lists of workgroups fold into rows of this many; see `group_number` in `common/views.wgsl`.
+const GROUPS_PER_FOLD: usize = 32_768;
+
+/// About what a weak GPU could multiply in the time that it moves one element.
+const FLOPS_PER_ELEMENT_MOVED: u64 = 40;
+
+/// Each operand and value is given with its name in the shader's `Parameters`, and in that struct's
+/// order. A test compares the names, offsets and types with naga's reflection of every shader.
+#[derive(Clone)]
+pub(crate) struct Launch {
+    pub choice: Choice,
+    pub shader: ShaderFile,
+    pub constants: Constants,
+    pub bindings: Vec<Binding>,
+    next_binding: u32,
+    /// The members of `Parameters` that have been set.
+    pub members: Vec<Member>,
+    grid: Grid,
+    /// The arithmetic, as a product of two counts and a factor.
+    flops: (Count, Count, usize),
+    /// The launch is left out of runs in which one of these counts lies outside its range.
+    conditions: Vec<(Count, RangeInclusive<usize>)>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Binding {
+    pub number: u32,
+    pub buffer: Buffer,
+    pub access: Access,
+    size: (Count, usize),
+}
+
+/// One member of a shader's `Parameters`.
+#[derive(Clone)]
+pub(crate) struct Member {
+    #[cfg_attr(
+        not(test),
+        expect(dead_code, reason = "only the test against the shaders reads it")
+    )]
+    pub name: &'static str,
+    /// In words.
+    pub offset: usize,
+    pub words: Vec<Word>,
+}
+
+/// One `u32` or `f32` of a shader's `Parameters`.
+#[derive(Clone, Copy)]
+pub(crate) enum Word {
+    Integer(u32),
+    Float(f32),
+    Count(Count),
+    FirstRow(Count),
+    Seed,
+    TokenWeight,
+    LearningRate,
+}
+
+impl From<usize> for Word {
+    fn from(number: usize) -> Self {
+        Self::Integer(number as u32)
+    }
+}
+
+impl From<f32> for Word {
+    fn from(number: f32) -> Self {
+        Self::Float(number)
+    }
+}
+
+impl From<Count> for Word {
+    fn from(count: Count) -> Self {
+        Self::Count(count)
+    }
+}
+
+#[derive(Clone)]
+enum Grid {
+    /// `rows` × `per_row` items, `per_group` to a workgroup.
+    List {
+        rows: Count,
+        per_row: usize,
+        per_group: usize,
+    },
+    Tiles {
+        across: Count,
+        down: Count,
+        deep: Count,
+    },
+}
+
+impl Launch {
+    /// Launches the variant's shader with this index.
+    pub fn new(choice: Choice, shader: usize) -> Self {
+        let launch = Self {
+            choice,
+            shader: choice.variant.shaders[shader],
+            constants: Constants::new(),
+            bindings: Vec::new(),
+            next_binding: 1,
+            members: Vec::new(),
+            grid: Grid::Tiles { across: 1.into(), down: 1.into(), deep: 1.into() },
+            flops: (0.into(), 0.into(), 0),
+            conditions: Vec::new(),
+        };
+        let launch = launch.switch("F16_INPUT", false).switch("F16_OUTPUT", false);
+        let constants = [("HALF", 0)]
+            .iter()
+            .chain(choice.operation.constants)
+            .chain(choice.variant.constants)
+            .chain(&[("GROUPS_PER_FOLD", GROUPS_PER_FOLD)]);
+        constants.fold(launch, |launch, &(name, value)| launch.constant(name, value))
+    }
+
+    pub fn constant(mut self, name: &'static str, value: usize) -> Self {
+        self.constants.insert(name, Constant::Number(value as u32));
+        self
+    }
+
+    pub fn switch(mut self, name: &'static str, on: bool) -> Self {
+        self.constants.insert(name, Constant::Switch(on));
+        self
+    }
+
+    /// Makes `Input` in `common/precision.wgsl` this matrix's element.
+    pub fn input_format(self, matrix: &Matrix) -> Self {
+        self.switch("F16_INPUT", matrix.is_f16())
+    }
+
+    /// Makes `Output` in `common/precision.wgsl` this matrix's element.
+    pub fn output_format(self, matrix: &Matrix) -> Self {
+        self.switch("F16_OUTPUT", matrix.is_f16())
+    }
+
+    /// The variant's needs, and f16 where an operand is stored in it.
+    pub fn needs(&self) -> Vec<Need> {
+        let is_on = |name| self.constants[name] == Constant::Switch(true);
+        let for_operands = (is_on("F16_INPUT") || is_on("F16_OUTPUT")).then_some(Need::F16);
+        self.choice.variant.needs.iter().copied().chain(for_operands).collect()
+    }
+
+    /// The next binding, and its `View`. An absent operand keeps both free.
+    pub fn reads<'a>(self, name: &'static str, matrix: impl Into<Option<&'a Matrix>>) -> Self {
+        self.bind(name, matrix.into(), Access::Read)
+    }
+
+    pub fn writes<'a>(self, name: &'static str, matrix: impl Into<Option<&'a Matrix>>) -> Self {
+        self.bind(name, matrix.into(), Access::ReadWrite)
+    }
+
+    /// A further `View` into the buffer that was bound last.
+    pub fn and_view<'a>(self, name: &'static str, matrix: impl Into<Option<&'a Matrix>>) -> Self {
+        let Some(matrix) = matrix.into() else { return self.set_pair(name, [0usize; 2]) };
+        assert_eq!(self.bindings.last().map(|last| last.buffer.id()), Some(matrix.buffer.id()));
+        self.set_pair(name, [matrix.offset, matrix.stride])
+    }
+
+    fn bind(mut self, name: &'static str, matrix: Option<&Matrix>, access: Access) -> Self {
+        let number = self.next_binding;
+        self.next_binding += 1;
+        if let Some(matrix) = matrix {
+            let size = (matrix.rows, matrix.columns);
+            self.bindings.push(Binding { number, buffer: matrix.buffer.clone(), access, size });
+        }
+        self.and_view(name, matrix)
+    }
+
+    /// A `u32` or an `f32`.
+    pub fn set(self, name: &'static str, value: impl Into<Word>) -> Self {
+        self.push_member(name, 1, vec![value.into()])
+    }
+
+    /// A `vec2u` or a `vec2f`.
+    pub fn set_pair(self, name: &'static str, values: [impl Into<Word>; 2]) -> Self {
+        self.push_member(name, 2, values.map(Into::into).into())
+    }
+
+    /// The start of an array of `vec4u`s.
+    pub fn set_quads(self, name: &'static str, values: &[usize]) -> Self {
+        self.push_member(name, 4, values.iter().map(|&value| value.into()).collect())
+    }
+
+    /// WGSL starts a member on a multiple of its `alignment`, which is given in words.
+    fn push_member(mut self, name: &'static str, alignment: usize, words: Vec<Word>) -> Self {
+        let end = self.members.last().map_or(0, |last| last.offset + last.words.len());
+        self.members.push(Member { name, offset: end.next_multiple_of(alignment), words });
+        self
+    }
+
+    /// A thread for each of `per_row` items in each row.
+    pub fn thread_per_item(mut self, rows: Count, per_row: usize) -> Self {
+        self.grid = Grid::List { rows, per_row, per_group: self.number("THREADS") };
+        self
+    }
+
+    /// The grid of `common/cells.wgsl`.
+    pub fn thread_per_quad(self, matrix: &Matrix) -> Self {
+        self.thread_per_item(matrix.rows, matrix.columns.div_ceil(4))
+    }
+
+    /// The grid of `common/rows.wgsl`. Unless the variant says, a row gets a workgroup with a
+    /// thread for every two quads, within the sizes that GPUs run well.
+    pub fn lanes_per_row(self, matrix: &Matrix) -> Self {
+        let by_width = (matrix.columns / 8).next_power_of_two().clamp(32, 256);
+        let [threads, lanes] = ["THREADS", "LANES"].map(|name| self.choice.variant.constant(name));
+        let threads = threads.or(lanes).unwrap_or(by_width);
+        let lanes = lanes.unwrap_or(threads);
+        self.constant("THREADS", threads)
+            .constant("LANES", lanes)
+            .thread_per_item(matrix.rows, lanes)
+    }
+
+    pub fn workgroup_per_item(mut self, rows: Count, per_row: usize) -> Self {
+        self.grid = Grid::List { rows, per_row, per_group: 1 };
+        self
+    }
+
+    /// `deep` workgroups share each tile.
+    pub fn workgroups_per_tile(mut self, rows: Count, columns: Count, deep: Count) -> Self {
+        let across = columns.blocks(self.number("TILE_COLUMNS"));
+        self.grid = Grid::Tiles { across, down: rows.blocks(self.number("TILE_ROWS")), deep };
+        self
+    }
+
+    pub fn flops(mut self, first: Count, second: Count, factor: usize) -> Self {
+        self.flops = (first, second, factor);
+        self
+    }
+
+    pub fn only_when(mut self, count: Count, within: RangeInclusive<usize>) -> Self {
+        self.conditions.push((count, within));
+        self
+    }
+
+    pub fn number(&self, name: &str) -> usize {
+        match self.constants.get(name) {
+            Some(&Constant::Number(number)) => number as usize,
+            _ => panic!("the variant of {} sets no {name}", self.shader.path),
+        }
+    }
+
+    pub fn arguments(&self, step: &Step) -> Arguments {
+        let mut parameters = [0; MAX_PARAMETER_WORDS];
+        let words = self.members.iter().flat_map(|member| (member.offset..).zip(&member.words));
+        for (offset, word) in words {
+            parameters[offset] = match *word {
+                Word::Integer(number) => number,
+                Word::Float(number) => number.to_bits(),
+                Word::Count(count) => count.live(step) as u32,
+                Word::FirstRow(count) => count.first_row(step) as u32,
+                Word::Seed => step.seed,
+                Word::TokenWeight => step.token_weight.to_bits(),
+                Word::LearningRate => step.learning_rate.to_bits(),
+            };
+        }
+        let workgroups = match self.grid {
+            _ if self
+                .conditions
+                .iter()
+                .any(|(count, within)| !within.contains(&count.live(step))) =>
+            {
+                [0; 3]
+            }
+            Grid::Tiles { across, down, deep } => {
+                [across, down, deep].map(|count| count.live(step))
+            }
+            Grid::List { rows, per_row, per_group } => {
+                let groups = (rows.live(step) * per_row).div_ceil(per_group);
+                [groups.min(GROUPS_PER_FOLD), groups.div_ceil(GROUPS_PER_FOLD), 1]
+            }
+        };
+        let (first, second, factor) = self.flops;
+        let arithmetic = first.live(step) as u64 * second.live(step) as u64 * factor as u64;
+        let moved: usize =
+            self.bindings.iter().map(|each| each.size.0.live(step) * each.size.1).sum();
+        let flops = arithmetic.max(moved as u64 * FLOPS_PER_ELEMENT_MOVED);
+        Arguments { parameters, workgroups: workgroups.map(|count| count as u32), flops }
+    }
+}

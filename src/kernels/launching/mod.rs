@@ -1,0 +1,22 @@
+//! Turns an operation into dispatches: operands, uniforms, shader templates, and the recording and
+//! replay of a program.
+
+mod dropout;
+mod executable;
+mod launch;
+mod matrix;
+mod recorder;
+mod shader_file;
+mod step;
+mod weight_format;
+
+pub(crate) use dropout::Dropout;
+pub(super) use dropout::scramble;
+pub(crate) use executable::Executable;
+pub(crate) use launch::{Launch, Word};
+pub(crate) use matrix::Matrix;
+pub(crate) use recorder::Recorder;
+pub(super) use shader_file::{Constant, Constants, FRAGMENTS};
+pub(crate) use shader_file::{ShaderFile, shader};
+pub(crate) use step::{Count, Side, Step};
+pub use weight_format::WeightFormat;

@@ -1,0 +1,82 @@
+//! Collects the launches of one program.
+
+use crate::gpu::Buffer;
+use crate::kernels::{Choice, Count, Device, Form, Launch, Matrix, Operation, Shape, WeightFormat};
+
+pub(crate) struct Recorder {
+    pub device: Device,
+    pub launches: Vec<Launch>,
+    /// Buffers whose contents matter only from their first use to their last, within one run.
+    pub scratch: Vec<Buffer>,
+    /// Scratch buffers that the launch at this index starts to compute afresh, so that their
+    /// memory is free for others before it.
+    pub recomputed: Vec<(Buffer, usize)>,
+    /// Buffers whose contents are known now, and written once when the program is built.
+    pub constants: Vec<(Buffer, Vec<u32>)>,
+    pub choices: Vec<Choice>,
+    /// Whether runs may have only a few live rows, however many there is room for.
+    pub may_have_few_rows: bool,
+}
+
+impl Recorder {
+    pub fn new(device: &Device) -> Self {
+        Self {
+            device: device.clone(),
+            launches: Vec::new(),
+            scratch: Vec::new(),
+            recomputed: Vec::new(),
+            constants: Vec::new(),
+            choices: Vec::new(),
+            may_have_few_rows: false,
+        }
+    }
+
+    pub fn choose(&mut self, operation: &'static Operation, shape: Shape) -> Choice {
+        let choice = self.device.choose(operation, shape);
+        self.choices.push(choice);
+        choice
+    }
+
+    /// [`choose`](Self::choose), where the shape is one matrix's.
+    pub fn choose_for(&mut self, operation: &'static Operation, matrix: &Matrix) -> Choice {
+        self.choose(operation, Shape::new(&[matrix.rows.capacity(), matrix.columns], Form::Plain))
+    }
+
+    /// Continues with what `later` recorded.
+    pub fn append(&mut self, mut later: Self) {
+        let first = self.launches.len();
+        self.recomputed
+            .extend(later.recomputed.into_iter().map(|(buffer, at)| (buffer, first + at)));
+        self.launches.append(&mut later.launches);
+        self.scratch.append(&mut later.scratch);
+        self.constants.append(&mut later.constants);
+        self.choices.append(&mut later.choices);
+    }
+
+    /// A matrix that may share its memory with others, and starts out holding anything.
+    pub fn scratch(&mut self, rows: impl Into<Count>, columns: usize) -> Matrix {
+        self.scratch_as(WeightFormat::F32, rows, columns)
+    }
+
+    pub fn scratch_as(
+        &mut self,
+        format: WeightFormat,
+        rows: impl Into<Count>,
+        columns: usize,
+    ) -> Matrix {
+        let matrix = Matrix::declare_as(format, rows, columns);
+        self.scratch.push(matrix.buffer.clone());
+        matrix
+    }
+
+    /// A matrix of these words, whose rows they must pad.
+    pub fn constant(&mut self, columns: usize, words: Vec<u32>) -> Matrix {
+        let matrix = Matrix::declare(words.len() / Matrix::padded(columns), columns);
+        self.constants.push((matrix.buffer.clone(), words));
+        matrix
+    }
+
+    pub fn push(&mut self, launch: Launch) {
+        self.launches.push(launch);
+    }
+}

@@ -1,0 +1,173 @@
+//! Activations and their gates, where they are not matmul's epilogue.
+
+use serde::{Deserialize, Serialize};
+
+use crate::kernels::WeightFormat::{self, F16, F32};
+use crate::kernels::checking::Array;
+use crate::kernels::launching::shader;
+use crate::kernels::selection::only_naive;
+use crate::kernels::{
+    Benchmark, Case, Cost, Dropout, Launch, Matrix, Operation, Recorder, Side, Variant,
+};
+
+pub(crate) const OPERATION: Operation = Operation {
+    name: "activation",
+    variants: &Variant::by_quad(&[
+        shader!("activation/forward.wgsl"),
+        shader!("activation/backward.wgsl"),
+    ]),
+    constants: &[],
+    preferred: only_naive,
+    cases,
+    benchmark: Benchmark::of_rows(
+        |shape| case([shape.sizes[0], shape.sizes[1]], Activation::Relu, false, F32),
+        |shape| Cost::of_matrices(5, shape),
+    ),
+};
+
+/// In the order of `common/activation.wgsl`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Activation {
+    #[default]
+    None,
+    Relu,
+    Gelu,
+    GeluTanh,
+    Silu,
+}
+
+/// `output = dropout(activation(input + bias) · scale)`. An input twice as wide as the output, which
+/// must then be whole quads, holds a gate in its second half, and the output is multiplied by that.
+#[derive(Clone, Copy)]
+pub(crate) struct Elementwise {
+    pub activation: Activation,
+    pub scale: f32,
+    pub dropout: Dropout,
+}
+
+impl From<Activation> for Elementwise {
+    fn from(activation: Activation) -> Self {
+        Self { activation, scale: 1.0, dropout: Dropout::default() }
+    }
+}
+
+impl Elementwise {
+    pub fn forward(
+        self,
+        recorder: &mut Recorder,
+        input: &Matrix,
+        bias: Option<&Matrix>,
+        output: &Matrix,
+    ) {
+        let launch = self.begin(recorder, 0, input, output).switch("BIAS", bias.is_some());
+        recorder.push(self.finish(launch.reads("bias", bias).writes("output", output), output));
+    }
+
+    /// The gradient of an `input` that already holds its bias. All three are stored alike.
+    pub fn backward(
+        self,
+        recorder: &mut Recorder,
+        input: &Matrix,
+        d_output: &Matrix,
+        d_input: &Matrix,
+    ) {
+        let launch = self
+            .begin(recorder, 1, input, d_output)
+            .reads("d_output", d_output)
+            .writes("d_input", d_input);
+        let d_gate = d_input.slice_columns(d_output.columns, d_output.columns);
+        recorder.push(self.finish(launch.and_view("d_gate", &d_gate), d_output));
+    }
+
+    fn begin(
+        self,
+        recorder: &mut Recorder,
+        shader: usize,
+        input: &Matrix,
+        output: &Matrix,
+    ) -> Launch {
+        Launch::new(recorder.choose_for(&OPERATION, output), shader)
+            .constant("ACTIVATION", self.activation as usize)
+            .switch("GATED", input.columns > output.columns)
+            .input_format(input)
+            .output_format(output)
+            .reads("input", input)
+            .and_view("gate", &input.slice_columns(output.columns, output.columns))
+    }
+
+    fn finish(self, launch: Launch, output: &Matrix) -> Launch {
+        let launch =
+            launch.set("rows", output.rows).set("columns", output.columns).set("scale", self.scale);
+        launch.dropout(self.dropout, output.rows).thread_per_quad(output)
+    }
+}
+
+impl Activation {
+    pub(super) fn reference(self, x: f64) -> f64 {
+        match self {
+            Self::None => x,
+            Self::Relu => x.max(0.0),
+            Self::Gelu => x * (1.0 + libm::erf(x / 2f64.sqrt())) / 2.0,
+            Self::GeluTanh => {
+                let inner = (2.0 / std::f64::consts::PI).sqrt() * (x + 0.044_715 * x.powi(3));
+                x * (1.0 + inner.tanh()) / 2.0
+            }
+            Self::Silu => x / (1.0 + (-x).exp()),
+        }
+    }
+}
+
+fn cases() -> Vec<Case> {
+    vec![
+        case([7, 13], Activation::Relu, false, F32),
+        case([1, 1], Activation::None, false, F32),
+        case([33, 130], Activation::Gelu, false, F32),
+        case([33, 128], Activation::GeluTanh, true, F32),
+        case([9, 12], Activation::Silu, true, F32),
+        case([9, 20], Activation::Gelu, true, F16),
+    ]
+}
+
+fn case(
+    [length, columns]: [usize; 2],
+    activation: Activation,
+    gated: bool,
+    format: WeightFormat,
+) -> Case {
+    let mut case = Case::new(format!("{length}x{columns} {activation:?}"));
+    let (rows, inputs) =
+        (case.live_rows(Side::Target, length), if gated { 2 * columns } else { columns });
+    // Mostly small, with a few past where `tanh` overflows.
+    let input = case.input_as(format, rows, inputs, |x| 3.0 * x + 60.0 * x.powi(15));
+    let d_output = case.input_as(format, rows, columns, |x| x);
+    let output = case.output_as(format, rows, columns);
+    let d_input = case.output_as(format, rows, inputs);
+
+    let dropout = Dropout { rate: if activation == Activation::Relu { 0.0 } else { 0.2 }, site: 1 };
+    let (operation, step) = (Elementwise { activation, scale: 0.75, dropout }, case.step);
+    let finish = move |values: &Array| dropout.apply(&step, values).map(|value| 0.75 * value);
+    let gate = move |input: &Array, row: usize, column: usize| {
+        if gated { input[row][columns + column] } else { 1.0 }
+    };
+    let reference = move |input: &Array| {
+        Array::from_fn(length, columns, |row, column| {
+            activation.reference(input[row][column]) * gate(input, row, column)
+        })
+    };
+    let slope = |x: f64| (activation.reference(x + 1e-7) - activation.reference(x - 1e-7)) / 2e-7;
+    let (x, upstream) = (&input.values, finish(&d_output.values));
+    let gradient =
+        Array::from_fn(length, inputs, |row, column| match column.checked_sub(columns) {
+            None => upstream[row][column] * slope(x[row][column]) * gate(x, row, column),
+            Some(column) => upstream[row][column] * activation.reference(x[row][column]),
+        });
+    case.expect("output", &output, finish(&reference(x)));
+    case.expect("d_input", &d_input, gradient);
+    case.as_gradient(&input, None, move |input| reference(input).dot(&upstream));
+    case.program(move |recorder| {
+        operation.forward(recorder, &input.matrix, None, &output);
+        operation.backward(recorder, &input.matrix, &d_output.matrix, &d_input);
+    });
+    case
+}

@@ -1,0 +1,169 @@
+//! An operation: its variants, which of them to prefer, and the cases that check and time them.
+
+use crate::error::{Error, Result};
+use crate::kernels::{Case, Form, Shape, Variant};
+
+pub(crate) struct Operation {
+    pub name: &'static str,
+    /// The first is `naive`: the baseline, which runs within WebGPU's default limits.
+    pub variants: &'static [Variant],
+    /// The constants of variants that do not set their own.
+    pub constants: &'static [(&'static str, usize)],
+    /// The defaults for a shape, the best first. Those that an adapter cannot run are passed over.
+    pub preferred: fn(&Shape, Target) -> &'static [&'static str],
+    /// What a variant must get right. The first that a variant takes is its quick self-check.
+    pub cases: fn() -> Vec<Case>,
+    pub benchmark: Benchmark,
+}
+
+/// The names of released variants that are gone, which `--variant` and checkpoints may still hold:
+/// (operation, former name, successor).
+const RETIRED: &[(&str, &str, &str)] = &[
+    ("attention", "fused_quads", "tiled_short"),
+    ("attention", "tiled_quads", "tiled"),
+    ("matmul", "register_tile_f16", "register_tile"),
+    ("matmul", "shared_blocks_f16", "shared_blocks"),
+    ("matmul", "split_k_f16", "split_k"),
+];
+
+/// What defaults depend on, besides the shape.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Target {
+    pub software: bool,
+    /// Whether matmul may round f32 operands to f16, as matrix units need.
+    pub half: bool,
+}
+
+pub(crate) struct Benchmark {
+    /// Each dimension's name and largest size.
+    pub dimensions: &'static [(&'static str, usize)],
+    /// Besides the plain one.
+    pub forms: &'static [Form],
+    pub hardware_shapes: &'static [&'static str],
+    pub software_shapes: &'static [&'static str],
+    pub case: fn(&Shape) -> Case,
+    /// The same with operands in f16, where that changes which variant is fastest.
+    pub mixed_case: Option<fn(&Shape) -> Case>,
+    pub cost: fn(&Shape) -> Cost,
+}
+
+/// The least work that any variant must do.
+#[derive(Clone, Copy)]
+pub(crate) struct Cost {
+    /// Zero for an operation that memory alone limits.
+    pub flops: f64,
+    /// Each input read once, and each output written once.
+    pub floats_moved: f64,
+}
+
+impl Cost {
+    /// An operation that moves this many matrices of the shape's first two sizes.
+    pub fn of_matrices(count: usize, shape: &Shape) -> Self {
+        Self {
+            flops: 0.0,
+            floats_moved: count as f64 * shape.sizes[0] as f64 * shape.sizes[1] as f64,
+        }
+    }
+}
+
+impl Benchmark {
+    /// For an operation on one `[rows, columns]` matrix.
+    pub const fn of_rows(case: fn(&Shape) -> Case, cost: fn(&Shape) -> Cost) -> Self {
+        Self {
+            dimensions: &[("ROWS", crate::kernels::MAX_TRIPS), ("COLUMNS", 1 << 20)],
+            forms: &[],
+            hardware_shapes: &["4096x128", "16384x1024"],
+            software_shapes: &["1024x512"],
+            case,
+            mixed_case: None,
+            cost,
+        }
+    }
+}
+
+/// [`Operation::preferred`] where there is one variant.
+pub(crate) fn only_naive(_: &Shape, _: Target) -> &'static [&'static str] {
+    &["naive"]
+}
+
+/// [`Operation::preferred`] for [`Variant::by_row`].
+pub(crate) fn by_row(_: &Shape, target: Target) -> &'static [&'static str] {
+    if target.software { &["naive", "workgroup"] } else { &["subgroup", "workgroup"] }
+}
+
+impl Operation {
+    pub fn named(name: &str) -> Result<&'static Self> {
+        let all = || crate::kernels::OPERATIONS.iter().copied();
+        all()
+            .find(|each| each.name == name)
+            .ok_or_else(|| unknown("operation", name, all().map(|each| each.name)))
+    }
+
+    pub fn variant(&self, name: &str) -> Result<&'static Variant> {
+        let name = self.successor_of(name).unwrap_or(name);
+        let names = self.variants.iter().map(|each| each.name);
+        let found = self.variants.iter().find(|each| each.name == name);
+        found.ok_or_else(|| unknown(&format!("{} variant", self.name), name, names))
+    }
+
+    /// The variant that stands in for a released one that is gone.
+    pub fn successor_of(&self, name: &str) -> Option<&'static str> {
+        let entry =
+            RETIRED.iter().find(|&&(operation, old, _)| operation == self.name && old == name);
+        entry.map(|&(_, _, successor)| successor)
+    }
+
+    /// Reads a shape. One number stands for every dimension.
+    pub fn shape(&self, text: &str) -> Result<Shape> {
+        let Benchmark { dimensions, forms, .. } = self.benchmark;
+        let lowercase = text.to_lowercase();
+        let (sizes, form) = lowercase.split_once(':').unwrap_or((&lowercase, ""));
+        let sizes = sizes.split(['x', '×', ',']).map(|size| size.trim().parse().unwrap_or(0));
+        let mut sizes: Vec<usize> = sizes.collect();
+        if let [size] = sizes[..] {
+            sizes = vec![size; dimensions.len()];
+        }
+        let within = sizes.len() == dimensions.len()
+            && sizes.iter().zip(dimensions).all(|(size, (_, limit))| (1..=*limit).contains(size));
+        let mut known = forms.iter().copied().chain([Form::Plain]);
+        if let Some(form) = known.find(|known| within && known.suffix() == form.trim()) {
+            return Ok(Shape::new(&sizes, form));
+        }
+        let (names, limits): (Vec<_>, Vec<_>) = dimensions.iter().copied().unzip();
+        let suffixes: String = forms.iter().map(|form| format!(" [:{}]", form.suffix())).collect();
+        Err(Error::Setting(format!(
+            "`{text}` is not a shape of {}; write {}{suffixes}, from 1 up to {}",
+            self.name,
+            names.join("x"),
+            Shape::new(&limits, Form::Plain),
+        )))
+    }
+}
+
+fn unknown<'a>(kind: &str, name: &str, known: impl Iterator<Item = &'a str>) -> Error {
+    let known = known.collect::<Vec<_>>().join(", ");
+    Error::Setting(format!("there is no {kind} `{name}`; choose one of {known}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::kernels::matmul::OPERATION;
+
+    #[test]
+    fn a_retired_name_gives_its_successor() {
+        for &(operation, old, successor) in super::RETIRED {
+            let variant = super::Operation::named(operation).unwrap().variant(old).unwrap();
+            assert_eq!(variant.name, successor);
+        }
+    }
+
+    #[test]
+    fn shapes_are_read_as_people_type_them() {
+        let read = |text| OPERATION.shape(text).map(|shape| shape.to_string());
+        assert_eq!(read("64").unwrap(), "64x64x64");
+        assert_eq!(read("8 × 16 X 4:NT").unwrap(), "8x16x4:nt");
+        for wrong in ["", "8x8", "0", "-1", "8:tt", "99999999999999999999999"] {
+            assert!(read(wrong).unwrap_err().to_string().contains("MxNxK [:nt] [:tn]"), "{wrong}");
+        }
+    }
+}
