@@ -87,6 +87,10 @@ impl Gpu {
 
     pub(super) fn create_memory(&self, size: u64, usage: Usage) -> Result<Memory> {
         self.require_room("this", size)?;
+        self.create_memory_outside_budget(size, usage)
+    }
+
+    pub(super) fn create_memory_outside_budget(&self, size: u64, usage: Usage) -> Result<Memory> {
         let mapped_at_creation = usage.contains(Usage::MAP_WRITE);
         let description = wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation };
         let raw = self.catch_errors(|| self.device.create_buffer(&description))?;
@@ -100,13 +104,13 @@ impl Gpu {
     pub async fn write<T: Pod>(&self, buffer: &Buffer, first: usize, values: &[T]) -> Result<()> {
         self.counters.buffers.fetch_add(1, Relaxed);
         self.queue.write_buffer(buffer.raw(), 4 * first as u64, bytemuck::cast_slice(values));
-        self.wait_for(self.submit(self.encoder())).await
+        self.wait_for(self.submit([self.copy_encoder().finish()])).await
     }
 
     /// Queues filling a buffer with zeros.
     pub fn clear(&self, buffer: &Buffer) {
-        let mut encoder = self.encoder();
+        let mut encoder = self.copy_encoder();
         encoder.clear_buffer(buffer.raw(), 0, Some(buffer.bytes()));
-        self.submit(encoder);
+        self.submit([encoder.finish()]);
     }
 }

@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::task::{Context, Poll, Waker};
 
 use super::adapter::{self, Adapter};
+use super::completion::CompletionCounter;
 use super::pipeline::Pipeline;
-use super::wait::Submission;
 use super::{mebibytes, video_memory};
 use crate::error::{Error, Result};
 
@@ -27,6 +27,12 @@ pub(crate) struct Gpu {
     pub(super) unsettled_scopes: Mutex<Vec<PoppedScope>>,
     #[cfg(not(target_family = "wasm"))]
     pub(super) poller: super::wait::Poller,
+    /// `None` on a mock device, which would never advance it.
+    pub(super) completion_counter: Option<CompletionCounter>,
+    /// The number of the last submission.
+    pub(super) submitted: Mutex<u32>,
+    #[cfg(test)]
+    pub(super) submission_to_drop: Mutex<Option<u32>>,
     pub(crate) adapter: Adapter,
     /// Whether the driver only compiles shaders, so that nothing read back from it means anything.
     pub(crate) is_mock: bool,
@@ -118,11 +124,12 @@ impl Gpu {
         let is_mock = adapter::is_mock()?;
         if is_mock {
             log::warn!(
-                "WGFORMER_MOCK_DEVICE is set, so results and times mean nothing: the self-check and \
-                 tuning are off, and no cache, checkpoint or model is written"
+                "WGFORMER_MOCK_DEVICE is set, so results and times mean nothing: the self-check, the \
+                 proof of completion and tuning are off, and no cache, checkpoint or model is \
+                 written"
             );
         }
-        Ok(Self {
+        let mut gpu = Self {
             device,
             queue,
             pipelines: Mutex::default(),
@@ -132,11 +139,20 @@ impl Gpu {
             unsettled_scopes: Mutex::default(),
             #[cfg(not(target_family = "wasm"))]
             poller: Default::default(),
+            completion_counter: None,
+            submitted: Mutex::default(),
+            #[cfg(test)]
+            submission_to_drop: Mutex::default(),
             max_buffer_words: (adapter.max_binding_bytes.min(LARGEST_BINDING) / 4) as usize,
             adapter,
             is_mock,
             counters: Counters::default(),
-        })
+        };
+        if !is_mock {
+            let counter = gpu.catch_errors(|| CompletionCounter::new(&gpu.device))?;
+            gpu.completion_counter = Some(counter);
+        }
+        Ok(gpu)
     }
 
     /// The bytes of all buffers that are alive.
@@ -164,22 +180,9 @@ impl Gpu {
         )))
     }
 
-    pub(super) fn encoder(&self) -> wgpu::CommandEncoder {
-        self.device.create_command_encoder(&Default::default())
-    }
-
-    pub(super) fn submit(&self, encoder: wgpu::CommandEncoder) -> Submission {
-        self.submit_finished(encoder.finish())
-    }
-
-    pub(super) fn submit_finished(&self, commands: wgpu::CommandBuffer) -> Submission {
-        self.counters.submissions.fetch_add(1, Relaxed);
-        self.queue.submit([commands])
-    }
-
-    /// Waits until everything submitted so far has run.
-    pub async fn finish(&self) -> Result<()> {
-        self.wait_for(None).await
+    /// Makes every later call fail with [`Error::DeviceLost`].
+    pub(super) fn set_lost(&self, reason: &str) {
+        self.fault.get_or_init(|| Fault::Lost(reason.into()));
     }
 
     pub(super) fn check_health(&self) -> Result<()> {

@@ -3,6 +3,7 @@
 
 mod adapter;
 mod buffer;
+mod completion;
 mod context;
 mod pace;
 mod pending_read;

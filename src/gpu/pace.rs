@@ -8,6 +8,8 @@ use crate::error::Result;
 
 /// About a tenth of a second on a weak integrated GPU. Windows resets a device after two.
 const MOST_FLOPS: u64 = 20_000_000_000;
+/// The most work in one dispatch, and in one submission: 0.8 s at 50 GFLOP/s.
+pub(crate) const MAX_DISPATCH_FLOPS: u64 = 2 * MOST_FLOPS;
 const LEAST_FLOPS: u64 = MOST_FLOPS / 1_000;
 /// A gentle submission lasts half a frame, and the rest after it is a quarter as long.
 const GENTLE_WORK: Duration = Duration::from_millis(8);
@@ -16,13 +18,18 @@ const WORK_PER_REST: u32 = 4;
 #[derive(Clone, Copy)]
 pub(crate) struct Pace {
     /// A submission ends with the dispatch that reaches this.
-    pub(super) flops: u64,
+    flops: u64,
     gentle: bool,
 }
 
 impl Pace {
     pub fn new(gentle: bool) -> Self {
         Self { flops: if gentle { LEAST_FLOPS } else { MOST_FLOPS }, gentle }
+    }
+
+    /// Whether a submission that holds `flops` must end before a dispatch of `next_flops`.
+    pub(super) fn is_full(&self, flops: u64, next_flops: u64) -> bool {
+        flops >= self.flops || (flops > 0 && flops + next_flops > MAX_DISPATCH_FLOPS)
     }
 
     /// Called after each submission, with its estimated cost. A gentle pace waits for the

@@ -12,6 +12,10 @@ use super::wait::{Mapping, Submission, mapping_failed};
 use super::{Buffer, Gpu};
 use crate::error::Result;
 
+/// A staging buffer starts with a copy of the completion counter, padded for alignment.
+const HEADER_BYTES: u64 = 8;
+const USAGE: Usage = Usage::MAP_READ.union(Usage::COPY_DST);
+
 /// Has one read in flight at a time. Any of its futures may be dropped: the staging buffer stays
 /// mapped after a read, and the next read waits for that mapping and releases it.
 pub(crate) struct Reader {
@@ -44,14 +48,22 @@ pub(crate) struct ReadRequest<'a> {
 impl Reader {
     /// A reader that copies up to `words` at a time.
     pub fn new(gpu: &Gpu, words: usize) -> Result<Self> {
-        let bytes = 4 * words.max(1) as u64;
-        let memory = gpu.create_memory(bytes, Usage::MAP_READ | Usage::COPY_DST)?;
+        gpu.create_memory(HEADER_BYTES + 4 * words.max(1) as u64, USAGE).map(Self::with_memory)
+    }
+
+    /// A reader of a few words, which works even when the memory budget is used up.
+    pub(super) fn outside_budget(gpu: &Gpu, words: usize) -> Result<Self> {
+        let bytes = HEADER_BYTES + 4 * words as u64;
+        gpu.create_memory_outside_budget(bytes, USAGE).map(Self::with_memory)
+    }
+
+    fn with_memory(memory: Memory) -> Self {
         let staging = Arc::new(Staging { memory, generation: AtomicUsize::new(0) });
-        Ok(Self { staging, last_mapping: None })
+        Self { staging, last_mapping: None }
     }
 
     fn capacity_bytes(&self) -> u64 {
-        self.staging.memory.raw.size()
+        self.staging.memory.raw.size() - HEADER_BYTES
     }
 
     /// Waits for all submitted work, and returns `words` words from `first` on. A read that is
@@ -78,9 +90,9 @@ impl Reader {
         let bytes = bytemuck::cast_slice_mut::<T, u8>(&mut values);
         for part in bytes.chunks_mut(self.capacity_bytes() as usize) {
             let request = self.request_raw(gpu, buffer, offset, part.len() as u64).await?;
-            let mut encoder = gpu.encoder();
-            request.encode(&mut encoder);
-            let submission = gpu.submit(encoder);
+            let mut encoder = gpu.copy_encoder();
+            request.encode(gpu, &mut encoder);
+            let submission = gpu.submit([encoder.finish()]);
             request.submitted(gpu, submission).read_into(gpu, part).await?;
             offset += part.len() as u64;
         }
@@ -118,9 +130,13 @@ impl Reader {
 }
 
 impl ReadRequest<'_> {
-    pub(super) fn encode(&self, encoder: &mut wgpu::CommandEncoder) {
+    /// Encodes the copies. They must follow the submission's compute pass.
+    pub(super) fn encode(&self, gpu: &Gpu, encoder: &mut wgpu::CommandEncoder) {
         let staging = &self.reader.staging.memory.raw;
-        encoder.copy_buffer_to_buffer(self.source, self.offset, staging, 0, self.bytes);
+        encoder.copy_buffer_to_buffer(self.source, self.offset, staging, HEADER_BYTES, self.bytes);
+        if let Some(counter) = &gpu.completion_counter {
+            encoder.copy_buffer_to_buffer(&counter.buffer, 0, staging, 0, 4);
+        }
     }
 
     /// Starts mapping the staging buffer, once the copy is part of `submission`.
@@ -146,8 +162,10 @@ impl QueuedRead {
         self.mapping.wait(gpu).await?;
         let Staging { memory, generation } = &*self.staging;
         assert_eq!(generation.load(Relaxed), self.generation, "the reader has been reused");
-        let mapped = memory.raw.get_mapped_range(..self.bytes.max(4)).map_err(mapping_failed)?;
-        destination.copy_from_slice(&mapped[..destination.len()]);
+        let mapped =
+            memory.raw.get_mapped_range(..HEADER_BYTES + self.bytes).map_err(mapping_failed)?;
+        gpu.check_completed(&self.mapping.submission, bytemuck::pod_read_unaligned(&mapped[..4]))?;
+        destination.copy_from_slice(&mapped[HEADER_BYTES as usize..]);
         Ok(())
     }
 }

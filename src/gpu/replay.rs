@@ -102,13 +102,13 @@ impl Replay {
         let mut queued_read = None;
         let mut next = 0;
         loop {
-            let flops = self.encode(&mut encoder, arguments, &mut next);
+            let flops = self.encode(gpu, &mut encoder, arguments, &mut next);
             let is_last = next == arguments.len();
             let read = read.take_if(|_| is_last);
             if let Some(read) = &read {
-                read.encode(&mut encoder);
+                read.encode(gpu, &mut encoder);
             }
-            let submission = gpu.submit(encoder);
+            let submission = gpu.submit([encoder.finish()]);
             if let Some(read) = read {
                 queued_read = Some(read.submitted(gpu, submission.clone()));
             }
@@ -136,8 +136,8 @@ impl Replay {
         gpu.check_health()?;
         let (staging, state) = &mut self.staging[0];
         if let MapState::Unmapped = state {
-            *state =
-                MapState::Requested(Mapping::request(&staging.raw, wgpu::MapMode::Write, None));
+            let mode = wgpu::MapMode::Write;
+            *state = MapState::Requested(Mapping::request(&staging.raw, mode, Default::default()));
         }
         if let MapState::Requested(mapping) = state {
             mapping.wait(gpu).await?;
@@ -167,6 +167,7 @@ impl Replay {
     /// to the following live one. Returns their estimated cost.
     fn encode(
         &self,
+        gpu: &Gpu,
         encoder: &mut wgpu::CommandEncoder,
         arguments: &[Arguments],
         next: &mut usize,
@@ -175,7 +176,7 @@ impl Replay {
         let mut flops = 0;
         for each in &arguments[*next..] {
             if each.is_live() {
-                if flops >= self.pace.flops {
+                if self.pace.is_full(flops, each.flops) {
                     break;
                 }
                 self.dispatch(&mut pass, *next, each);
@@ -183,6 +184,7 @@ impl Replay {
             }
             *next += 1;
         }
+        gpu.end_pass(pass);
         flops
     }
 
@@ -198,7 +200,7 @@ impl Replay {
         let mut next = 0;
         while next < arguments.len() {
             let mut encoder = gpu.encoder();
-            self.encode(&mut encoder, arguments, &mut next);
+            self.encode(gpu, &mut encoder, arguments, &mut next);
             encoder.finish();
         }
     }
@@ -211,12 +213,23 @@ impl Replay {
         arguments: &[Arguments],
         indices: impl Iterator<Item = usize>,
     ) -> Result<f64> {
-        let fill = |pass: &mut wgpu::ComputePass| {
-            for index in indices.filter(|&index| arguments[index].is_live()) {
+        let pace = Pace::new(false);
+        let mut submissions = vec![Vec::new()];
+        let mut flops = 0;
+        for index in indices.filter(|&index| arguments[index].is_live()) {
+            if pace.is_full(flops, arguments[index].flops) {
+                submissions.push(Vec::new());
+                flops = 0;
+            }
+            submissions.last_mut().expect("there is always one").push(index);
+            flops += arguments[index].flops;
+        }
+        let fill = |submission: usize, pass: &mut wgpu::ComputePass| {
+            for &index in &submissions[submission] {
                 self.dispatch(pass, index, &arguments[index]);
             }
         };
-        stopwatch.seconds(gpu, fill).await
+        stopwatch.seconds(gpu, submissions.len(), fill).await
     }
 }
 

@@ -1,10 +1,11 @@
-//! Times a compute pass: by the device's own clock where it has one, and else by the host's.
+//! Times compute passes: by the device's own clock where it has one, and else by the host's.
 
 use std::time::Instant;
 
 use wgpu::BufferUsages as Usage;
 
 use super::buffer::Memory;
+use super::wait::Submission;
 use super::{Gpu, Reader};
 use crate::error::Result;
 
@@ -25,37 +26,70 @@ impl Stopwatch {
         })
     }
 
-    /// Timestamps stand at the ends of the pass, the only place where Apple's GPUs take them.
+    /// The seconds that some consecutive submissions take. `fill` encodes the compute pass of the
+    /// one with the given index. Apple's GPUs take timestamps only at the ends of a pass.
     pub(super) async fn seconds(
         &mut self,
         gpu: &Gpu,
-        fill: impl FnOnce(&mut wgpu::ComputePass),
+        submissions: usize,
+        mut fill: impl FnMut(usize, &mut wgpu::ComputePass),
     ) -> Result<f64> {
-        let timestamp_writes =
-            self.queries.as_ref().map(|query_set| wgpu::ComputePassTimestampWrites {
+        let encode = |index: usize| {
+            let start = (index == 0).then_some(0);
+            let end = (index + 1 == submissions).then_some(1);
+            let queries = self.queries.as_ref().filter(|_| start.or(end).is_some());
+            let timestamp_writes = queries.map(|query_set| wgpu::ComputePassTimestampWrites {
                 query_set,
-                beginning_of_pass_write_index: Some(0),
-                end_of_pass_write_index: Some(1),
+                beginning_of_pass_write_index: start,
+                end_of_pass_write_index: end,
             });
-        let mut encoder = gpu.encoder();
-        fill(
-            &mut encoder
-                .begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes }),
-        );
-        let commands = encoder.finish();
-        gpu.finish().await?;
+            let mut encoder = gpu.encoder();
+            let mut pass = encoder
+                .begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes });
+            fill(index, &mut pass);
+            gpu.end_pass(pass);
+            encoder.finish()
+        };
+        let encoded: Vec<_> = (0..submissions).map(encode).collect();
+        gpu.wait_for(Submission::default()).await?;
         let started = Instant::now();
-        gpu.wait_for(gpu.submit_finished(commands)).await?;
-        let on_host = started.elapsed().as_secs_f64();
+        let mut last = Submission::default();
+        for commands in encoded {
+            last = gpu.submit([commands]);
+        }
+        gpu.wait_for(last).await?;
+        let host_seconds = started.elapsed().as_secs_f64();
 
-        let Some(queries) = &self.queries else { return Ok(on_host) };
-        let mut encoder = gpu.encoder();
-        encoder.resolve_query_set(queries, 0..2, &self.ticks.raw, 0);
-        gpu.submit(encoder);
+        if let Some(queries) = &self.queries {
+            let mut encoder = gpu.copy_encoder();
+            encoder.resolve_query_set(queries, 0..2, &self.ticks.raw, 0);
+            gpu.submit([encoder.finish()]);
+        }
+        // Without timestamps the ticks are zero, and the read only shows that the work finished.
         let ticks: Vec<u64> = self.reader.read_raw(gpu, &self.ticks.raw, 0, 4).await?;
-        let nanoseconds =
-            ticks[1].saturating_sub(ticks[0]) as f64 * f64::from(gpu.queue.get_timestamp_period());
-        // Some drivers offer timestamps and leave them zero.
-        Ok(if nanoseconds > 0.0 { 1e-9 * nanoseconds } else { on_host })
+        let period = gpu.queue.get_timestamp_period();
+        Ok(device_seconds([ticks[0], ticks[1]], period, host_seconds).unwrap_or(host_seconds))
+    }
+}
+
+/// The time between two timestamps, if they are plausible. Some drivers leave one zero, and Metal
+/// writes `u64::MAX` for one that it could not take. The device cannot take longer than the host
+/// waited for it, but the two clocks may disagree a little.
+fn device_seconds(ticks: [u64; 2], nanoseconds_per_tick: f32, host_seconds: f64) -> Option<f64> {
+    if ticks.contains(&0) || ticks.contains(&u64::MAX) {
+        return None;
+    }
+    let seconds = 1e-9 * ticks[1].checked_sub(ticks[0])? as f64 * f64::from(nanoseconds_per_tick);
+    (seconds > 0.0 && seconds < 1.5 * host_seconds).then_some(seconds)
+}
+
+#[test]
+fn error_timestamps_are_not_taken_for_times() {
+    let seconds = |ticks| device_seconds(ticks, 1.0, 2.0);
+    assert_eq!(seconds([7, 1_000_000_007]), Some(1.0));
+    let error = u64::MAX;
+    for ticks in [[0, 0], [0, 9], [7, error], [error, 7], [error - 9, error], [9, 7], [7, 1 << 40]]
+    {
+        assert_eq!(seconds(ticks), None, "{ticks:?}");
     }
 }

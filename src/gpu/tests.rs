@@ -1,4 +1,4 @@
-//! The waits of this layer, under `block_on` and under a foreign executor.
+//! Waiting for the device, under `block_on` and under another executor, and dropped submissions.
 
 use std::pin::pin;
 use std::sync::atomic::Ordering::Relaxed;
@@ -7,7 +7,7 @@ use std::task::{Context, Waker};
 
 use super::context::lock;
 use super::wait::Signal;
-use super::{Access, Arguments, Buffer, Dispatch, Gpu, Pace, Reader, Replay, block_on};
+use super::{Access, Arguments, Buffer, Dispatch, Gpu, Pace, Reader, Replay, Stopwatch, block_on};
 use crate::error::Error;
 
 /// A program of `dispatches` that each add the uploaded word to a total.
@@ -118,6 +118,53 @@ fn a_lost_device_fails_a_wait_under_another_executor() {
     let mut reader = Reader::new(&adder.gpu, 1).unwrap();
     adder.gpu.lose();
     assert!(pollster::block_on(reader.read::<u32>(&adder.gpu, &adder.total, 0, 1)).is_err());
+}
+
+#[test]
+fn any_dropped_submission_of_a_run_is_a_lost_device() {
+    for dropped in 0..3 {
+        let mut adder = Adder::new(3, u64::MAX / 4);
+        let [mut first, mut second] = [(); 2].map(|()| Reader::new(&adder.gpu, 1).unwrap());
+        let earlier = block_on(adder.add(1, &mut first));
+        adder.gpu.drop_submission_after(dropped);
+        let later = block_on(adder.add(10, &mut second));
+        assert_eq!(block_on(earlier.read(&adder.gpu)).unwrap(), [3]);
+        assert!(matches!(block_on(later.read(&adder.gpu)), Err(Error::DeviceLost(_))));
+        assert!(matches!(block_on(adder.gpu.finish()), Err(Error::DeviceLost(_))));
+    }
+}
+
+#[test]
+fn a_dropped_copy_is_a_lost_device_and_never_gives_the_last_reads_data() {
+    // A write, a clear and a read are one submission each.
+    for dropped in 0..3 {
+        let Adder { gpu, addend, total, .. } = Adder::new(1, 1);
+        let mut reader = Reader::new(&gpu, 1).unwrap();
+        assert_eq!(block_on(reader.read::<u32>(&gpu, &total, 0, 1)).unwrap(), [0]);
+        gpu.drop_submission_after(dropped);
+        block_on(gpu.write(&addend, 0, &[5u32])).unwrap();
+        gpu.clear(&total);
+        let read = block_on(reader.read::<u32>(&gpu, &addend, 0, 1));
+        assert!(matches!(read, Err(Error::DeviceLost(_))), "{read:?}");
+    }
+}
+
+#[test]
+fn timed_work_is_split_into_submissions_and_a_dropped_one_gives_no_time() {
+    let mut adder = Adder::new(1, 15_000_000_000);
+    let mut reader = Reader::new(&adder.gpu, 1).unwrap();
+    block_on(adder.add(1, &mut reader));
+    let Adder { gpu, replay, arguments, .. } = &adder;
+    let mut stopwatch = Stopwatch::new(gpu).unwrap();
+    let mut time = |repeats| {
+        let before = gpu.counters.submissions.load(Relaxed);
+        let indices = std::iter::repeat_n(0, repeats);
+        let seconds = block_on(replay.time(gpu, &mut stopwatch, arguments, indices));
+        seconds.map(|_| gpu.counters.submissions.load(Relaxed) - before)
+    };
+    assert_eq!(time(6).unwrap() - time(2).unwrap(), 2);
+    gpu.drop_submission_after(1);
+    assert!(matches!(time(6), Err(Error::DeviceLost(_))));
 }
 
 #[test]

@@ -12,8 +12,14 @@ use std::task::{Poll, Waker};
 use super::Gpu;
 use crate::error::{Error, Result};
 
-/// Identifies one `Queue::submit`. `None`, which is all that the web gives, means the latest one.
-pub(super) type Submission = Option<wgpu::SubmissionIndex>;
+/// Identifies one `Queue::submit`. The default stands for the latest one.
+#[derive(Clone, Default)]
+pub(super) struct Submission {
+    /// The web gives none.
+    pub index: Option<wgpu::SubmissionIndex>,
+    /// Counts this device's submissions from 1.
+    pub number: u32,
+}
 
 /// A value that a callback sets once, and that one task at a time can await any number of times.
 #[derive(Clone)]
@@ -54,7 +60,7 @@ impl<T: Clone> Signal<T> {
 /// A request to map a staging buffer, which completes when a submission has finished with it.
 #[derive(Clone)]
 pub(super) struct Mapping {
-    submission: Submission,
+    pub submission: Submission,
     result: Signal<std::result::Result<(), wgpu::BufferAsyncError>>,
 }
 
@@ -158,10 +164,10 @@ mod native {
 
     impl Gpu {
         /// Waits until a submission has finished.
-        pub(in crate::gpu) async fn wait_for(&self, submission_index: Submission) -> Result<()> {
+        pub(in crate::gpu) async fn wait_for(&self, submission: Submission) -> Result<()> {
             self.check_health()?;
             let device = self.device.clone();
-            let wait = wgpu::PollType::Wait { submission_index, timeout: None };
+            let wait = wgpu::PollType::Wait { submission_index: submission.index, timeout: None };
             // wgpu's `poll` panics when the device is lost during the wait.
             let poll = move || {
                 let polled = catch_unwind(AssertUnwindSafe(|| device.poll(wait))).ok()?;
