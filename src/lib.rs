@@ -15,7 +15,8 @@
 //! An [`Embedder`] turns texts into vectors, and [`train`] turns a [`Corpus`] into a model folder.
 //!
 //! The library never prints. Warnings, and its choices of adapter, shaders and memory plan, go to
-//! the [`log`] crate.
+//! the [`log`] crate. Routine notes that a user should see, such as which columns of a corpus were
+//! read, have the level `Info` and the target `wgformer::note`.
 
 #![warn(missing_docs)]
 // Without the lab, nothing outside the tests runs the kernels' cases.
@@ -52,7 +53,7 @@ mod error;
 #[cfg(test)]
 mod testing;
 
-pub use error::{Error, Result};
+pub use error::{Error, ErrorKind, Result};
 pub use gpu::{Adapter, AdapterKind, adapters};
 pub use infer::{
     AttentionMap, EmbedOptions, Embedder, Embedding, EvaluateOptions, Evaluation, TextChunk,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use wgformer::ExportOptions;
 
 use crate::Outcome;
-use crate::terminal::{note, print, print_json};
+use crate::terminal::{log_note, print, print_json};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example: wgformer export --model my-model --out my-model-hf")]
@@ -26,9 +26,9 @@ pub fn run(arguments: &Arguments, json: bool) -> Outcome {
     options.overwrite = arguments.overwrite;
     let summary = wgformer::export(&arguments.model, &arguments.out, &options)?;
     if let Some(prefix) = &summary.prefix {
-        note(format!(
-            "Put {prefix:?} before each source. It is `prefix` in config.json, but transformers does not add it."
-        ));
+        log_note!(
+            "put {prefix:?} before each source: config.json has it as \"prefix\", but transformers does not add it"
+        );
     }
     if json {
         Ok(print_json(&summary)?)

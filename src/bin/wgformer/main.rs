@@ -13,6 +13,7 @@ mod evaluate;
 mod export;
 mod input;
 mod interrupt;
+mod messages;
 mod model_arguments;
 mod output_file;
 mod ranks;
@@ -81,7 +82,7 @@ enum Command {
 /// Why a command ended early.
 #[derive(Debug, thiserror::Error)]
 enum Failure {
-    #[error(transparent)]
+    #[error("{}", messages::reword_error(.0))]
     Library(#[from] wgformer::Error),
     #[error("{0}")]
     BadInput(String),
@@ -89,7 +90,10 @@ enum Failure {
     Check(String),
     #[error("cannot write the output: {0}")]
     Output(#[from] io::Error),
-    #[error("{error}\nThe checkpoint of step {step} is intact, and --resume goes on from there.")]
+    #[error(
+        "{}\nThe checkpoint of step {step} is intact, and --resume goes on from there.",
+        messages::reword_error(.error)
+    )]
     Resumable { error: wgformer::Error, step: usize },
     #[error("interrupted at step {step}; the same command with --resume goes on from there")]
     Interrupted { step: usize },
@@ -98,7 +102,13 @@ enum Failure {
 type Outcome<T = ()> = Result<T, Failure>;
 
 fn main() -> ExitCode {
-    let matches = Arguments::command().get_matches();
+    let mut definition = Arguments::command();
+    let matches = definition.get_matches_mut();
+    if let Some(name) = matches.subcommand_name()
+        && let Some(subcommand) = definition.find_subcommand(name)
+    {
+        messages::initialize(subcommand);
+    }
     let Arguments { command, json } =
         Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     terminal::start_logging();

@@ -5,15 +5,36 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-/// Shows the library's warnings, and whatever else `RUST_LOG` asks for.
+use crate::messages::reword;
+
+/// The `log` target of routine notes, the library's and ours.
+pub const NOTE_TARGET: &str = "wgformer::note";
+
+/// Shows warnings and notes, or else whatever `RUST_LOG` asks for.
 pub fn start_logging() {
-    env_logger::Builder::from_env(env_logger::Env::new().default_filter_or("wgformer=warn"))
-        .format(|output, record| match record.level() {
-            log::Level::Warn => writeln!(output, "warning: {}", record.args()),
-            level => writeln!(output, "[{level} {}] {}", record.target(), record.args()),
+    let default_filter = format!("wgformer=warn,{NOTE_TARGET}=info");
+    env_logger::Builder::from_env(env_logger::Env::new().default_filter_or(default_filter))
+        .format(|output, record| {
+            let mut message = record.args().to_string();
+            if record.target().starts_with("wgformer") {
+                message = reword(&message);
+            }
+            match record.level() {
+                log::Level::Warn => writeln!(output, "warning: {message}"),
+                _ if record.target() == NOTE_TARGET => writeln!(output, "note: {message}"),
+                level => writeln!(output, "[{level} {}] {message}", record.target()),
+            }
         })
         .init();
 }
+
+/// Logs a routine note, which prints after `note:`. `log::warn!` is for what may be wrong.
+macro_rules! log_note {
+    ($($message:tt)+) => {
+        log::info!(target: $crate::terminal::NOTE_TARGET, $($message)+)
+    };
+}
+pub(crate) use log_note;
 
 /// Unlike `eprintln!`, this does not end a long run because nobody is listening any more.
 pub fn note(text: impl Display) {

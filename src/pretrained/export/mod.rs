@@ -19,7 +19,7 @@ use super::loading::is_ours;
 use super::replace::{holds_model, pretty, replace_model};
 use super::settings::Settings;
 use super::{Length, stage_tensors};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::model::{NormPlace, Positions};
 
 const TOKENIZER_CONFIG: &str = "tokenizer_config.json";
@@ -76,7 +76,8 @@ pub fn export(
 ) -> Result<ExportSummary> {
     let (folder, out) = (model.as_ref(), out.as_ref());
     if !folder.is_dir() {
-        return Err(Error::in_file(
+        return Err(Error::file(
+            ErrorKind::NotFound,
             folder,
             "there is no such folder; name the one that training wrote",
         ));
@@ -124,7 +125,7 @@ fn make_room(model: &Path, out: &Path, options: &ExportOptions) -> Result<()> {
     if holds_model(out) && !options.overwrite {
         return Err(Error::in_file(
             out,
-            "it already holds a model; choose another folder, or pass --overwrite",
+            "it already holds a model; choose another folder, or set `overwrite`",
         ));
     }
     Ok(())

@@ -10,7 +10,7 @@ use hf_hub::{HFClient, HFClientBuilder, HFClientSync, HFError};
 
 use super::OnProgress;
 use crate::atomic::StagedFile;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, note, with_causes};
 use crate::pretrained::checkpoint::{WEIGHT_FILES, shard_names};
 use crate::text::TOKENIZER_FILES;
 
@@ -57,7 +57,7 @@ impl Hub {
         let client = client.cache_dir(&cache).build_sync().map_err(|error| {
             Error::Setting(format!(
                 "the hub client cannot start ({}); check HF_ENDPOINT",
-                causes(&error)
+                with_causes(&error)
             ))
         })?;
         Ok(Self { client, cache, is_offline, patience })
@@ -73,7 +73,7 @@ impl Hub {
         }
         self.update(id, &home, on_progress).or_else(|error| {
             let snapshot = cached_snapshot(&home);
-            snapshot.inspect(|_| log::warn!("using the cached {id}, since {error}")).ok_or(error)
+            snapshot.inspect(|_| note!("using the cached {id}, since {error}")).ok_or(error)
         })
     }
 
@@ -154,7 +154,7 @@ impl Hub {
                 Error::in_file(Path::new(id), problem)
             }
             HFError::Io(error) => Error::writing(&self.cache)(error),
-            error => unreachable_hub(id, &causes(&error)),
+            error => unreachable_hub(id, &with_causes(&error)),
         }
     }
 }
@@ -209,12 +209,6 @@ fn cached_snapshot(home: &Path) -> Option<PathBuf> {
     let shards =
         shards_of(&snapshot.join(WEIGHT_FILES.into_iter().find(|file| has(file))?)).ok()?;
     (has(CONFIG) && shards.iter().all(|shard| has(shard))).then_some(snapshot)
-}
-
-/// An error with its deepest cause, which is the one that says "connection refused".
-fn causes(error: &HFError) -> String {
-    let chain = std::iter::successors(std::error::Error::source(error), |cause| cause.source());
-    chain.last().map_or_else(|| error.to_string(), |cause| format!("{error}: {cause}"))
 }
 
 fn unreachable_hub(id: &str, cause: &str) -> Error {
