@@ -47,7 +47,7 @@ impl<'a> Backward<'a> {
 
     /// Whether the model's own parameters are trained, and not adapters in their place.
     pub fn trains_weights(&self) -> bool {
-        self.weights.adapters.is_none()
+        self.weights.lora.is_none()
     }
 
     /// Where a parameter's gradient goes: nowhere, if it is frozen.

@@ -23,7 +23,7 @@ impl F16Copies {
     /// Records rounding the weights. Each pass does that afresh, so that nothing which changes the
     /// weights needs to know of the copy.
     pub fn new(recorder: &mut Recorder, weights: &Store) -> Self {
-        let copy = weights.adapters.is_none().then(|| weights.same_layout_as(WeightFormat::F16));
+        let copy = weights.lora.is_none().then(|| weights.same_layout_as(WeightFormat::F16));
         for (to, from) in copy.iter().flat_map(Store::slabs).zip(weights.slabs()) {
             recorder.scratch.push(to.buffer.clone());
             Elementwise::from(Activation::None).forward(recorder, from, None, to);

@@ -3,10 +3,10 @@
 //! Recording computes nothing. It yields a [`Plan`], which knows its size before anything is
 //! allocated and builds into a program that is replayed for every batch.
 
-mod adapters;
 mod backward;
 mod batch;
 mod fusion;
+mod lora;
 mod mixed_precision;
 mod norm_gradients;
 mod operations;
@@ -15,14 +15,14 @@ mod parameters;
 mod plan;
 mod store;
 
-pub(crate) use adapters::Adapters;
 use backward::Backward;
 pub(crate) use batch::{Batch, Tokens};
 use fusion::Fusions;
+pub(crate) use lora::Lora;
 use mixed_precision::F16Copies;
 pub(crate) use operations::{Heads, KvCache, NormWeights, TokenEmbedding};
 pub(crate) use packed::{CachedToken, Packed, Span};
-pub(crate) use parameters::{Description, Init, Parameter, Parameters, Scope};
+pub(crate) use parameters::{Description, Init, Parameter, Parameters, Role, Scope};
 pub(crate) use plan::Plan;
 pub(crate) use store::Store;
 

@@ -1,18 +1,32 @@
-//! The names, shapes and starting values of a model's parameters.
+//! The names, shapes, roles and initial values of a model's parameters.
 
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 use rand_distr::StandardNormal;
 
-/// Names one entry of a [`Parameters`] list.
+/// An index into a [`Parameters`] list.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Parameter(pub(super) usize);
+
+/// What a parameter is for. The role alone decides how LoRA and the optimizers treat it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// A lookup table of tokens, positions, segments or relative distances.
+    Embedding,
+    /// The weight matrix of a linear layer inside a stack, or a LoRA factor of such a matrix. These
+    /// are the only parameters that get LoRA adapters, Muon's update and weight decay.
+    Projection,
+    /// The matrix that turns hidden states into logits.
+    Head,
+    Bias,
+    NormGain,
+}
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Init {
     Zeros,
     Ones,
-    /// Uniform within ±√(6 / fans), where `fans` counts inputs and outputs.
+    /// Uniform within ±√(6 / fans), where `fans` is the fan-in plus the fan-out.
     Xavier {
         fans: usize,
     },
@@ -25,6 +39,7 @@ pub(crate) struct Description {
     pub name: String,
     /// `[columns]` for a vector, `[rows, columns]` for a matrix.
     pub shape: Vec<usize>,
+    pub role: Role,
     init: Init,
 }
 
@@ -41,9 +56,8 @@ impl Description {
         self.len() / self.columns()
     }
 
-    /// Whether it is a matrix inside a layer, as opposed to a table, a bias or a gain.
     pub fn is_projection(&self) -> bool {
-        self.shape.len() == 2 && !matches!(self.init, Init::Normal)
+        self.role == Role::Projection
     }
 
     pub fn starting_values(&self, random: &mut ChaCha8Rng) -> Vec<f32> {
@@ -70,7 +84,7 @@ impl Parameters {
         self.0.iter().enumerate().map(|(index, description)| (Parameter(index), description))
     }
 
-    /// How many numbers there are in all.
+    /// The total number of elements, which is the size that models are quoted by.
     pub fn count(&self) -> usize {
         self.0.iter().map(Description::len).sum()
     }
@@ -87,12 +101,9 @@ impl Scope<'_> {
         Scope { list: self.list, prefix: format!("{}{name}.", self.prefix) }
     }
 
-    pub fn declare(&mut self, name: &str, shape: &[usize], init: Init) -> Parameter {
-        self.list.0.push(Description {
-            name: format!("{}{name}", self.prefix),
-            shape: shape.into(),
-            init,
-        });
+    pub fn declare(&mut self, name: &str, shape: &[usize], role: Role, init: Init) -> Parameter {
+        let name = format!("{}{name}", self.prefix);
+        self.list.0.push(Description { name, shape: shape.into(), role, init });
         Parameter(self.list.0.len() - 1)
     }
 }

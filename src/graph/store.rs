@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::{Adapters, Parameter, Parameters};
+use super::{Lora, Parameter, Parameters};
 use crate::error::{Error, Result, require};
 use crate::gpu::{Buffer, Gpu};
 use crate::kernels::optimizer::SLAB_COLUMNS;
@@ -21,8 +21,8 @@ pub(crate) struct Store {
     /// For each slab, whether its parameters are projections. Optimisers treat those differently.
     holds_projections: Vec<bool>,
     places: Vec<Vec<Place>>,
-    /// Where there are some, they are trained and these weights are frozen.
-    pub adapters: Option<Box<Adapters>>,
+    /// If present, the LoRA factors are trained and these weights are frozen.
+    pub lora: Option<Box<Lora>>,
 }
 
 #[derive(Clone)]
@@ -89,12 +89,7 @@ impl Store {
             Matrix { buffer, format, ..Matrix::declare(rows, SLAB_COLUMNS) }
         };
         let holds_projections = filled.iter().map(|&((_, projections), _)| projections).collect();
-        Ok(Self {
-            slabs: filled.iter().map(slab).collect(),
-            holds_projections,
-            places,
-            adapters: None,
-        })
+        Ok(Self { slabs: filled.iter().map(slab).collect(), holds_projections, places, lora: None })
     }
 
     /// Another f32 store with the same layout.
@@ -109,7 +104,7 @@ impl Store {
             slabs: slabs.collect(),
             holds_projections: self.holds_projections.clone(),
             places: self.places.clone(),
-            adapters: None,
+            lora: None,
         }
     }
 

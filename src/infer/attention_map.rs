@@ -32,7 +32,7 @@ impl Translator {
     ) -> Result<AttentionMap> {
         let Network { device, transformer, weights } = &self.model.network;
         require!(
-            transformer.config.encoder_layers > 0,
+            transformer.config.encoder.is_some(),
             "this model has no encoder, so it has no cross-attention"
         );
         require!(!translation.tokens.is_empty(), "an empty translation has no attention");
@@ -46,7 +46,7 @@ impl Translator {
                     Graph::inference(device, weights),
                     Batch::declare(packed.rows(), packed.rows()),
                 );
-                let memory = transformer.memory(&mut graph, &batch);
+                let memory = transformer.cross_attention_kv(&mut graph, &batch);
                 let layers = graph.cross_attention_weights(|graph| {
                     drop(transformer.decode(graph, &batch, &memory, &[]))
                 });
@@ -54,7 +54,7 @@ impl Translator {
             }))?;
         block_on(batch.run(&mut program, &packed, Step::default()))?;
 
-        let heads = transformer.config.of_decoder().heads;
+        let heads = transformer.config.decoder.map_or(0, |decoder| decoder.heads);
         let weights = layers.iter().map(|layer| {
             let rows = block_on(layer.read(device.gpu(), target.len() * heads))?;
             let of_head =

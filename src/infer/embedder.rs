@@ -123,10 +123,9 @@ impl Embedder {
                 tokenizer.encode_segments(&first, second.as_deref(), self.max_tokens())?;
             check_sentence(config, index, &input.ids)?;
             require!(!input.ids.is_empty(), "text {} has no tokens", index + 1);
-            input
-                .segment_ids
-                .iter_mut()
-                .for_each(|id| *id = (*id).min(config.design.segments.max(1) as u32 - 1));
+            input.segment_ids.iter_mut().for_each(|id| {
+                *id = (*id).min(config.encoder.map_or(1, |stack| stack.segments.max(1)) as u32 - 1)
+            });
             inputs.push(input);
         }
         let lengths = || inputs.iter().map(|input| input.ids.len());

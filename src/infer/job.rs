@@ -31,7 +31,7 @@ impl Translator {
         let (config, options) =
             (&self.model.network.transformer.config, TranslateOptions::default());
         require!(
-            config.encoder_layers > 0,
+            config.encoder.is_some(),
             "this model has no encoder, so it cannot be trained on pairs"
         );
         let job = Job::new(&self.model, &options)?;
@@ -111,7 +111,7 @@ impl<'a> Job<'a> {
             if texts[index].trim().is_empty() || source.is_empty() {
                 continue;
             }
-            let (source, mut given) = match config.encoder_layers {
+            let (source, mut given) = match config.encoder_layers() {
                 0 => (Vec::new(), source),
                 _ => (source, vec![transformer.start_token()]),
             };

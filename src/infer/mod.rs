@@ -40,7 +40,7 @@ pub(crate) const MAX_SENTENCE_TOKENS: usize = 8_192;
 pub(crate) const BATCH_TOKENS: usize = 2_048;
 
 pub(crate) fn longest_sentence(config: &ModelConfig) -> usize {
-    config.design.max_positions.map_or(MAX_SENTENCE_TOKENS, |limit| limit.min(MAX_SENTENCE_TOKENS))
+    config.max_positions().map_or(MAX_SENTENCE_TOKENS, |limit| limit.min(MAX_SENTENCE_TOKENS))
 }
 
 /// Refuses the sentence at `index` if the model has no position or no embedding for a token of it.

@@ -138,10 +138,10 @@ fn record(network: &Network, demand: &Demand, room: Room) -> (Vec<Plan>, Recordi
     let batch =
         Batch::of_sentences([room.source_rows.max(1), room.beams + room.prompt_rows], lengths)
             .for_decoding(entries);
-    let cache = |rows| KvCache::declare(rows, transformer.config.of_decoder().attention_width());
+    let cache = |rows| KvCache::declare(rows, transformer.config.kv_cache_width());
 
     let mut encode = Graph::inference(device, weights);
-    let fresh = transformer.memory(&mut encode, &batch);
+    let fresh = transformer.cross_attention_kv(&mut encode, &batch);
     let memory: Vec<_> = fresh
         .iter()
         .map(|fresh| encode.append_to_kv_cache(fresh, &batch.source, &cache(room.source_rows)))
@@ -149,7 +149,7 @@ fn record(network: &Network, demand: &Demand, room: Room) -> (Vec<Plan>, Recordi
 
     let mut advance = Graph::inference(device, weights).for_few_rows();
     let past: Vec<_> =
-        (0..transformer.config.decoder_layers).map(|_| cache(room.cache_rows)).collect();
+        (0..transformer.config.decoder_layers()).map(|_| cache(room.cache_rows)).collect();
     let decoded = transformer.decode(&mut advance, &batch, &memory, &past);
     let logits = transformer.logits(&mut advance, &decoded.choosing_rows(room.beams));
     let choices = advance.choose_tokens(&logits, &batch.target, demand.selection);

@@ -43,7 +43,7 @@ impl Translator {
             require!(!source.is_empty(), "pair {} has an empty source", index + 1);
             // With no encoder, the decoder reads the source before the target.
             let read_first =
-                source.split_off(if config.encoder_layers == 0 { 1 } else { source.len() });
+                source.split_off(if config.encoder.is_none() { 1 } else { source.len() });
             let target = [&read_first[..], target].concat();
             check_sentence(config, index, &target)?;
             examples.push(Example { source, target });

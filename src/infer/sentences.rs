@@ -22,7 +22,7 @@ impl Translator {
     }
 
     fn has_encoder(&self) -> bool {
-        self.model.network.transformer.config.encoder_layers > 0
+        self.model.network.transformer.config.encoder.is_some()
     }
 
     pub(super) fn translate_by_sentence(

@@ -12,23 +12,15 @@ use super::{Decoder, Demand, Request};
 use crate::gpu::block_on;
 use crate::graph::{Batch, Graph};
 use crate::kernels::{Device, Step};
-use crate::model::{Design, ModelConfig, NormPlace};
+use crate::model::{ModelConfig, NormPlace, StackConfig};
 use crate::pretrained::{Generation, Network};
 use crate::text::batching::Example;
 
 const VOCABULARY: usize = 11;
 
 fn network(device: &Device, norm: NormPlace) -> Network {
-    let config = ModelConfig {
-        vocab_size: VOCABULARY,
-        encoder_layers: 1,
-        decoder_layers: 2,
-        width: 18,
-        feed_forward: 21,
-        heads: 3,
-        norm,
-        design: Design::default(),
-    };
+    let stack = |layers| Some(StackConfig { norm_place: norm, ..StackConfig::new(layers, 3, 21) });
+    let config = ModelConfig::new(VOCABULARY, 18, stack(1), stack(2));
     let network = Network::untrained(device, config, 1).unwrap();
     // Fresh weights only repeat their input. Large ones give outputs that depend on everything.
     let mut random = ChaCha8Rng::seed_from_u64(2);
@@ -153,7 +145,7 @@ pub(crate) fn full_logits(network: &Network, examples: &[Example]) -> Vec<f32> {
     let packed = transformer.pack(examples.iter().map(Example::sides));
     let (mut graph, batch) =
         (Graph::inference(device, weights), Batch::declare(packed.rows(), packed.rows()));
-    let memory = transformer.memory(&mut graph, &batch);
+    let memory = transformer.cross_attention_kv(&mut graph, &batch);
     let decoded = transformer.decode(&mut graph, &batch, &memory, &[]);
     let logits = transformer.logits(&mut graph, &decoded);
     let logits = graph.keep(&logits);

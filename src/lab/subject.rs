@@ -110,8 +110,10 @@ impl Subject {
     /// The forward pass's matmuls and attention, two operations a multiply-add, for a source of
     /// `LENGTH` and a target of this length. What the mask hides does not count.
     pub fn forward_flops(&self, target_tokens: usize) -> f64 {
-        let ModelConfig { vocab_size, encoder_layers, decoder_layers, width, feed_forward, .. } =
-            self.recipe.model;
+        let model = &self.recipe.model;
+        let ModelConfig { vocab_size, width, .. } = *model;
+        let [encoder_layers, decoder_layers] = [model.encoder_layers(), model.decoder_layers()];
+        let feed_forward = model.encoder.map_or(0, |encoder| encoder.feed_forward);
         let (projection, network) = (width * width, 2 * width * feed_forward);
         let (full_attention, causal_attention) = (2 * width * LENGTH, width * (target_tokens + 1));
         let encoder_layer = 4 * projection + full_attention + network;
@@ -127,7 +129,7 @@ fn preset_as_large_as(config: &ModelConfig) -> Preset {
     use Preset::{Base, Big, Micro, Nano, Small, Tiny};
     let is_as_large = |preset: &Preset| {
         let model = Recipe::of(*preset).model;
-        model.width >= config.width && model.decoder_layers >= config.decoder_layers
+        model.width >= config.width && model.decoder_layers() >= config.decoder_layers()
     };
     [Nano, Micro, Tiny, Small, Base].into_iter().find(is_as_large).unwrap_or(Big)
 }

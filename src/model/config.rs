@@ -1,145 +1,198 @@
-//! The sizes and choices that make one Transformer differ from another.
+//! The sizes and choices that make one Transformer differ from another. Each field is one choice,
+//! and implies no other.
 
 use serde::{Deserialize, Serialize};
 
-use super::{Design, Positions, Transformer};
-use crate::error::{Result, require};
+use crate::graph::Activation;
 
-/// Where layer norm stands in each sub-layer.
+/// Where layer norm is applied in each sub-layer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum NormPlace {
-    /// Before the sub-layer, with one more at the end of each stack. Easier to train.
+    /// Before the sub-layer, with one more norm at the end of each stack. Easier to train.
     Pre,
     /// After the residual sum, as in the paper.
     Post,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum NormKind {
+    /// Subtracts the mean, divides by the standard deviation, and applies a gain and a bias.
+    LayerNorm,
+    /// Divides by the root mean square, and applies a gain.
+    RmsNorm,
+}
+
+/// The layout of sinusoidal position encodings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum SinusoidKind {
+    /// Sines in the even dimensions and cosines in the odd ones, as in the paper.
+    Interleaved,
+    /// The paper's values, with all sines before all cosines (Marian).
+    SinesThenCosines,
+    /// Sines before cosines, with positions counted from `offset` and a longest wavelength of
+    /// exactly 10,000 · 2π (M2M100).
+    Shifted { offset: usize },
+}
+
+/// A learned embedding for each position.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct LearnedPositions {
+    /// The table's row for position 0. The rows before it are unused.
+    pub offset: usize,
+}
+
+/// A learned bias on self-attention's scores, chosen by the distance from query to key (T5).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct RelativePositions {
+    pub buckets: usize,
+    /// All longer distances share the last bucket.
+    pub max_distance: usize,
+}
+
+/// A whole model. It is saved as [`format_1`](super::format_1) describes.
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct ModelConfig {
     pub vocab_size: usize,
-    /// Zero in a model that only continues text.
-    pub encoder_layers: usize,
-    /// Zero in a model that only encodes.
-    pub decoder_layers: usize,
-    /// The paper's d_model.
+    /// The width of the residual stream: the paper's d_model.
     pub width: usize,
-    /// The paper's d_ff.
-    pub feed_forward: usize,
+    /// The width of embeddings that are narrower than the model and projected up to it (ALBERT).
+    pub embedding_width: Option<usize>,
+    /// `None` in a decoder-only model.
+    pub encoder: Option<StackConfig>,
+    /// `None` in an encoder-only model.
+    pub decoder: Option<StackConfig>,
+    /// The decoder's first input token. With `None`, its first input is a zero embedding.
+    pub start_token: Option<u32>,
+    /// Whether the output projection shares its weights with the token embedding.
+    pub ties_output: bool,
+    /// Whether the decoder's output is divided by √width before the output projection.
+    pub scales_output: bool,
+    /// Whether the output projection has a bias.
+    pub output_bias: bool,
+    /// Whether activations stay within f16's range. T5's do not, so it must compute in f32.
+    pub f16_safe: bool,
+}
+
+/// The encoder or the decoder.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct StackConfig {
+    pub layers: usize,
+    /// The number of sets of weights, if consecutive layers share them (ALBERT).
+    pub distinct_layers: Option<usize>,
+
+    /// Whether token embeddings are multiplied by √width.
+    pub scales_embeddings: bool,
+    /// The longest sequence that the stack accepts, if it has a limit.
+    pub max_positions: Option<usize>,
+    pub sinusoids: Option<SinusoidKind>,
+    pub learned_positions: Option<LearnedPositions>,
+    pub relative_positions: Option<RelativePositions>,
+    /// The number of segment (token type) embeddings, which tell the texts of a pair apart (BERT).
+    pub segments: usize,
+    /// Whether a norm follows the sum of the embeddings.
+    pub embedding_norm: bool,
+
     pub heads: usize,
-    pub norm: NormPlace,
-    #[serde(default, skip_serializing_if = "Design::is_the_papers")]
-    pub design: Design,
+    /// The paper's dₖ. With `None`, it is the width divided by the number of heads.
+    pub head_width: Option<usize>,
+    /// Whether attention's scores are divided by √dₖ.
+    pub scales_scores: bool,
+
+    /// The hidden width of the feed-forward network: the paper's d_ff.
+    pub feed_forward: usize,
+    pub activation: Activation,
+    /// Whether the feed-forward network is a gated linear unit, such as GEGLU.
+    pub gated: bool,
+    /// Whether the projections in attention and in the feed-forward network have biases.
+    pub biases: bool,
+
+    pub norm_kind: NormKind,
+    pub norm_place: NormPlace,
+    pub norm_epsilon: f32,
+}
+
+impl StackConfig {
+    /// A stack of these sizes, with every other choice as in the paper.
+    pub fn new(layers: usize, heads: usize, feed_forward: usize) -> Self {
+        Self {
+            layers,
+            distinct_layers: None,
+            scales_embeddings: true,
+            max_positions: None,
+            sinusoids: Some(SinusoidKind::Interleaved),
+            learned_positions: None,
+            relative_positions: None,
+            segments: 0,
+            embedding_norm: false,
+            heads,
+            head_width: None,
+            scales_scores: true,
+            feed_forward,
+            activation: Activation::Relu,
+            gated: false,
+            biases: true,
+            norm_kind: NormKind::LayerNorm,
+            norm_place: NormPlace::Post,
+            norm_epsilon: 1e-5,
+        }
+    }
+
+    /// The width of all attention heads together, in a model of this `width`.
+    pub fn attention_width(&self, width: usize) -> usize {
+        self.head_width.map_or(width, |head_width| head_width * self.heads)
+    }
 }
 
 impl ModelConfig {
-    pub const MAX_VOCAB_SIZE: usize = 1_000_000;
-    const MAX_BILLIONS: u64 = 100;
-    const MAX_HEAD_WIDTH: usize = 256;
-
-    /// The width of all heads together.
-    pub fn attention_width(&self) -> usize {
-        self.design.head_width.map_or(self.width, |width| width * self.heads)
-    }
-
-    /// The same, with the decoder's own sizes where they differ.
-    pub fn of_decoder(&self) -> Self {
+    /// A model with these stacks, and with every other choice as in the paper.
+    pub fn new(
+        vocab_size: usize,
+        width: usize,
+        encoder: Option<StackConfig>,
+        decoder: Option<StackConfig>,
+    ) -> Self {
         Self {
-            heads: self.design.decoder_heads.unwrap_or(self.heads),
-            feed_forward: self.design.decoder_feed_forward.unwrap_or(self.feed_forward),
-            ..self.clone()
+            vocab_size,
+            width,
+            embedding_width: None,
+            encoder,
+            decoder,
+            start_token: None,
+            ties_output: true,
+            scales_output: false,
+            output_bias: false,
+            f16_safe: true,
         }
     }
 
-    pub fn validate(&self) -> Result<()> {
-        self.validate_stack()?;
-        self.of_decoder().validate_stack()?;
-        // Sizes that are each allowed can still multiply to terabytes.
-        let (count, limit) =
-            (Transformer::new(self.clone()).parameters.count(), Self::MAX_BILLIONS);
-        require!(
-            count as u64 <= limit * 1_000_000_000,
-            "the model would have {count} parameters, and the limit is {limit} billion"
-        );
-        Ok(())
+    /// The stacks that the model has, the encoder first.
+    pub fn stacks(&self) -> impl Iterator<Item = &StackConfig> {
+        self.encoder.iter().chain(&self.decoder)
     }
 
-    fn validate_stack(&self) -> Result<()> {
-        let design = &self.design;
-        let (positions, buckets, reach) = match design.positions {
-            Positions::Learned { offset } => {
-                (design.max_positions.unwrap_or(0).saturating_add(offset), 4, 4)
-            }
-            Positions::Relative { buckets, max_distance } => (1, buckets, max_distance),
-            Positions::ShiftedSinusoids { offset } => (offset.saturating_add(1), 4, 4),
-            _ => (1, 4, 4),
-        };
-        require!(
-            buckets >= 4 && reach > buckets / 2,
-            "{buckets} position buckets do not suit a distance of {reach}"
-        );
-        require!(
-            !design.gated || self.feed_forward.is_multiple_of(4),
-            "a gated feed-forward's width must be a multiple of 4"
-        );
-        require!(
-            design.start_token.is_none_or(|id| (id as usize) < self.vocab_size),
-            "the decoder's start token is outside the vocabulary"
-        );
-        require!(
-            (0.0..1.0).contains(&design.norm_epsilon),
-            "a norm's epsilon must be at least 0 and below 1"
-        );
-        require!(
-            design.max_positions.is_some()
-                || !matches!(design.positions, Positions::Learned { .. }),
-            "learned positions need a max_positions"
-        );
-        require!(
-            self.decoder_layers == 0
-                || (design.embedding_width, design.distinct_layers, design.segments)
-                    == (None, None, 0),
-            "narrow embeddings, shared layers and segments are only for a model without a decoder"
-        );
-        let sizes = [
-            ("vocab-size", self.vocab_size, Self::MAX_VOCAB_SIZE),
-            ("the number of layers", self.encoder_layers.max(self.decoder_layers), 256),
-            ("the number of distinct layers", design.distinct_layers.unwrap_or(1), 256),
-            ("the number of positions", positions, 1 << 20),
-            ("the number of positions", design.max_positions.unwrap_or(1), 1 << 20),
-            ("the distance of relative positions", reach, 4_096),
-            ("the number of segments", design.segments.max(1), 1_024),
-            ("the embeddings' width", design.embedding_width.unwrap_or(1), 16_384),
-            ("each head's width", design.head_width.unwrap_or(1), Self::MAX_HEAD_WIDTH),
-            ("width", self.width, 16_384),
-            ("feed-forward", self.feed_forward, 65_536),
-            ("heads", self.heads, 256),
-        ];
-        for (name, size, limit) in sizes {
-            require!(
-                (1..=limit).contains(&size),
-                "{name} is {size}, but must be from 1 to {limit}"
-            );
-        }
-        let (width, heads, limit) = (self.attention_width(), self.heads, Self::MAX_HEAD_WIDTH);
-        let fits = |heads: &usize| width.is_multiple_of(*heads) && width / heads <= limit;
-        let choices: Vec<_> =
-            (1..=256).filter(fits).take(8).map(|heads| heads.to_string()).collect();
-        let remedy = match choices.as_slice() {
-            [] => "choose another width".into(),
-            choices => format!("set heads to one of {}", choices.join(", ")),
-        };
-        require!(
-            width.is_multiple_of(heads),
-            "{heads} heads do not divide a width of {width}; {remedy}"
-        );
-        require!(
-            fits(&heads),
-            "each head would be {} wide, and the limit is {limit}; {remedy}",
-            width / heads
-        );
-        Ok(())
+    pub fn stacks_mut(&mut self) -> impl Iterator<Item = &mut StackConfig> {
+        self.encoder.iter_mut().chain(&mut self.decoder)
+    }
+
+    /// The longest sequence that every stack accepts, if there is a limit.
+    pub fn max_positions(&self) -> Option<usize> {
+        self.stacks().filter_map(|stack| stack.max_positions).min()
+    }
+
+    /// Zero in a decoder-only model.
+    pub fn encoder_layers(&self) -> usize {
+        self.encoder.map_or(0, |stack| stack.layers)
+    }
+
+    /// Zero in an encoder-only model.
+    pub fn decoder_layers(&self) -> usize {
+        self.decoder.map_or(0, |stack| stack.layers)
+    }
+
+    /// The width of one token's keys, or values, in the decoder's key/value cache.
+    pub fn kv_cache_width(&self) -> usize {
+        self.decoder.map_or(0, |stack| stack.attention_width(self.width))
     }
 }

@@ -1,76 +1,86 @@
-//! What a stack reads: embeddings times √width (3.4), plus positions (3.5), then dropout (5.4).
+//! A stack's input: token embeddings times √width (3.4), plus positional encodings (3.5), and then
+//! dropout (5.4).
 
 use super::linear::Linear;
-use super::residual::layer_norm;
-use super::{ModelConfig, Positions};
+use super::residual::declare_norm;
+use super::{LearnedPositions, ModelConfig, SinusoidKind, StackConfig};
 use crate::graph::{
-    Graph, Init, NormWeights, Parameter, Scope, Sinusoids, Tensor, TokenEmbedding, Tokens,
+    Graph, Init, NormWeights, Parameter, Role, Scope, Sinusoids, Tensor, TokenEmbedding, Tokens,
 };
 
 pub(super) struct Embedding {
     tokens: TokenEmbedding,
-    // The paper has none of the rest.
-    learned_positions: Option<(Parameter, usize)>,
+    // The paper has none of the fields below.
+    learned_positions: Option<(Parameter, LearnedPositions)>,
     segments: Option<Parameter>,
     norm: Option<NormWeights>,
+    /// From narrow embeddings to the model's width.
     projection: Option<Linear>,
 }
 
 impl Embedding {
-    /// `table` is the one that both stacks share.
-    pub fn new(scope: &mut Scope, config: &ModelConfig, table: Parameter) -> Self {
-        let design = &config.design;
-        let width = design.embedding_width.unwrap_or(config.width);
-        let in_halves = Sinusoids { interleaved: false, ..Sinusoids::of_the_paper(width) };
-        let (mut sinusoids, mut learned_positions) = (None, None);
-        match design.positions {
-            Positions::Interleaved => sinusoids = Some(Sinusoids::of_the_paper(width)),
-            Positions::SinesThenCosines => sinusoids = Some(in_halves),
-            Positions::ShiftedSinusoids { offset } => {
-                sinusoids = Some(Sinusoids {
-                    first_position: offset,
-                    frequencies: in_halves.frequencies - 1.0,
-                    ..in_halves
-                });
-            }
-            Positions::Learned { offset } => {
-                let shape = [offset + design.max_positions.unwrap_or(0), width];
-                learned_positions =
-                    Some((scope.declare("positions.weight", &shape, Init::Normal), offset));
-            }
-            Positions::Relative { .. } => {}
-        }
-        let scale = if design.scales_embeddings { (width as f32).sqrt() } else { 1.0 };
-        let is_all =
-            learned_positions.is_none() && design.segments == 0 && !design.normalises_embeddings;
-        Self {
-            tokens: TokenEmbedding { table, scale, sinusoids, dropout: is_all },
-            learned_positions,
-            segments: (design.segments > 0)
-                .then(|| scope.declare("segments.weight", &[design.segments, width], Init::Normal)),
-            norm: design
-                .normalises_embeddings
-                .then(|| layer_norm(scope.within("embedding_norm"), config, width)),
-            projection: design.embedding_width.map(|_| {
-                Linear::new(scope.within("embedding_projection"), config, width, config.width)
-            }),
-        }
+    /// `token_table` is the `[vocabulary, width]` embedding that both stacks share.
+    pub fn new(
+        scope: &mut Scope,
+        model: &ModelConfig,
+        config: &StackConfig,
+        token_table: Parameter,
+    ) -> Self {
+        let width = model.embedding_width.unwrap_or(model.width);
+        let mut table =
+            |name, rows| scope.declare(name, &[rows, width], Role::Embedding, Init::Normal);
+        let learned_positions = config.learned_positions.map(|learned| {
+            let rows = learned.offset + config.max_positions.unwrap_or(0);
+            (table("positions.weight", rows), learned)
+        });
+        let segments = (config.segments > 0).then(|| table("segments.weight", config.segments));
+        let norm = config
+            .embedding_norm
+            .then(|| declare_norm(scope.within("embedding_norm"), config, width));
+        let projection = model
+            .embedding_width
+            .map(|_| Linear::new(scope.within("embedding_projection"), config, width, model.width));
+        let tokens = TokenEmbedding {
+            table: token_table,
+            scale: if config.scales_embeddings { (width as f32).sqrt() } else { 1.0 },
+            sinusoids: config.sinusoids.map(|kind| sinusoids(kind, width)),
+            // Dropout is fused into the lookup unless another operation must come before it.
+            dropout: learned_positions.is_none() && segments.is_none() && norm.is_none(),
+        };
+        Self { tokens, learned_positions, segments, norm, projection }
     }
 
     pub fn forward(&self, graph: &mut Graph, tokens: &Tokens) -> Tensor {
         let mut x = graph.embed(tokens, self.tokens);
-        if let Some((table, offset)) = self.learned_positions {
+        if let Some((table, LearnedPositions { offset })) = self.learned_positions {
             graph.add_positions(&x, tokens, table, offset);
         }
         if let Some(table) = self.segments {
             graph.add_segments(&x, tokens, table);
         }
         if let Some(norm) = self.norm {
-            x = graph.add_and_norm(&x, None, norm).1;
+            (_, x) = graph.add_and_norm(&x, None, norm);
         }
         if !self.tokens.dropout {
             x = graph.dropout(&x);
         }
-        self.projection.iter().fold(x, |x, projection| projection.onto_residual(graph, &x))
+        match &self.projection {
+            Some(projection) => projection.forward_to_residual(graph, &x),
+            None => x,
+        }
+    }
+}
+
+fn sinusoids(kind: SinusoidKind, width: usize) -> Sinusoids {
+    let interleaved = Sinusoids::of_the_paper(width);
+    let in_halves = Sinusoids { interleaved: false, ..interleaved };
+    match kind {
+        SinusoidKind::Interleaved => interleaved,
+        SinusoidKind::SinesThenCosines => in_halves,
+        SinusoidKind::Shifted { offset } => Sinusoids {
+            first_position: offset,
+            frequencies: in_halves.frequencies - 1.0,
+            ..in_halves
+        },
     }
 }

@@ -1,29 +1,26 @@
 //! The position-wise feed-forward network (3.3): FFN(x) = max(0, x·W₁ + b₁)·W₂ + b₂.
 
-use super::ModelConfig;
+use super::StackConfig;
 use super::linear::Linear;
 use crate::graph::{Activation, Graph, Scope, Tensor};
 
 pub(super) struct FeedForward {
     inner: Linear,
     activation: Activation,
-    /// Whether `inner` has a second half, which multiplies the activation of its first.
+    /// Whether this is a gated linear unit. `inner` then has twice the outputs, and the activation
+    /// of the first half is multiplied by the second half.
     gated: bool,
     output: Linear,
 }
 
 impl FeedForward {
-    pub fn new(mut scope: Scope, config: &ModelConfig) -> Self {
-        let (width, hidden, gated) = (config.width, config.feed_forward, config.design.gated);
+    pub fn new(mut scope: Scope, config: &StackConfig, width: usize) -> Self {
+        let hidden = config.feed_forward;
+        let inner_outputs = if config.gated { 2 * hidden } else { hidden };
         Self {
-            inner: Linear::new(
-                scope.within("inner"),
-                config,
-                width,
-                if gated { 2 * hidden } else { hidden },
-            ),
-            activation: config.design.activation,
-            gated,
+            inner: Linear::new(scope.within("inner"), config, width, inner_outputs),
+            activation: config.activation,
+            gated: config.gated,
             output: Linear::new(scope.within("output"), config, hidden, width),
         }
     }
@@ -33,8 +30,8 @@ impl FeedForward {
             let halves = self.inner.forward(graph, x);
             graph.gate(&halves, self.activation)
         } else {
-            self.inner.activated(graph, x, self.activation)
+            self.inner.forward_with_activation(graph, x, self.activation)
         };
-        self.output.onto_residual(graph, &hidden)
+        self.output.forward_to_residual(graph, &hidden)
     }
 }

@@ -1,7 +1,7 @@
-//! A learned projection, `x · Wᵀ + b`.
+//! A linear layer, `x · Wᵀ + b`, with `W` of shape `[outputs, inputs]`.
 
-use super::ModelConfig;
-use crate::graph::{Activation, Graph, Init, Parameter, Scope, Tensor};
+use super::StackConfig;
+use crate::graph::{Activation, Graph, Init, Parameter, Role, Scope, Tensor};
 
 pub(super) struct Linear {
     weight: Parameter,
@@ -9,37 +9,40 @@ pub(super) struct Linear {
 }
 
 impl Linear {
-    pub fn new(scope: Scope, config: &ModelConfig, inputs: usize, outputs: usize) -> Self {
-        Self::part_of(scope, config, [outputs, inputs], outputs)
+    pub fn new(scope: Scope, config: &StackConfig, inputs: usize, outputs: usize) -> Self {
+        Self::with_fan_out(scope, config, inputs, outputs, outputs)
     }
 
-    /// Some of the outputs of a larger projection, which start as small as they would in it.
-    pub fn part_of(
+    /// A layer whose Xavier initialization counts `fan_out` outputs, whatever it really has.
+    pub fn with_fan_out(
         mut scope: Scope,
-        config: &ModelConfig,
-        [outputs, inputs]: [usize; 2],
-        all_outputs: usize,
+        config: &StackConfig,
+        inputs: usize,
+        outputs: usize,
+        fan_out: usize,
     ) -> Self {
+        let init = Init::Xavier { fans: inputs + fan_out };
         Self {
-            weight: scope.declare(
-                "weight",
-                &[outputs, inputs],
-                Init::Xavier { fans: inputs + all_outputs },
-            ),
-            bias: config.design.biases.then(|| scope.declare("bias", &[outputs], Init::Zeros)),
+            weight: scope.declare("weight", &[outputs, inputs], Role::Projection, init),
+            bias: config.biases.then(|| scope.declare("bias", &[outputs], Role::Bias, Init::Zeros)),
         }
     }
 
     pub fn forward(&self, graph: &mut Graph, x: &Tensor) -> Tensor {
-        self.activated(graph, x, Activation::None)
+        self.forward_with_activation(graph, x, Activation::None)
     }
 
-    /// For an output that joins the residual stream.
-    pub fn onto_residual(&self, graph: &mut Graph, x: &Tensor) -> Tensor {
+    /// For an output that is added to the residual stream, and so stays f32 in mixed precision.
+    pub fn forward_to_residual(&self, graph: &mut Graph, x: &Tensor) -> Tensor {
         graph.linear_to_residual(x, self.weight, self.bias)
     }
 
-    pub fn activated(&self, graph: &mut Graph, x: &Tensor, activation: Activation) -> Tensor {
+    pub fn forward_with_activation(
+        &self,
+        graph: &mut Graph,
+        x: &Tensor,
+        activation: Activation,
+    ) -> Tensor {
         graph.linear(x, self.weight, self.bias, activation)
     }
 }

@@ -1,26 +1,28 @@
 //! The Transformer of "Attention Is All You Need" (Vaswani et al., 2017). Section numbers are the
 //! paper's. Training, scoring and cached decoding all record this same code.
-//! Other families are values of the same config: see [`Design`].
+//! Other model families are other values of [`ModelConfig`].
 
 mod attention;
 mod config;
 mod decoder;
-mod design;
 mod embedding;
 mod encoder;
 mod feed_forward;
+mod format_1;
+mod limits;
 mod linear;
 mod relative_bias;
 mod residual;
 
-pub(crate) use config::ModelConfig;
 pub use config::NormPlace;
+pub(crate) use config::{
+    LearnedPositions, ModelConfig, NormKind, RelativePositions, SinusoidKind, StackConfig,
+};
 use decoder::Decoder;
-pub(crate) use design::{Design, Positions};
 use encoder::Encoder;
 
 use crate::graph::{
-    Activation, Batch, Graph, Init, KvCache, Packed, Parameter, Parameters, START, Tensor,
+    Activation, Batch, Graph, Init, KvCache, Packed, Parameter, Parameters, Role, START, Tensor,
 };
 
 pub(crate) struct Transformer {
@@ -28,79 +30,89 @@ pub(crate) struct Transformer {
     pub parameters: Parameters,
     encoder: Option<Encoder>,
     decoder: Option<Decoder>,
-    /// The projection to the vocabulary, and its bias. In the paper it is the embedding that both
-    /// stacks share (3.4), and has no bias.
-    output: (Parameter, Option<Parameter>),
+    /// The output projection (the LM head), `[vocabulary, width]`. In the paper it is tied to the
+    /// token embedding that both stacks share (3.4).
+    output_weight: Parameter,
+    output_bias: Option<Parameter>,
 }
 
 impl Transformer {
     pub fn new(config: ModelConfig) -> Self {
         let mut parameters = Parameters::default();
-        let (mut scope, design) = (parameters.root(), &config.design);
-        let shape = [config.vocab_size, design.embedding_width.unwrap_or(config.width)];
-        let embedding = scope.declare("embedding.weight", &shape, Init::Normal);
-        let encoder = (config.encoder_layers > 0)
-            .then(|| Encoder::new(scope.within("encoder"), &config, embedding));
-        let decoder = (config.decoder_layers > 0)
-            .then(|| Decoder::new(scope.within("decoder"), &config.of_decoder(), embedding));
-        let output = (
-            if design.ties_output {
-                embedding
-            } else {
-                scope.declare("output.weight", &shape, Init::Normal)
-            },
-            design.output_bias.then(|| scope.declare("output.bias", &shape[..1], Init::Zeros)),
-        );
-        Self { config, parameters, encoder, decoder, output }
+        let mut scope = parameters.root();
+        let shape = [config.vocab_size, config.embedding_width.unwrap_or(config.width)];
+        let embedding = scope.declare("embedding.weight", &shape, Role::Embedding, Init::Normal);
+        let encoder = config
+            .encoder
+            .map(|stack| Encoder::new(scope.within("encoder"), &config, &stack, embedding));
+        let decoder = config
+            .decoder
+            .map(|stack| Decoder::new(scope.within("decoder"), &config, &stack, embedding));
+        let output_weight = if config.ties_output {
+            embedding
+        } else {
+            scope.declare("output.weight", &shape, Role::Head, Init::Normal)
+        };
+        let output_bias = config
+            .output_bias
+            .then(|| scope.declare("output.bias", &shape[..1], Role::Bias, Init::Zeros));
+        Self { config, parameters, encoder, decoder, output_weight, output_bias }
     }
 
-    /// Reads the source, if there is an encoder.
+    /// The encoder's hidden states, `[source tokens, width]`, if the model has an encoder.
     pub fn encode(&self, graph: &mut Graph, batch: &Batch) -> Option<Tensor> {
         self.encoder.as_ref().map(|encoder| encoder.forward(graph, &batch.source))
     }
 
-    /// What each decoder layer attends to: the keys and values that it makes of the encoder's
-    /// output, which are the same for every target position.
-    pub fn memory(&self, graph: &mut Graph, batch: &Batch) -> Vec<Tensor> {
-        self.encode(graph, batch)
-            .map_or(Vec::new(), |encoded| self.decoder().keys_and_values(graph, &encoded))
+    /// Runs the encoder, and projects its output to the keys and values of each decoder layer's
+    /// cross-attention. They are the same for every target position, so decoding caches them.
+    pub fn cross_attention_kv(&self, graph: &mut Graph, batch: &Batch) -> Vec<Tensor> {
+        match self.encode(graph, batch) {
+            Some(encoded) => self.decoder().cross_attention_kv(graph, &encoded),
+            None => Vec::new(),
+        }
     }
 
-    /// Reads the target so far. With `past`, a cache for each layer, the batch holds only the
-    /// newest tokens of each sentence.
+    /// The decoder's hidden states, `[target tokens, width]`.
+    ///
+    /// `kv_caches` is empty, or has a key/value cache for each layer. With caches, the batch holds
+    /// only the newest tokens of each sequence.
     pub fn decode(
         &self,
         graph: &mut Graph,
         batch: &Batch,
-        memory: &[Tensor],
-        past: &[KvCache],
+        cross_attention_kv: &[Tensor],
+        kv_caches: &[KvCache],
     ) -> Tensor {
-        let decoded = self.decoder().forward(graph, batch, memory, past);
-        if self.config.design.scales_output {
-            graph.scale(&decoded, (self.config.width as f32).sqrt().recip())
+        let hidden = self.decoder().forward(graph, batch, cross_attention_kv, kv_caches);
+        if self.config.scales_output {
+            graph.scale(&hidden, (self.config.width as f32).sqrt().recip())
         } else {
-            decoded
+            hidden
         }
     }
 
-    /// `[tokens, vocabulary]`: the scores of each next token, before the softmax (3.4).
-    pub fn logits(&self, graph: &mut Graph, decoded: &Tensor) -> Tensor {
-        graph.linear(decoded, self.output.0, self.output.1, Activation::None)
+    /// The logits of the next token at each position, `[tokens, vocabulary]` (3.4).
+    pub fn logits(&self, graph: &mut Graph, hidden: &Tensor) -> Tensor {
+        graph.linear(hidden, self.output_weight, self.output_bias, Activation::None)
     }
 
-    /// `[target tokens, 2]`: each token's loss with label smoothing (5.4), and without.
+    /// Each target token's cross-entropy, `[target tokens, 2]`: with label smoothing (5.4), and
+    /// without.
     pub fn losses(&self, graph: &mut Graph, batch: &Batch, smoothing: f32) -> Tensor {
-        let memory = self.memory(graph, batch);
-        let decoded = self.decode(graph, batch, &memory, &[]);
-        graph.projected_cross_entropy(&decoded, self.output, &batch.target, smoothing)
+        let cross_attention_kv = self.cross_attention_kv(graph, batch);
+        let hidden = self.decode(graph, batch, &cross_attention_kv, &[]);
+        let output = (self.output_weight, self.output_bias);
+        graph.projected_cross_entropy(&hidden, output, &batch.target, smoothing)
     }
 
-    /// What the decoder reads before the first target token.
+    /// The decoder's input at the first position.
     pub fn start_token(&self) -> u32 {
-        self.config.design.start_token.unwrap_or(START)
+        self.config.start_token.unwrap_or(START)
     }
 
-    /// Packs pairs for [`losses`](Self::losses). With no encoder, a source is one token to start from.
+    /// Packs `(source, target)` pairs into a batch for [`losses`](Self::losses). In a decoder-only
+    /// model, each source is the single token that the decoder starts from.
     pub fn pack<'a>(&self, pairs: impl IntoIterator<Item = (&'a [u32], &'a [u32])>) -> Packed {
         Packed::pairs(
             pairs,

@@ -24,7 +24,7 @@ pub(super) fn load(
     let family = Family::of(settings)?;
     let mut config: ModelConfig = (family.config)(settings)?;
     purpose.adapt(&mut config, &settings.path)?;
-    let stated_start = config.design.start_token;
+    let stated_start = config.start_token;
     let generation = match purpose {
         Purpose::Generating => Generation::read(settings, &mut config, family.end)?,
         Purpose::Embedding => Generation::default(),
@@ -35,12 +35,12 @@ pub(super) fn load(
     let file = ForeignWeights { checkpoint: Checkpoint::open(folder)?, family };
     if purpose == Purpose::Generating {
         // A config that says "tied" may come with an output projection of its own, which then counts.
-        config.design.ties_output = config.design.ties_output && !file.has_own_output()?;
-        config.design.output_bias = file.has("output.bias");
-        let is_stated = config.design.start_token == stated_start;
+        config.ties_output = config.ties_output && !file.has_own_output()?;
+        config.output_bias = file.has("output.bias");
+        let is_stated = config.start_token == stated_start;
         if family.starts_from_zero && is_stated && file.start_is_zero(&config)? {
             // Fine-tuning moves the row, as a row of the output projection, and must not move the start.
-            config.design.start_token = None;
+            config.start_token = None;
         }
     }
     let transformer = Transformer::new(config);

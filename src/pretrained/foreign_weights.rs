@@ -57,8 +57,7 @@ impl ForeignWeights {
 
     /// Whether the embedding of the decoder's start token is all zeros.
     pub fn start_is_zero(&self, config: &ModelConfig) -> Result<bool> {
-        let (Some(start), Some(parts)) =
-            (config.design.start_token, self.present("embedding.weight"))
+        let (Some(start), Some(parts)) = (config.start_token, self.present("embedding.weight"))
         else {
             return Ok(false);
         };

@@ -125,8 +125,7 @@ impl Generation {
     ) -> Result<Self> {
         let own_file = Settings::read_if_present(config_file.folder().join(GENERATION_CONFIG))?;
         let file = own_file.as_ref().unwrap_or(config_file);
-        config.design.start_token =
-            file.optional("decoder_start_token_id")?.or(config.design.start_token);
+        config.start_token = file.optional("decoder_start_token_id")?.or(config.start_token);
         let mut ends = ids(config_file, "eos_token_id")?;
         if ends.is_empty() {
             ends.extend(usual_end);

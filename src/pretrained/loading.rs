@@ -64,15 +64,16 @@ impl Purpose {
     /// Refuses a model that lacks the stack for this, and leaves out a decoder that is not needed.
     pub(super) fn adapt(self, config: &mut ModelConfig, file: &Path) -> Result<()> {
         match self {
-            Self::Generating if config.decoder_layers == 0 => {
+            Self::Generating if config.decoder.is_none() => {
                 Err(Error::in_file(file, "this model has no decoder, so it can only embed"))
             }
-            Self::Embedding if config.encoder_layers == 0 => {
+            Self::Embedding if config.encoder.is_none() => {
                 Err(Error::in_file(file, "this model has no encoder, so it cannot embed"))
             }
             Self::Generating => Ok(()),
             Self::Embedding => {
-                (config.decoder_layers, config.design.ties_output) = (0, true);
+                config.decoder = None;
+                config.ties_output = true;
                 Ok(())
             }
         }
@@ -101,7 +102,7 @@ pub(crate) fn read_architecture(folder: &Path) -> Result<ModelConfig> {
         false => (Family::of(&settings)?.config)(&settings)?,
     };
     config.validate().map_err(|error| settings.refuse(error))?;
-    if config.encoder_layers == 0 || config.decoder_layers == 0 {
+    if config.encoder.is_none() || config.decoder.is_none() {
         return Err(settings.refuse("this takes a model with both an encoder and a decoder"));
     }
     Ok(config)

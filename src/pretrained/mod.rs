@@ -38,7 +38,7 @@ use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
 use crate::gpu::block_on;
-use crate::graph::{Adapters, Parameter, Parameters, Store};
+use crate::graph::{Lora, Parameter, Parameters, Store};
 use crate::kernels::{Device, WeightFormat};
 use crate::model::{ModelConfig, Transformer};
 use crate::text::Tokenizers;
@@ -81,7 +81,7 @@ impl Network {
         // Weights in f16 may meet activations rounded to it on matrix units, unless those overflow
         // it, as T5's do.
         let mut device = device.clone();
-        device.target.half |= format == WeightFormat::F16 && transformer.config.design.biases;
+        device.target.half |= format == WeightFormat::F16 && transformer.config.f16_safe;
         Ok(Self { device, transformer, weights })
     }
 
@@ -92,16 +92,16 @@ impl Network {
     }
 
     /// Freezes the weights, and gives each projection a LoRA adapter of this rank.
-    pub fn add_adapters(&mut self, rank: usize) -> crate::Result<()> {
-        let adapters = Adapters::new(self.device.gpu(), &self.transformer.parameters, rank)?;
-        self.weights.adapters = Some(adapters.into());
+    pub fn add_lora(&mut self, rank: usize) -> crate::Result<()> {
+        let lora = Lora::new(self.device.gpu(), &self.transformer.parameters, rank)?;
+        self.weights.lora = Some(lora.into());
         Ok(())
     }
 
     /// The parameters that training changes: the adapters' where there are some, or else all.
     pub fn trained(&self) -> (&Parameters, &Store) {
-        match &self.weights.adapters {
-            Some(adapters) => (&adapters.parameters, &adapters.store),
+        match &self.weights.lora {
+            Some(lora) => (&lora.parameters, &lora.store),
             None => (&self.transformer.parameters, &self.weights),
         }
     }

@@ -8,8 +8,7 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::gpu::block_on;
-use crate::graph::Activation;
-use crate::model::{Design, NormPlace, Positions};
+use crate::model::{NormPlace, StackConfig};
 use crate::text::{TokenizerKind, learn_tokenizers};
 use crate::{Embedder, TranslateOptions, Translation, Translator};
 
@@ -52,16 +51,8 @@ pub(super) fn with_tokenizer(family: &str, tokenizer: &str) -> Model {
 /// One of our own, in which no two weights are alike.
 pub(super) fn own(norm: NormPlace, width: usize, kinds: [TokenizerKind; 2]) -> Model {
     let tokenizers = learn_tokenizers([&TEXTS, &["x1 <pad> é", "x2 x1"]], kinds, |_| 270).unwrap();
-    let config = ModelConfig {
-        vocab_size: tokenizers.source.vocab_size(),
-        encoder_layers: 1,
-        decoder_layers: 1,
-        width,
-        feed_forward: width,
-        heads: 3,
-        norm,
-        design: Design::default(),
-    };
+    let stack = Some(StackConfig { norm_place: norm, ..StackConfig::new(1, 3, width) });
+    let config = ModelConfig::new(tokenizers.source.vocab_size(), width, stack, stack);
     let network = Network::untrained(&Device::for_tests(), config, 1).unwrap();
     disturb(&network);
     Model::new(network, tokenizers, Generation::default())
@@ -258,33 +249,6 @@ fn an_overwritten_models_files_go_and_would_not_be_read() {
     fs::write(folder.path().join("tokenizer.json"), "stale").unwrap();
     let again = load(folder.path()).unwrap().model;
     assert_eq!(again.tokenizer_fingerprint().unwrap(), model.tokenizer_fingerprint().unwrap());
-}
-
-#[test]
-fn the_names_and_defaults_of_format_1_stay() {
-    let design = json!({
-        "positions": {"kind": "interleaved_sinusoids"}, "max_positions": null, "scales_embeddings": true,
-        "segments": 0, "embedding_norm": false, "embedding_width": null, "start_token": null,
-        "head_width": null, "scales_scores": true, "activation": "relu", "gated": false, "biases": true,
-        "norm_epsilon": 1e-5f32, "distinct_layers": null, "decoder_heads": null,
-        "decoder_feed_forward": null, "ties_output": true, "scales_output": false, "output_bias": false,
-    });
-    assert_eq!(json!(Design::default()), design);
-    let positions = [
-        Positions::SinesThenCosines,
-        Positions::ShiftedSinusoids { offset: 2 },
-        Positions::Learned { offset: 2 },
-        Positions::Relative { buckets: 32, max_distance: 128 },
-    ];
-    let names = json!([
-        {"kind": "sines_then_cosines"},
-        {"kind": "shifted_sinusoids", "offset": 2},
-        {"kind": "learned", "offset": 2},
-        {"kind": "relative_bias", "buckets": 32, "max_distance": 128},
-    ]);
-    assert_eq!(json!(positions), names);
-    let activations = [Activation::None, Activation::Gelu, Activation::GeluTanh, Activation::Silu];
-    assert_eq!(json!(activations), json!(["none", "gelu", "gelu_tanh", "silu"]));
 }
 
 #[test]

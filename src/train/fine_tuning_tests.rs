@@ -38,7 +38,7 @@ impl Case {
         let expected =
             WeightsFile::open(&fixture_path(&format!("fine_tuning/{family}.safetensors"))).unwrap();
         if with_lora {
-            network.add_adapters(rank).unwrap();
+            network.add_lora(rank).unwrap();
             let (parameters, store) = network.trained();
             expected.upload(device.gpu(), parameters, store).unwrap();
         }

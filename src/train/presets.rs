@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Optimizer, Recipe, Schedule};
 use crate::kernels::Precision;
 use crate::kernels::optimizer::Adam;
-use crate::model::{Design, ModelConfig, NormPlace};
+use crate::model::{ModelConfig, NormPlace, StackConfig};
 use crate::pretrained::Prompt;
 use crate::text::TokenizerKind;
 
@@ -74,18 +74,11 @@ impl Recipe {
             Base  => (25_000, 100_000, paper_rate(512.0),  4_000, InverseSqrt, 0.1, 0.1, 0.0),
             Big   => (25_000, 300_000, paper_rate(1024.0), 4_000, InverseSqrt, 0.3, 0.1, 0.0),
         };
+        let stack =
+            StackConfig { norm_place: norm, ..StackConfig::new(layers, heads, feed_forward) };
         Self {
             preset: Some(preset),
-            model: ModelConfig {
-                vocab_size,
-                encoder_layers: layers,
-                decoder_layers: layers,
-                width,
-                feed_forward,
-                heads,
-                norm,
-                design: Design::default(),
-            },
+            model: ModelConfig::new(vocab_size, width, Some(stack), Some(stack)),
             lora: None,
             prompt: Prompt::default(),
             tokenizers: [TokenizerKind::Bpe; 2],
@@ -123,7 +116,7 @@ impl Recipe {
         Self {
             preset: None,
             learning_rate: (if has_adapters { 10.0 * rate } else { rate }).min(2e-3),
-            max_sentence_tokens: model.design.max_positions.unwrap_or(usize::MAX).min(1_024),
+            max_sentence_tokens: model.max_positions().unwrap_or(usize::MAX).min(1_024),
             model,
             dropout: 0.1,
             label_smoothing: 0.0,

@@ -66,24 +66,24 @@ impl Recipe {
 
     /// This recipe, with whatever the options say in place of its own values.
     pub(super) fn with(&self, options: &TrainOptions) -> Result<Self> {
-        let (model, prompt) = (self.model.clone(), self.prompt.clone());
+        let (mut model, prompt) = (self.model.clone(), self.prompt.clone());
         let kinds = [options.source_tokenizer, options.target_tokenizer];
         let optimizer = options.optimizer.unwrap_or(self.optimizer);
         let turns_to_adamw = optimizer == Optimizer::AdamW && optimizer != self.optimizer;
         let decay = if turns_to_adamw { ADAMW_DECAY } else { self.weight_decay };
-        // T5, the one family without biases, has activations past f16's range.
-        let precision = options.precision.filter(|_| model.design.biases);
+        let precision = options.precision.filter(|_| model.f16_safe);
+        model.width = options.width.unwrap_or(model.width);
+        for (stack, layers) in
+            model.stacks_mut().zip([options.encoder_layers, options.decoder_layers])
+        {
+            stack.layers = layers.unwrap_or(stack.layers);
+            stack.feed_forward = options.feed_forward.unwrap_or(stack.feed_forward);
+            stack.heads = options.heads.unwrap_or(stack.heads);
+            stack.norm_place = options.norm.unwrap_or(stack.norm_place);
+        }
         let recipe = Self {
             preset: options.preset.or(self.preset),
-            model: ModelConfig {
-                encoder_layers: options.encoder_layers.unwrap_or(model.encoder_layers),
-                decoder_layers: options.decoder_layers.unwrap_or(model.decoder_layers),
-                width: options.width.unwrap_or(model.width),
-                feed_forward: options.feed_forward.unwrap_or(model.feed_forward),
-                heads: options.heads.unwrap_or(model.heads),
-                norm: options.norm.unwrap_or(model.norm),
-                ..model
-            },
+            model,
             lora: options.lora.or(self.lora),
             prompt: Prompt {
                 prefix: options.prefix.clone().or(prompt.prefix),
@@ -153,8 +153,8 @@ impl Recipe {
         let vocab_size = self.vocab_limit.unwrap_or(self.model.vocab_size);
         ModelConfig { vocab_size, ..self.model.clone() }.validate()?;
         let counts = [
-            ("encoder-layers", self.model.encoder_layers, 256),
-            ("decoder-layers", self.model.decoder_layers, 256),
+            ("encoder-layers", self.model.encoder_layers(), 256),
+            ("decoder-layers", self.model.decoder_layers(), 256),
             ("lora", self.lora.unwrap_or(1), 1_024),
             ("max-steps", self.max_steps, MOST_STEPS),
             ("validate-every", self.validate_every, MOST_STEPS),

@@ -105,7 +105,7 @@ impl Task<'_> {
             }
         };
         model.prompt = recipe.prompt.clone();
-        recipe.lora.map(|rank| model.network.add_adapters(rank)).transpose()?;
+        recipe.lora.map(|rank| model.network.add_lora(rank)).transpose()?;
         // Gradients and one moment at least. Tokenizing may take long, so this is refused first.
         gpu.require_room("training", 2 * model.network.trained().1.bytes())
             .map_err(with_advice(&recipe))?;

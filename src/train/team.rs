@@ -114,7 +114,7 @@ impl<'a> Member<'a> {
         team.broadcast(&mut state);
         self.updater.set_state(bytemuck::pod_read_unaligned(&state))?;
         let frozen =
-            network.transformer.parameters.iter().filter(|_| network.weights.adapters.is_some());
+            network.transformer.parameters.iter().filter(|_| network.weights.lora.is_some());
         let trained =
             training_tensors(network, &self.updater).map(|each| (each.store, each.parameter));
         for (store, parameter) in
@@ -219,7 +219,7 @@ pub(super) fn follow(
     let device = device.with_gentle_pace(gentle);
     let mut network =
         Network::new(&device, Transformer::new(recipe.model.clone()), WeightFormat::F32)?;
-    recipe.lora.map(|rank| network.add_adapters(rank)).transpose()?;
+    recipe.lora.map(|rank| network.add_lora(rank)).transpose()?;
     let mut member = Member::new(team, &network, &recipe, data, Some(&arrangement))?;
     require!(
         member.updater.scales_loss() == scales_loss,

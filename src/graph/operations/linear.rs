@@ -1,7 +1,7 @@
 //! `y = activation(x · Wᵀ + bias)`, with a dispatch for each shard of `W[outputs, inputs]`.
 
-use crate::graph::adapters::Adapter;
 use crate::graph::fusion::Projection;
+use crate::graph::lora::LoraFactors;
 use crate::graph::store::Shard;
 use crate::graph::{Activation, Backward, Graph, Parameter, Tensor};
 use crate::kernels::activation::Elementwise;
@@ -51,7 +51,7 @@ impl Graph<'_> {
         let operand = self.operand(&x);
         let bias_values = bias.map(|bias| self.weights.vector(bias));
         let weights = self.weight_operand(weight);
-        let adapter = self.weights.adapter(weight);
+        let adapter = self.weights.lora_factors(weight);
         let adapted = adapter.map(|adapter| (adapter, self.adapt(&operand, adapter, &product)));
         let recorder = &mut self.recorder;
         if adapted.is_some() {
@@ -98,7 +98,7 @@ impl Graph<'_> {
                 d_bias.as_ref(),
             );
             pass.add_input_gradient(&x, &weights, &d_y);
-            if let Some((Adapter { down, up }, narrow)) = adapted {
+            if let Some((LoraFactors { down, up }, narrow)) = adapted {
                 let weights = pass.weights.trained();
                 let d_up = pass.gradients.shards(up);
                 add_parameter_gradients(&mut pass.recorder, &narrow, &d_y, &d_up, None);
@@ -113,7 +113,7 @@ impl Graph<'_> {
     }
 
     /// `y = (x · downᵀ) · upᵀ`. Returns the first product, which the backward pass needs.
-    fn adapt(&mut self, x: &Matrix, Adapter { down, up }: Adapter, y: &Matrix) -> Matrix {
+    fn adapt(&mut self, x: &Matrix, LoraFactors { down, up }: LoraFactors, y: &Matrix) -> Matrix {
         let weights = self.weights.trained();
         let narrow = self.projected_tensor(x.rows, weights.rows(down));
         project(&mut self.recorder, x, &weights.shards(down), None, Activation::None, &narrow);

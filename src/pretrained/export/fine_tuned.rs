@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::{TOKENIZER_CONFIG, Target};
 use crate::error::Result;
-use crate::model::{Design, ModelConfig};
+use crate::model::ModelConfig;
 use crate::pretrained::families::Family;
 use crate::pretrained::folder::SavedModel;
 use crate::pretrained::replace::pretty;
@@ -25,13 +25,9 @@ pub(super) fn target(model: &SavedModel, origin: &Origin) -> Result<Target> {
     let family = Family::of(&origin.config)?;
     let stated = (family.config)(&origin.config)?;
     // Loading takes these three from other files than the config.
-    let Design { start_token, ties_output, output_bias, .. } = model.architecture.design;
-    let start =
-        start_token.or(stated.design.start_token).filter(|&id| (id as usize) < stated.vocab_size);
-    let stated = ModelConfig {
-        design: Design { start_token, ties_output, output_bias, ..stated.design },
-        ..stated
-    };
+    let ModelConfig { start_token, ties_output, output_bias, .. } = model.architecture;
+    let start = start_token.or(stated.start_token).filter(|&id| (id as usize) < stated.vocab_size);
+    let stated = ModelConfig { start_token, ties_output, output_bias, ..stated };
     let Some(start) = start.filter(|_| stated == model.architecture) else {
         return Err(origin
             .config

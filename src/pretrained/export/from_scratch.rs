@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::{TOKENIZER_CONFIG, Target};
 use crate::error::Result;
-use crate::model::{Design, NormPlace};
+use crate::model::NormPlace;
 use crate::pretrained::families::{MARIAN, PEGASUS};
 use crate::pretrained::folder::{SavedModel, TARGET_TOKENIZER, TOKENIZER};
 use crate::pretrained::replace::pretty;
@@ -17,22 +17,22 @@ pub(super) const POSITIONS: usize = 1_024;
 
 pub(super) fn target(model: &SavedModel, settings: &Settings) -> Result<Target> {
     let (sizes, sides) = (&model.architecture, &model.tokenizers);
-    if sizes.design != Design::default() || sizes.encoder_layers.min(sizes.decoder_layers) == 0 {
+    let Some(stack) = sizes.encoder.filter(|_| sizes.is_original_transformer()) else {
         return Err(settings.refuse("it has no origin and is not the paper's design, so no family of `transformers` fits it"));
-    }
-    let family = if sizes.norm == NormPlace::Post { &MARIAN } else { &PEGASUS };
+    };
+    let family = if stack.norm_place == NormPlace::Post { &MARIAN } else { &PEGASUS };
     let pad = sizes.vocab_size as u32;
     let config = json!({
         "model_type": family.model_type,
         "is_encoder_decoder": true,
         "vocab_size": pad + 1,
         "d_model": sizes.width,
-        "encoder_layers": sizes.encoder_layers,
-        "decoder_layers": sizes.decoder_layers,
-        "encoder_attention_heads": sizes.heads,
-        "decoder_attention_heads": sizes.heads,
-        "encoder_ffn_dim": sizes.feed_forward,
-        "decoder_ffn_dim": sizes.feed_forward,
+        "encoder_layers": sizes.encoder_layers(),
+        "decoder_layers": sizes.decoder_layers(),
+        "encoder_attention_heads": stack.heads,
+        "decoder_attention_heads": stack.heads,
+        "encoder_ffn_dim": stack.feed_forward,
+        "decoder_ffn_dim": stack.feed_forward,
         "activation_function": "relu",
         "scale_embedding": true,
         "max_position_embeddings": POSITIONS,

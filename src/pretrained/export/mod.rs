@@ -20,7 +20,7 @@ use super::replace::{holds_model, pretty, replace_model};
 use super::settings::Settings;
 use super::{Length, stage_tensors};
 use crate::error::{Error, ErrorKind, Result};
-use crate::model::{NormPlace, Positions};
+use crate::model::NormPlace;
 
 const TOKENIZER_CONFIG: &str = "tokenizer_config.json";
 
@@ -132,17 +132,19 @@ fn make_room(model: &Path, out: &Path, options: &ExportOptions) -> Result<()> {
 }
 
 fn config(model: &SavedModel, target: &Target, prefix: Option<&str>) -> Vec<u8> {
-    let (mut config, design) = (Value::from(target.config.clone()), &model.architecture.design);
+    let mut config = Value::from(target.config.clone());
+    let ours = &model.architecture;
     config["architectures"] = json!([target.family.class]);
     config["dtype"] = "float32".into();
     config["decoder_start_token_id"] = target.start.into();
-    config["tie_word_embeddings"] = design.ties_output.into();
-    if matches!(design.positions, Positions::Relative { .. }) {
-        config["scale_decoder_outputs"] = design.scales_output.into();
+    config["tie_word_embeddings"] = ours.ties_output.into();
+    if ours.stacks().any(|stack| stack.relative_positions.is_some()) {
+        config["scale_decoder_outputs"] = ours.scales_output.into();
     } else {
         // `transformers` knows these from the family, and CTranslate2 reads them here.
-        config["normalize_before"] = (model.architecture.norm == NormPlace::Pre).into();
-        config["normalize_embedding"] = design.normalises_embeddings.into();
+        config["normalize_before"] =
+            ours.stacks().any(|stack| stack.norm_place == NormPlace::Pre).into();
+        config["normalize_embedding"] = ours.stacks().any(|stack| stack.embedding_norm).into();
     }
     if let Some(prefix) = prefix {
         config["prefix"] = prefix.into();
@@ -151,10 +153,11 @@ fn config(model: &SavedModel, target: &Target, prefix: Option<&str>) -> Vec<u8> 
 }
 
 fn generation_config(model: &SavedModel, target: &Target) -> Vec<u8> {
-    let (mut generation, design) = (model.generation.clone(), &model.architecture.design);
-    let longest = design.max_positions.map_or(LONGEST_OUTPUT, |limit| limit.min(LONGEST_OUTPUT));
+    let mut generation = model.generation.clone();
+    let ours = &model.architecture;
+    let longest = ours.max_positions().map_or(LONGEST_OUTPUT, |limit| limit.min(LONGEST_OUTPUT));
     generation.longest.get_or_insert(Length::Whole(longest));
-    if design.start_token.is_none() && !generation.banned.contains(&vec![target.start]) {
+    if ours.start_token.is_none() && !generation.banned.contains(&vec![target.start]) {
         generation.banned.push(vec![target.start]);
     }
     let mut json = generation.to_json();

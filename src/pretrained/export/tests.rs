@@ -97,7 +97,7 @@ fn a_fine_tuned_model_gives_the_same_text() {
             [&ours, &theirs].map(|each| &each.model.network.transformer.config);
         assert_eq!(ours_config, theirs_config);
         // CTranslate2 starts Marian from zero, whatever the checkpoint says.
-        assert_eq!(theirs_config.design.start_token.is_none(), family == "marian");
+        assert_eq!(theirs_config.start_token.is_none(), family == "marian");
         let texts = |translator: &Translator| {
             Vec::from_iter(
                 translator.translate(&TEXTS, &options).unwrap().into_iter().map(|each| each.text),

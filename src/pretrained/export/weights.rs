@@ -21,7 +21,7 @@ pub(super) fn tensors<'a>(model: &'a SavedModel, target: &'a Target) -> Vec<Lazy
     for (_, ours) in Transformer::new(config.clone()).parameters.iter() {
         let mut shape = ours.shape.clone();
         shape[0] += usize::from(is_from_scratch && ours.name == EMBEDDING);
-        for parts in target.family.names_to_write(&ours.name, &config.design) {
+        for parts in target.family.names_to_write(&ours.name, config) {
             let shape = [&[shape[0] / parts.len()], &shape[1..]].concat();
             let size: usize = shape.iter().product();
             tensors.extend(parts.into_iter().enumerate().map(|(index, name)| {
@@ -35,13 +35,13 @@ pub(super) fn tensors<'a>(model: &'a SavedModel, target: &'a Target) -> Vec<Lazy
     }
     if is_from_scratch {
         let mut add = |ours: &str, shape: [usize; 2], values: Vec<f32>| {
-            let name = target.family.names_to_write(ours, &config.design).concat().concat();
+            let name = target.family.names_to_write(ours, config).concat().concat();
             tensors.push(LazyTensor { name, shape: shape.into(), values: Box::new(|| Ok(values)) });
         };
         let bias = [vec![0.0; config.vocab_size], vec![NEVER]].concat();
         add("output.bias", [1, bias.len()], bias);
         // Pegasus computes the same table, but reports a checkpoint without it as incomplete.
-        if config.norm == NormPlace::Pre {
+        if config.stacks().any(|stack| stack.norm_place == NormPlace::Pre) {
             for ours in ["encoder.positions.weight", "decoder.positions.weight"] {
                 add(ours, [POSITIONS, config.width], sines_then_cosines(config.width));
             }
@@ -60,7 +60,7 @@ fn read(
     if model.origin.is_none() {
         values = with_sines_first(ours, values);
     }
-    if ours.name == EMBEDDING && model.architecture.design.start_token.is_none() {
+    if ours.name == EMBEDDING && model.architecture.start_token.is_none() {
         let start = target.start as usize * width;
         values.resize(values.len().max(start + width), 0.0);
         values[start..start + width].fill(0.0);

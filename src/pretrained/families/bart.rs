@@ -3,7 +3,7 @@
 
 use super::{Family, Settings, activation_at};
 use crate::error::Result;
-use crate::model::{Design, ModelConfig, NormPlace, Positions};
+use crate::model::{LearnedPositions, ModelConfig, NormPlace, SinusoidKind, StackConfig};
 use crate::text::TokenizerFamily;
 
 pub(super) const BART: Family = Family {
@@ -14,8 +14,11 @@ pub(super) const BART: Family = Family {
             config,
             Defaults { vocab_size: 50_265, start: 2, activation: "gelu", scale: false },
         )?;
-        model.design.positions = Positions::Learned { offset: 2 };
-        model.design.normalises_embeddings = true;
+        for stack in model.stacks_mut() {
+            stack.sinusoids = None;
+            stack.learned_positions = Some(LearnedPositions { offset: 2 });
+            stack.embedding_norm = true;
+        }
         Ok(model)
     },
     tokenizer: TokenizerFamily::Bart,
@@ -49,12 +52,10 @@ pub(in crate::pretrained) const MARIAN: Family = Family {
     class: "MarianMTModel",
     config: |config| {
         config.only("share_encoder_decoder_embeddings", true)?;
-        let mut model = shared(
+        shared(
             config,
             Defaults { vocab_size: 58_101, start: 58_100, activation: "gelu", scale: false },
-        )?;
-        model.design.positions = Positions::SinesThenCosines;
-        Ok(model)
+        )
     },
     tokenizer: TokenizerFamily::Marian,
     end: Some(0),
@@ -70,8 +71,7 @@ pub(in crate::pretrained) const PEGASUS: Family = Family {
             config,
             Defaults { vocab_size: 50_265, start: 0, activation: "gelu", scale: false },
         )?;
-        model.norm = NormPlace::Pre;
-        model.design.positions = Positions::SinesThenCosines;
+        model.stacks_mut().for_each(|stack| stack.norm_place = NormPlace::Pre);
         Ok(model)
     },
     tokenizer: TokenizerFamily::Generic,
@@ -87,10 +87,11 @@ pub(super) const M2M100: Family = Family {
             config,
             Defaults { vocab_size: 128_112, start: 2, activation: "relu", scale: true },
         )?;
-        model.norm = NormPlace::Pre;
-        model.design.positions = Positions::ShiftedSinusoids {
-            offset: config.or::<u16>("pad_token_id", 1)? as usize + 1,
-        };
+        let offset = config.or::<u16>("pad_token_id", 1)? as usize + 1;
+        for stack in model.stacks_mut() {
+            stack.norm_place = NormPlace::Pre;
+            stack.sinusoids = Some(SinusoidKind::Shifted { offset });
+        }
         Ok(model)
     },
     tokenizer: TokenizerFamily::M2M100,
@@ -105,23 +106,24 @@ struct Defaults {
 }
 
 fn shared(config: &Settings, defaults: Defaults) -> Result<ModelConfig> {
-    Ok(ModelConfig {
-        vocab_size: config.or("vocab_size", defaults.vocab_size)?,
-        encoder_layers: config.or("encoder_layers", 12)?,
-        decoder_layers: config.or("decoder_layers", 12)?,
-        width: config.or("d_model", 1_024)?,
-        feed_forward: config.or("encoder_ffn_dim", 4_096)?,
-        heads: config.or("encoder_attention_heads", 16)?,
-        norm: NormPlace::Post,
-        design: Design {
+    let stack = |name: &str| -> Result<_> {
+        Ok(Some(StackConfig {
+            sinusoids: Some(SinusoidKind::SinesThenCosines),
             max_positions: Some(config.or("max_position_embeddings", 1_024)?),
             scales_embeddings: config.or("scale_embedding", defaults.scale)?,
-            start_token: Some(config.or("decoder_start_token_id", defaults.start)?),
             activation: activation_at(config, "activation_function", defaults.activation)?,
-            decoder_heads: Some(config.or("decoder_attention_heads", 16)?),
-            decoder_feed_forward: Some(config.or("decoder_ffn_dim", 4_096)?),
-            ties_output: config.or("tie_word_embeddings", true)?,
-            ..Design::default()
-        },
+            ..StackConfig::new(
+                config.or(&format!("{name}_layers"), 12)?,
+                config.or(&format!("{name}_attention_heads"), 16)?,
+                config.or(&format!("{name}_ffn_dim"), 4_096)?,
+            )
+        }))
+    };
+    let vocab_size = config.or("vocab_size", defaults.vocab_size)?;
+    let width = config.or("d_model", 1_024)?;
+    Ok(ModelConfig {
+        start_token: Some(config.or("decoder_start_token_id", defaults.start)?),
+        ties_output: config.or("tie_word_embeddings", true)?,
+        ..ModelConfig::new(vocab_size, width, stack("encoder")?, stack("decoder")?)
     })
 }

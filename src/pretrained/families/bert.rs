@@ -2,7 +2,7 @@
 
 use super::{Family, Settings, activation_at};
 use crate::error::Result;
-use crate::model::{Design, ModelConfig, NormPlace, Positions};
+use crate::model::{LearnedPositions, ModelConfig, StackConfig};
 use crate::text::TokenizerFamily;
 
 pub(super) const BERT: Family = Family {
@@ -35,8 +35,9 @@ pub(super) const ALBERT: Family = Family {
     config: |config| {
         config.only("inner_group_num", 1)?;
         let mut model = shared(config, [30_000, 4_096, 16_384, 64], "gelu_new")?;
-        model.design.embedding_width = Some(config.or("embedding_size", 128)?);
-        model.design.distinct_layers = Some(config.or("num_hidden_groups", 1)?);
+        model.embedding_width = Some(config.or("embedding_size", 128)?);
+        let groups = config.or("num_hidden_groups", 1)?;
+        model.stacks_mut().for_each(|stack| stack.distinct_layers = Some(groups));
         Ok(model)
     },
     tokenizer: TokenizerFamily::Albert,
@@ -79,23 +80,21 @@ fn shared(
 ) -> Result<ModelConfig> {
     config.only("position_embedding_type", "absolute")?;
     config.only("is_decoder", false)?;
-    Ok(ModelConfig {
-        vocab_size: config.or("vocab_size", vocab_size)?,
-        encoder_layers: config.or("num_hidden_layers", 12)?,
-        decoder_layers: 0,
-        width: config.or("hidden_size", width)?,
-        feed_forward: config.or("intermediate_size", feed_forward)?,
-        heads: config.or("num_attention_heads", heads)?,
-        norm: NormPlace::Post,
-        design: Design {
-            positions: Positions::Learned { offset: 0 },
-            max_positions: Some(config.or("max_position_embeddings", 512)?),
-            scales_embeddings: false,
-            segments: config.or("type_vocab_size", 2)?,
-            normalises_embeddings: true,
-            activation: activation_at(config, "hidden_act", activation)?,
-            norm_epsilon: config.or("layer_norm_eps", 1e-12)?,
-            ..Design::default()
-        },
-    })
+    let encoder = StackConfig {
+        sinusoids: None,
+        learned_positions: Some(LearnedPositions { offset: 0 }),
+        max_positions: Some(config.or("max_position_embeddings", 512)?),
+        scales_embeddings: false,
+        segments: config.or("type_vocab_size", 2)?,
+        embedding_norm: true,
+        activation: activation_at(config, "hidden_act", activation)?,
+        norm_epsilon: config.or("layer_norm_eps", 1e-12)?,
+        ..StackConfig::new(
+            config.or("num_hidden_layers", 12)?,
+            config.or("num_attention_heads", heads)?,
+            config.or("intermediate_size", feed_forward)?,
+        )
+    };
+    let vocab_size = config.or("vocab_size", vocab_size)?;
+    Ok(ModelConfig::new(vocab_size, config.or("hidden_size", width)?, Some(encoder), None))
 }

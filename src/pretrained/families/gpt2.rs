@@ -2,7 +2,7 @@
 
 use super::{Family, Settings, activation_at};
 use crate::error::Result;
-use crate::model::{Design, ModelConfig, NormPlace, Positions};
+use crate::model::{LearnedPositions, ModelConfig, NormPlace, StackConfig};
 use crate::text::TokenizerFamily;
 
 pub(super) const GPT2: Family = Family {
@@ -33,23 +33,23 @@ fn config(config: &Settings) -> Result<ModelConfig> {
     config.only("scale_attn_by_inverse_layer_idx", false)?;
     config.only("add_cross_attention", false)?;
     let width: usize = config.or("n_embd", 768)?;
+    let decoder = StackConfig {
+        sinusoids: None,
+        learned_positions: Some(LearnedPositions { offset: 0 }),
+        max_positions: Some(config.or("n_positions", 1_024)?),
+        scales_embeddings: false,
+        scales_scores: config.or("scale_attn_weights", true)?,
+        activation: activation_at(config, "activation_function", "gelu_new")?,
+        norm_place: NormPlace::Pre,
+        norm_epsilon: config.or("layer_norm_epsilon", 1e-5)?,
+        ..StackConfig::new(
+            config.or("n_layer", 12)?,
+            config.or("n_head", 12)?,
+            config.or("n_inner", width.saturating_mul(4))?,
+        )
+    };
     Ok(ModelConfig {
-        vocab_size: config.or("vocab_size", 50_257)?,
-        encoder_layers: 0,
-        decoder_layers: config.or("n_layer", 12)?,
-        width,
-        feed_forward: config.or("n_inner", width.saturating_mul(4))?,
-        heads: config.or("n_head", 12)?,
-        norm: NormPlace::Pre,
-        design: Design {
-            positions: Positions::Learned { offset: 0 },
-            max_positions: Some(config.or("n_positions", 1_024)?),
-            scales_embeddings: false,
-            scales_scores: config.or("scale_attn_weights", true)?,
-            activation: activation_at(config, "activation_function", "gelu_new")?,
-            norm_epsilon: config.or("layer_norm_epsilon", 1e-5)?,
-            ties_output: config.or("tie_word_embeddings", true)?,
-            ..Design::default()
-        },
+        ties_output: config.or("tie_word_embeddings", true)?,
+        ..ModelConfig::new(config.or("vocab_size", 50_257)?, width, None, Some(decoder))
     })
 }

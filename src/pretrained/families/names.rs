@@ -1,7 +1,7 @@
 //! Reads a family's table of names: which of its tensors hold one of our parameters.
 
 use super::Family;
-use crate::model::Design;
+use crate::model::ModelConfig;
 
 impl Family {
     /// Each list of tensors that may hold the parameter with this name, the likeliest first.
@@ -17,12 +17,12 @@ impl Family {
     }
 
     /// Each list of tensors that `transformers` needs the parameter in. There is usually one.
-    pub fn names_to_write(&self, ours: &str, design: &Design) -> Vec<Vec<String>> {
+    pub fn names_to_write(&self, ours: &str, config: &ModelConfig) -> Vec<Vec<String>> {
         let (mut spellings, endings) = self.look_up(ours);
-        if design.gated && ours.contains(".inner.") {
+        if config.stacks().any(|stack| stack.gated) && ours.contains(".inner.") {
             spellings.retain(|parts| parts.len() == 2);
         }
-        if ours == "embedding.weight" && !design.ties_output && self.unties_stacks {
+        if ours == "embedding.weight" && !config.ties_output && self.unties_stacks {
             let (output, _) = self.look_up("output.weight");
             spellings.retain(|parts| !output.contains(parts));
         } else {

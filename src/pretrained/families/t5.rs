@@ -2,7 +2,7 @@
 
 use super::{Family, Settings, activation};
 use crate::error::Result;
-use crate::model::{Design, ModelConfig, NormPlace, Positions};
+use crate::model::{ModelConfig, NormKind, NormPlace, RelativePositions, StackConfig};
 use crate::text::TokenizerFamily;
 
 pub(super) const T5: Family = Family {
@@ -49,31 +49,36 @@ fn config(config: &Settings) -> Result<ModelConfig> {
         Some(name) => (true, name),
         None => (false, projection.as_str()),
     };
-    let (layers, tied) = (config.or("num_layers", 6)?, config.or("tie_word_embeddings", true)?);
+    let encoder = StackConfig {
+        sinusoids: None,
+        relative_positions: Some(RelativePositions {
+            buckets: config.or("relative_attention_num_buckets", 32)?,
+            max_distance: config.or("relative_attention_max_distance", 128)?,
+        }),
+        scales_embeddings: false,
+        head_width: Some(config.or("d_kv", 64)?),
+        scales_scores: false,
+        activation: activation(config, name)?,
+        gated,
+        biases: false,
+        norm_kind: NormKind::RmsNorm,
+        norm_place: NormPlace::Pre,
+        norm_epsilon: config.or("layer_norm_epsilon", 1e-6)?,
+        ..StackConfig::new(
+            config.or("num_layers", 6)?,
+            config.or("num_heads", 8)?,
+            config.or("d_ff", 2_048)?,
+        )
+    };
+    let decoder =
+        StackConfig { layers: config.or("num_decoder_layers", encoder.layers)?, ..encoder };
+    let vocab_size = config.or("vocab_size", 32_128)?;
+    let ties_output = config.or("tie_word_embeddings", true)?;
     Ok(ModelConfig {
-        vocab_size: config.or("vocab_size", 32_128)?,
-        encoder_layers: layers,
-        decoder_layers: config.or("num_decoder_layers", layers)?,
-        width: config.or("d_model", 512)?,
-        feed_forward: config.or("d_ff", 2_048)?,
-        heads: config.or("num_heads", 8)?,
-        norm: NormPlace::Pre,
-        design: Design {
-            positions: Positions::Relative {
-                buckets: config.or("relative_attention_num_buckets", 32)?,
-                max_distance: config.or("relative_attention_max_distance", 128)?,
-            },
-            scales_embeddings: false,
-            start_token: Some(config.or("decoder_start_token_id", 0)?),
-            head_width: Some(config.or("d_kv", 64)?),
-            scales_scores: false,
-            activation: activation(config, name)?,
-            gated,
-            biases: false,
-            norm_epsilon: config.or("layer_norm_epsilon", 1e-6)?,
-            ties_output: tied,
-            scales_output: config.or("scale_decoder_outputs", tied)?,
-            ..Design::default()
-        },
+        start_token: Some(config.or("decoder_start_token_id", 0)?),
+        ties_output,
+        scales_output: config.or("scale_decoder_outputs", ties_output)?,
+        f16_safe: false,
+        ..ModelConfig::new(vocab_size, config.or("d_model", 512)?, Some(encoder), Some(decoder))
     })
 }

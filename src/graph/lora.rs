@@ -1,45 +1,48 @@
-//! LoRA (Hu et al., 2021): a frozen projection `W` acts as `W + up · down`, and only those two thin
-//! matrices are trained.
+//! LoRA (Hu et al., 2021): a frozen projection `W` acts as `W + up · down`, and only the two
+//! low-rank factors are trained. They are the paper's `B` and `A`.
 
 use std::collections::HashMap;
 
-use super::{Init, Parameter, Parameters, Plan, Store};
+use super::{Init, Parameter, Parameters, Plan, Role, Store};
 use crate::error::Result;
 use crate::gpu::Gpu;
 use crate::kernels::activation::{Activation, Elementwise};
 use crate::kernels::matmul::{self, Epilogue, plain};
 use crate::kernels::{Device, Matrix, Recorder, Step, WeightFormat};
 
-/// The most words that are merged at once, so that saving takes next to no memory.
+/// The most elements that are merged at once, so that saving needs almost no device memory.
 const MERGED_AT_ONCE: usize = 1 << 17;
 
-pub(crate) struct Adapters {
+/// The LoRA factors of a whole model.
+pub(crate) struct Lora {
     pub parameters: Parameters,
     pub store: Store,
-    by_weight: HashMap<usize, Adapter>,
+    by_weight: HashMap<usize, LoraFactors>,
 }
 
-/// Parameters of the adapters' own store.
+/// The two factors of one projection. They are parameters of [`Lora::store`].
 #[derive(Clone, Copy)]
-pub(super) struct Adapter {
+pub(super) struct LoraFactors {
     /// `[rank, inputs]`
     pub down: Parameter,
-    /// `[outputs, rank]`. It starts at zero, so that training starts from the model as it is.
+    /// `[outputs, rank]`. It starts at zero, so that training starts from the unchanged model.
     pub up: Parameter,
 }
 
-impl Adapters {
-    /// Allocates an adapter, all zero, for each projection of a model.
+impl Lora {
+    /// Allocates both factors, filled with zeros, for each projection of a model.
     pub fn new(gpu: &Gpu, model: &Parameters, rank: usize) -> Result<Self> {
-        let (mut parameters, mut by_weight) = (Parameters::default(), HashMap::new());
+        let mut parameters = Parameters::default();
+        let mut by_weight = HashMap::new();
         for (weight, description) in model.iter().filter(|(_, each)| each.is_projection()) {
             let mut root = parameters.root();
             let mut scope = root.within(description.name.trim_end_matches(".weight"));
             let inputs = description.columns();
-            let down =
-                scope.declare("lora_down", &[rank, inputs], Init::Xavier { fans: inputs + rank });
-            let up = scope.declare("lora_up", &[description.rows(), rank], Init::Zeros);
-            by_weight.insert(weight.0, Adapter { down, up });
+            let outputs = description.rows();
+            let init = Init::Xavier { fans: inputs + rank };
+            let down = scope.declare("lora_down", &[rank, inputs], Role::Projection, init);
+            let up = scope.declare("lora_up", &[outputs, rank], Role::Projection, Init::Zeros);
+            by_weight.insert(weight.0, LoraFactors { down, up });
         }
         let store = Store::lay_out(gpu, &parameters, WeightFormat::F32)?;
         gpu.require_room("the model", store.bytes())?;
@@ -49,18 +52,18 @@ impl Adapters {
 }
 
 impl Store {
-    pub(super) fn adapter(&self, weight: Parameter) -> Option<Adapter> {
-        self.adapters.as_ref()?.by_weight.get(&weight.0).copied()
+    pub(super) fn lora_factors(&self, weight: Parameter) -> Option<LoraFactors> {
+        self.lora.as_ref()?.by_weight.get(&weight.0).copied()
     }
 
     /// The store whose parameters training changes.
     pub fn trained(&self) -> &Self {
-        self.adapters.as_ref().map_or(self, |adapters| &adapters.store)
+        self.lora.as_ref().map_or(self, |lora| &lora.store)
     }
 
-    /// A parameter, with its adapter added in if it has one.
+    /// Reads a parameter from the device, plus `up · down` if it has LoRA factors.
     pub async fn read_merged(&self, device: &Device, parameter: Parameter) -> Result<Vec<f32>> {
-        let Some(Adapter { down, up }) = self.adapter(parameter) else {
+        let Some(LoraFactors { down, up }) = self.lora_factors(parameter) else {
             return self.read(device.gpu(), parameter).await;
         };
         let (downs, ups) = (self.trained().shards(down), self.trained().shards(up));
