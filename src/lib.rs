@@ -56,8 +56,8 @@ mod testing;
 pub use error::{Error, ErrorKind, Result};
 pub use gpu::{Adapter, AdapterKind, adapters};
 pub use infer::{
-    AttentionMap, EmbedOptions, Embedder, Embedding, EvaluateOptions, Evaluation, TextChunk,
-    TranslateOptions, Translation, Translator,
+    AttentionMap, EmbedOptions, Embedder, Embedding, Engine, EvaluateOptions, Evaluation,
+    RequestId, RequestUpdate, TextChunk, TextStream, TranslateOptions, Translation, Translator,
 };
 pub use kernels::{Device, DeviceOptions, Pooling, Precision, WeightFormat};
 pub use model::NormPlace;

@@ -1,4 +1,4 @@
-// The COUNT likeliest classes of each row of logits[rows, classes], best first, so that a decoding
+// Top-k: the COUNT likeliest classes of each row of logits[rows, classes], best first, so that a decoding
 // step reads back only those: choices[row] = (class, log-probability), … See logits.wgsl.
 //
 // LANES threads own a row, and read it at most twice. The first pass gives the softmax's total, which
@@ -23,7 +23,7 @@ fn choose(kept: Leader, other: Leader, takes_other: bool) -> Leader {
     return Leader(select(kept.value, other.value, takes_other), select(kept.class_id, other.class_id, takes_other));
 }
 
-// The newcomer goes behind its equals, so classes that tie must come in rising order.
+// A new class is inserted after those of equal value, so ties must arrive in order of increasing class.
 fn replace_worst(newcomer: Leader) {
   #for place in range(COUNT) | reverse
     shortlist[{{ place }}] = choose(shortlist[{{ place }}], newcomer, newcomer.value > shortlist[{{ place }}].value);
@@ -135,10 +135,13 @@ fn shortlist_batch(loaded: Batch, column: u32, cutoff: f32) {
 fn main(@builtin(workgroup_id) group: vec3u, thread: Thread, {{ subgroup_argument }}) {
     let row = row_of(group, thread);
     if row >= p.rows { return; }
+    // The rows of other strategies are left to their own dispatches.
+    let request = request_of(row);
+    if request.temperature > 0.0 || (request.top_k > 1u) != BEAMS { return; }
     let unedited = lane_softmax(thread, row);
     var log_total = log_sum_exp(thread, unedited);
     // An edit may have lowered a lane's largest logit, or raised another above it.
-    let is_edited = edit_logits(thread, row, log_total);
+    let is_edited = edit_logits(thread, row, request, log_total);
     let cutoff = cutoff_of(thread, select(unedited.largest, LOWEST, is_edited));
 
     clear_shortlist();

@@ -51,6 +51,8 @@ pub(crate) struct Counters {
     pub bind_groups: AtomicUsize,
     pub read_backs: AtomicUsize,
     pub submissions: AtomicUsize,
+    /// The submissions whose compute pass was encoded before their run.
+    pub encoded_ahead: AtomicUsize,
 }
 
 enum Fault {

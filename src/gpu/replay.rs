@@ -46,6 +46,14 @@ pub(crate) struct Replay {
     /// Upload buffers, least recently used first. `Queue::write_buffer` would create one a call.
     staging: VecDeque<(Memory, MapState)>,
     pub(super) pace: Pace,
+    encoded_ahead: Option<EncodedPass>,
+}
+
+/// A compute pass that was encoded before its run. Parameters are in a buffer, so it serves any run
+/// with the same workgroup counts.
+struct EncodedPass {
+    workgroups: Vec<[u32; 3]>,
+    commands: wgpu::CommandBuffer,
 }
 
 enum MapState {
@@ -84,7 +92,7 @@ impl Replay {
             });
             bound.collect()
         })?;
-        Ok(Self { dispatches, parameters, staging, pace })
+        Ok(Self { dispatches, parameters, staging, pace, encoded_ahead: None })
     }
 
     /// Fills the start of each buffer in `uploads`, then runs each dispatch with its `arguments`.
@@ -102,13 +110,22 @@ impl Replay {
         let mut queued_read = None;
         let mut next = 0;
         loop {
-            let flops = self.encode(gpu, &mut encoder, arguments, &mut next);
+            let mut commands = Vec::new();
+            let flops = if let Some(pass) = self.take_encoded_ahead(arguments) {
+                gpu.counters.encoded_ahead.fetch_add(1, Relaxed);
+                commands.extend([std::mem::replace(&mut encoder, gpu.encoder()).finish(), pass]);
+                next = arguments.len();
+                live_flops(arguments)
+            } else {
+                self.encode(gpu, &mut encoder, arguments, &mut next)
+            };
             let is_last = next == arguments.len();
             let read = read.take_if(|_| is_last);
             if let Some(read) = &read {
                 read.encode(gpu, &mut encoder);
             }
-            let submission = gpu.submit([encoder.finish()]);
+            commands.push(encoder.finish());
+            let submission = gpu.submit(commands);
             if let Some(read) = read {
                 queued_read = Some(read.submitted(gpu, submission.clone()));
             }
@@ -124,6 +141,27 @@ impl Replay {
             }
             encoder = gpu.encoder();
         }
+    }
+
+    /// Encodes the compute pass of a run with these `arguments` now, while the device is busy. The
+    /// next run uses it, if its workgroup counts turn out to be the same.
+    pub fn encode_ahead(&mut self, gpu: &Gpu, arguments: &[Arguments]) {
+        if self.fits_one_submission(arguments) {
+            let mut encoder = gpu.encoder();
+            self.encode(gpu, &mut encoder, arguments, &mut 0);
+            let workgroups = arguments.iter().map(|each| each.workgroups).collect();
+            self.encoded_ahead = Some(EncodedPass { workgroups, commands: encoder.finish() });
+        }
+    }
+
+    fn take_encoded_ahead(&mut self, arguments: &[Arguments]) -> Option<wgpu::CommandBuffer> {
+        let pass = self.encoded_ahead.take()?;
+        let is_same = pass.workgroups.iter().eq(arguments.iter().map(|each| &each.workgroups));
+        (is_same && self.fits_one_submission(arguments)).then_some(pass.commands)
+    }
+
+    fn fits_one_submission(&self, arguments: &[Arguments]) -> bool {
+        !self.pace.is_full(live_flops(arguments), 0)
     }
 
     /// Waits for the oldest upload buffer, fills it, and encodes the copies out of it.
@@ -231,6 +269,10 @@ impl Replay {
         };
         stopwatch.seconds(gpu, submissions.len(), fill).await
     }
+}
+
+fn live_flops(arguments: &[Arguments]) -> u64 {
+    arguments.iter().filter(|each| each.is_live()).map(|each| each.flops).sum()
 }
 
 fn bind(gpu: &Gpu, dispatch: &Dispatch, parameters: &wgpu::Buffer, slot: usize) -> wgpu::BindGroup {

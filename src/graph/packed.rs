@@ -3,7 +3,9 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::kernels::ChoosingRows;
 use crate::kernels::embed::rank_by_id;
+use crate::kernels::top_k::{RowRequest, Selection, Strategy};
 
 /// Consecutive rows of a batch or a cache, or entries of the batch's list.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -12,23 +14,23 @@ pub(crate) struct Span {
     pub count: usize,
 }
 
-/// One row of a table. Kernels see parts of it, by column.
+/// One token's row of a table. Each kernel reads the columns of one field.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Row {
-    /// The id, the position, and the entry that comes this far down the list of [`rank_by_id`].
+    /// For the token embedding: the id, the position, and this row's entry of [`rank_by_id`].
     pub token: [u32; 4],
-    /// The same for looking the position up in a table.
+    /// The same for a learned position embedding, whose id is the position.
     pub position: [u32; 4],
-    /// The first row and the length of its own sentence, and its position.
+    /// For self-attention: the first row and the length of the token's sentence, and its position.
     pub own: [u32; 3],
-    /// The same for the sentence on the other side of its pair.
+    /// The same for cross-attention, with the sentence on the other side of its pair.
     pub other: [u32; 3],
-    /// In decoding: the first and the count of its edits in the list, and its random seed.
-    pub request: [u32; 3],
-    /// A lookup also reads the word after its id, so this must not come last.
+    /// In decoding, how the next token is chosen.
+    pub request: RowRequest,
+    /// The embedding shader also reads the word after an id, so this field must not come last.
     pub segment: u32,
-    /// In decoding, where its keys and values are cached.
+    /// In decoding, the token's slot in the key/value cache.
     pub cache_row: u32,
     pub label: u32,
 }
@@ -47,13 +49,13 @@ impl Row {
     }
 }
 
-/// A token for a decoder to read, among others that it has cached.
+/// A token for the decoder to read, whose earlier tokens are in the key/value cache.
 pub(crate) struct CachedToken {
     pub id: u32,
     pub position: usize,
-    /// The list's entries that give the cache row of each token of its sequence.
+    /// The entries of the batch's list that hold the cache slot of each token of its sequence.
     pub ancestry: Span,
-    /// Its source's rows in the source caches.
+    /// Its source's slots in the cross-attention caches.
     pub source: Span,
 }
 
@@ -61,9 +63,9 @@ pub(crate) struct CachedToken {
 pub(crate) struct Packed {
     pub(super) source: Vec<Row>,
     pub(super) target: Vec<Row>,
-    /// Runs of integers that rows point into.
+    /// In decoding, the lists that rows point into: each sequence's cache slots and logit edits.
     pub(super) list: Vec<u32>,
-    pub(super) choosing_rows: usize,
+    pub(super) choosing_rows: ChoosingRows,
 }
 
 impl Packed {
@@ -118,20 +120,31 @@ impl Packed {
         Span { first: self.list.len() - entries.len(), count: entries.len() }
     }
 
-    /// Adds a target row that only fills the caches.
-    pub fn push_reading(&mut self, token: &CachedToken) {
+    /// Adds a target row that only fills the key/value cache, as the tokens of a prompt do.
+    pub fn push_prefill(&mut self, token: &CachedToken) {
         let row = Row::new(token.id, token.position, token.ancestry, token.source);
         self.target
             .push(Row { cache_row: self.list[token.ancestry.first + token.position], ..row });
     }
 
-    /// Adds a target row that also chooses the next token. These must all come first.
-    pub fn push_choosing(&mut self, token: &CachedToken, edits: &[u32], seed: u32) {
-        assert_eq!(self.choosing_rows, self.target.len());
-        let edits = self.push_list(edits);
-        self.push_reading(token);
-        self.target[self.choosing_rows].request = [edits.first as u32, edits.count as u32, seed];
-        self.choosing_rows += 1;
+    /// Adds a target row that also chooses the next token. These must come before all prefill rows.
+    pub fn push_choosing(
+        &mut self,
+        token: &CachedToken,
+        selection: Selection,
+        edits: &[u32],
+        seed: u32,
+    ) {
+        let row = self.target.len();
+        assert_eq!(self.choosing_rows(), row);
+        let Span { first, count } = self.push_list(edits);
+        self.push_prefill(token);
+        self.target[row].request = selection.row_request(first..first + count, seed);
+        match selection.strategy {
+            Strategy::Greedy => self.choosing_rows.greedy += 1,
+            Strategy::BeamSearch { .. } => self.choosing_rows.beam_search += 1,
+            Strategy::Sample { .. } => self.choosing_rows.sampling += 1,
+        }
     }
 
     pub fn rows(&self) -> [usize; 2] {
@@ -139,11 +152,11 @@ impl Packed {
     }
 
     pub fn choosing_rows(&self) -> usize {
-        self.choosing_rows
+        self.choosing_rows.total()
     }
 }
 
-/// Lists the rows in order of a lookup's key, for its backward pass.
+/// Sorts the rows by an embedding's id, so that its backward pass finds equal ids together.
 fn rank(rows: &mut [Row], lookup: impl Fn(&mut Row) -> &mut [u32; 4]) {
     let ranked = rank_by_id(rows.iter_mut().map(|row| lookup(row)[0]));
     for (row, entry) in rows.iter_mut().zip(ranked) {

@@ -1,11 +1,11 @@
-//! Where the decoder looked in the source while it wrote a translation.
+//! The cross-attention weights of a translation: which source tokens each output token attended to.
 
 use serde::Serialize;
 
-use super::job::Job;
-use super::{TranslateOptions, Translation, Translator, check_sentence};
+use super::limits::check_sentence;
+use super::preprocessor::Preprocessor;
+use super::{TranslateOptions, Translation, Translator};
 use crate::error::{Result, require};
-use crate::gpu::block_on;
 use crate::graph::{Batch, Graph, Plan};
 use crate::kernels::Step;
 use crate::pretrained::Network;
@@ -23,48 +23,68 @@ pub struct AttentionMap {
 }
 
 impl Translator {
-    /// The cross-attention behind `translation`, which this model made of `text` with `options`.
+    /// The cross-attention of `translation`, which this model made of `text` with `options`.
+    #[cfg(not(target_family = "wasm"))]
     pub fn attention(
         &self,
         text: &str,
         translation: &Translation,
         options: &TranslateOptions,
     ) -> Result<AttentionMap> {
+        crate::gpu::block_on(self.attention_async(text, translation, options))
+    }
+
+    /// The async form of [`attention`](Self::attention).
+    pub async fn attention_async(
+        &self,
+        text: &str,
+        translation: &Translation,
+        options: &TranslateOptions,
+    ) -> Result<AttentionMap> {
         let Network { device, transformer, weights } = &self.model.network;
+        let config = &transformer.config;
         require!(
-            transformer.config.encoder.is_some(),
+            config.encoder.is_some(),
             "this model has no encoder, so it has no cross-attention"
         );
-        require!(!translation.tokens.is_empty(), "an empty translation has no attention");
-        let job = Job::new(&self.model, options)?;
-        let (source, target) = (job.sources(&[text])?.remove(0), &translation.tokens);
-        check_sentence(&transformer.config, 0, target)?;
-        let packed = transformer.pack([(&source[..], &target[..])]);
-        let ([mut program], (batch, layers)) =
-            block_on(Plan::fit(device, "attention maps", target.len()..=target.len(), |_| {
-                let (mut graph, batch) = (
-                    Graph::inference(device, weights),
-                    Batch::declare(packed.rows(), packed.rows()),
-                );
-                let memory = transformer.cross_attention_kv(&mut graph, &batch);
-                let layers = graph.cross_attention_weights(|graph| {
-                    drop(transformer.decode(graph, &batch, &memory, &[]))
-                });
-                ([graph.plan(&batch)], (batch, layers))
-            }))?;
-        block_on(batch.run(&mut program, &packed, Step::default()))?;
+        let target = &translation.token_ids;
+        require!(!target.is_empty(), "an empty translation has no attention");
+        let preprocessor = Preprocessor::new(&self.model, options)?;
+        require!(
+            preprocessor.pieces(0, text)?.len() == 1,
+            "a text that `split_sentences` divides has no single attention map"
+        );
+        let source = preprocessor.sources(&[text])?.remove(0);
+        check_sentence(config, 0, target)?;
 
-        let heads = transformer.config.decoder.map_or(0, |decoder| decoder.heads);
-        let weights = layers.iter().map(|layer| {
-            let rows = block_on(layer.read(device.gpu(), target.len() * heads))?;
+        let packed = transformer.pack([(&source[..], &target[..])]);
+        let record = |_| {
+            let mut graph = Graph::inference(device, weights);
+            let batch = Batch::declare(packed.rows(), packed.rows());
+            let keys_and_values = transformer.cross_attention_kv(&mut graph, &batch);
+            let layers = graph.cross_attention_weights(|graph| {
+                transformer.decode(graph, &batch, &keys_and_values, &[]);
+            });
+            ([graph.plan(&batch)], (batch, layers))
+        };
+        let ([mut executable], (batch, layers)) =
+            Plan::fit(device, "attention maps", target.len()..=target.len(), record).await?;
+        batch.run(&mut executable, &packed, Step::default()).await?;
+
+        let heads = config.decoder.map_or(0, |decoder| decoder.heads);
+        let mut weights = Vec::new();
+        for layer in &layers {
+            // `[target tokens, heads, source tokens]`
+            let rows = layer.read(device.gpu(), target.len() * heads).await?;
             let of_head =
                 |head| rows.chunks(source.len()).skip(head).step_by(heads).map(Vec::from).collect();
-            Ok((0..heads).map(of_head).collect())
-        });
+            weights.push((0..heads).map(of_head).collect());
+        }
+        let tokenizers = &preprocessor.tokenizers;
         Ok(AttentionMap {
-            source: source.iter().map(|&id| job.tokenizers.source.token_text(id)).collect(),
-            target: target.iter().map(|&id| job.tokenizers.target().token_text(id)).collect(),
-            weights: weights.collect::<Result<_>>()?,
+            source: source.iter().map(|&id| tokenizers.source.token_text(id)).collect(),
+            target: target.iter().map(|&id| tokenizers.target().token_text(id)).collect(),
+            weights,
         })
     }
 }

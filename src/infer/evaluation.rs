@@ -1,16 +1,18 @@
 //! Scores a model's outputs against known targets.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::job::Job;
+use super::preprocessor::Preprocessor;
 use super::scoring::mean;
 use super::{TranslateOptions, Translation, Translator, longest_sentence};
 use crate::builders::builders;
 use crate::error::{Result, require};
+use crate::gpu::block_on;
 use crate::text::{BleuTokenizer, Corpus, bleu, chrf};
 
 /// How to evaluate.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct EvaluateOptions {
     /// How the sources are translated.
@@ -31,9 +33,9 @@ pub struct Evaluation {
     pub bleu_tokenizer: BleuTokenizer,
     /// Corpus chrF, from 0 to 100.
     pub chrf: f64,
-    /// The percentage of outputs that equal their targets, however many spaces part their words.
+    /// The percentage of outputs that equal their targets, ignoring differences in whitespace.
     pub exact_match: f64,
-    /// The targets' cross-entropy, in nats a token, without label smoothing.
+    /// The targets' cross-entropy per token, without label smoothing.
     pub loss: f64,
     /// The number of pairs.
     pub pairs: usize,
@@ -72,7 +74,7 @@ impl Translator {
         })
     }
 
-    /// A pair that is translated a sentence at a time may be too long to score whole.
+    /// With `split_sentences`, a pair may be too long to score whole. It is then left out.
     fn test_loss(
         &self,
         sources: &[&str],
@@ -80,27 +82,25 @@ impl Translator {
         options: &TranslateOptions,
     ) -> Result<f64> {
         if !options.split_sentences {
-            return Ok(mean(&self.text_losses(sources, targets, options)?));
+            return Ok(mean(&block_on(self.text_losses(sources, targets, options))?));
         }
-        let (job, limit) = (
-            Job::new(&self.model, options)?,
-            longest_sentence(&self.model.network.transformer.config),
-        );
-        let sides = [job.unchecked_sources(sources)?, job.tokenizers.target().encode(targets)?];
+        let preprocessor = Preprocessor::new(&self.model, options)?;
+        let limit = longest_sentence(preprocessor.config());
+        let sides = [
+            preprocessor.encode_sources(sources)?,
+            preprocessor.tokenizers.target().encode(targets)?,
+        ];
         let fitting =
             (0..sources.len()).filter(|&index| sides.iter().all(|ids| ids[index].len() <= limit));
         let (kept, targets): (Vec<_>, Vec<_>) =
             fitting.map(|index| (sources[index], targets[index])).unzip();
         if kept.len() < sources.len() {
-            log::warn!(
-                "the loss leaves out {} pairs of over {limit} tokens",
-                sources.len() - kept.len()
-            );
+            let left_out = sources.len() - kept.len();
+            log::warn!("the loss leaves out {left_out} pairs of over {limit} tokens");
         }
-        Ok(if kept.is_empty() {
-            f64::NAN
-        } else {
-            mean(&self.text_losses(&kept, &targets, options)?)
-        })
+        if kept.is_empty() {
+            return Ok(f64::NAN);
+        }
+        Ok(mean(&block_on(self.text_losses(&kept, &targets, options))?))
     }
 }

@@ -7,13 +7,12 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::tests::full_logits;
 use super::{TranslateOptions, Translator};
 use crate::gpu::block_on;
 use crate::graph::{Batch, Graph, Packed};
 use crate::kernels::{Device, Step, WeightFormat};
-use crate::pretrained::{LoadOptions, Model, Network, Purpose, Stopping};
-use crate::testing::assert_close;
+use crate::pretrained::{EarlyStopping, LoadOptions, Model, Network, Purpose};
+use crate::testing::{assert_close, full_logits};
 use crate::text::batching::Example;
 
 const GENERATORS: [&str; 6] = ["marian", "bart", "t5", "flan_t5", "m2m100", "gpt2"];
@@ -54,7 +53,7 @@ struct Sequence {
     score: Option<f64>,
 }
 
-fn folder(family: &str) -> PathBuf {
+pub(super) fn folder(family: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/transformers").join(family)
 }
 
@@ -147,11 +146,13 @@ fn generation_matches_with_the_variants_that_gpus_get() {
 
 fn assert_generation_matches(device: &Device, families: &[&str]) {
     for &family in families {
-        let mut translator = load(device, family, WeightFormat::F32);
         let runs = expected(family).generate;
         assert!(runs.len() >= 2);
         for Generate { options: theirs, prefix, cases } in runs {
-            let tokenizer = translator.model.tokenizers.source.clone();
+            let mut model =
+                Model::load(device, &folder(family), WeightFormat::F32, Purpose::Generating)
+                    .unwrap();
+            let tokenizer = model.tokenizers.source.clone();
             let text = |ids: &[u32]| tokenizer.decode(ids).unwrap();
             let count = |key: &str| theirs[key].as_u64().map(|count| count as usize);
             let number = |key: &str| theirs[key].as_f64().map(|number| number as f32);
@@ -174,15 +175,15 @@ fn assert_generation_matches(device: &Device, families: &[&str]) {
                 target_prefix: Some(text(&prefix)),
                 ..TranslateOptions::default()
             };
-            translator.model.generation.stopping = match &theirs["early_stopping"] {
-                Value::Bool(true) => Stopping::AtOnce,
-                Value::String(_) => Stopping::WhenHopeless,
-                _ => Stopping::WhenBehind,
+            model.generation.early_stopping = match &theirs["early_stopping"] {
+                Value::Bool(true) => EarlyStopping::Always,
+                Value::String(_) => EarlyStopping::Never,
+                _ => EarlyStopping::Heuristic,
             };
 
             let texts: Vec<_> = cases.iter().map(|case| text(&case.source)).collect();
             let mut streamed = vec![String::new(); texts.len()];
-            let translations = translator.stream(&texts, &options, |piece| {
+            let translations = Translator::new(model).stream(&texts, &options, |piece| {
                 streamed[piece.index] += &piece.text;
                 ControlFlow::Continue(())
             });
@@ -193,7 +194,7 @@ fn assert_generation_matches(device: &Device, families: &[&str]) {
                     std::iter::once(best).chain(&best.alternatives).zip(&case.outputs)
                 {
                     assert_eq!(
-                        found.tokens,
+                        found.token_ids,
                         [&prefix[..], &expected.tokens].concat(),
                         "{family} with {theirs}"
                     );

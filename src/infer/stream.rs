@@ -1,57 +1,116 @@
-//! Turns tokens into text as they are settled.
+//! Translations as a stream of text that the caller pulls.
 
+use std::collections::VecDeque;
+
+use super::{Engine, RequestUpdate, TranslateOptions, Translation, Translator};
 use crate::error::Result;
-use crate::text::Tokenizer;
 
-/// More of one text's output. Its chunks, end to end, are its translation.
+/// The next part of one text's output. A text's chunks, end to end, are its translation.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct TextChunk {
-    /// Which text, counted from 0.
+    /// Which text it belongs to, counted from 0.
     pub index: usize,
-    /// What is new: usually one token.
+    /// The new text, usually one token.
     pub text: String,
-    /// Whether its output ends here.
+    /// Whether this is the text's last chunk.
     pub is_last: bool,
 }
 
-/// How much of one output has been handed out.
-#[derive(Clone, Default)]
-pub(super) struct Stream {
-    sent: String,
+/// The outputs of some texts, a chunk at a time. It is an [`Iterator`], and async code calls
+/// [`next_async`](Self::next_async). It ends after its first error, and dropping it stops decoding.
+///
+/// ```no_run
+/// let model = wgformer::Translator::load("distilbert/distilgpt2")?;
+/// for chunk in model.text_stream(&["Once upon a time"], &Default::default())?.take(20) {
+///     print!("{}", chunk?.text);
+/// }
+/// # Ok::<(), wgformer::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct TextStream {
+    engine: Engine,
+    chunks: VecDeque<TextChunk>,
+    translations: Vec<Translation>,
 }
 
-impl Stream {
-    /// What `tokens`, all that are settled, add to the text.
-    pub fn advance(
-        &mut self,
-        tokenizer: &Tokenizer,
-        tokens: &[u32],
-        is_last: bool,
-    ) -> Result<String> {
-        let text = tokenizer.decode(tokens)?;
-        let settled = if is_last { &text } else { closed_part(&text) };
-        let fresh = settled.strip_prefix(&self.sent).unwrap_or_default().to_owned();
-        self.sent += &fresh;
-        Ok(fresh)
+impl TextStream {
+    /// Unless `streams` is set, each text has a single chunk.
+    pub(super) fn new(
+        translator: &Translator,
+        texts: &[impl AsRef<str>],
+        options: &TranslateOptions,
+        streams: bool,
+    ) -> Result<Self> {
+        let mut engine = translator.engine();
+        engine.submit_all(
+            &texts.iter().map(AsRef::as_ref).collect::<Vec<_>>(),
+            options,
+            streams,
+        )?;
+        let unfinished = Translation { cut_off: true, ..Translation::default() };
+        Ok(Self { engine, chunks: VecDeque::new(), translations: vec![unfinished; texts.len()] })
+    }
+
+    /// The async form of [`Iterator::next`]. It is cancel safe.
+    pub async fn next_async(&mut self) -> Option<Result<TextChunk>> {
+        while self.chunks.is_empty() && !self.engine.is_idle() {
+            if let Err(error) = self.step().await {
+                return Some(Err(error));
+            }
+        }
+        self.chunks.pop_front().map(Ok)
+    }
+
+    /// Stops decoding, and returns each text's translation. An unfinished one has the tokens that
+    /// were generated so far, and is marked [`cut_off`](Translation::cut_off).
+    pub fn finish(mut self) -> Result<Vec<Translation>> {
+        let updates = self.engine.stop();
+        self.record(updates)?;
+        Ok(self.translations)
+    }
+
+    /// Decodes until every text has finished, and returns their translations. After each step,
+    /// `go_on` gets the number of finished texts, and may give up by returning false.
+    pub(super) async fn run_while(
+        mut self,
+        mut go_on: impl FnMut(usize) -> bool,
+    ) -> Result<Option<Vec<Translation>>> {
+        let mut finished = 0;
+        while !self.engine.is_idle() {
+            self.step().await?;
+            finished += self.chunks.drain(..).filter(|chunk| chunk.is_last).count();
+            if !go_on(finished) {
+                return Ok(None);
+            }
+        }
+        Ok(Some(self.translations))
+    }
+
+    async fn step(&mut self) -> Result<()> {
+        let updates = self.engine.step_async().await;
+        self.record(updates).inspect_err(|_| {
+            self.engine.stop();
+            self.chunks.clear();
+        })
+    }
+
+    fn record(&mut self, updates: Vec<RequestUpdate>) -> Result<()> {
+        for RequestUpdate { id, text, result } in updates {
+            self.chunks.push_back(TextChunk { index: id.0, text, is_last: result.is_some() });
+            if let Some(result) = result {
+                self.translations[id.0] = result?;
+            }
+        }
+        Ok(())
     }
 }
 
-/// The text without any end that the next token may change: part of a character, or a space that
-/// some tokenizers take out before punctuation.
-fn closed_part(text: &str) -> &str {
-    let mut closed = text.trim_end_matches(char::REPLACEMENT_CHARACTER);
-    let openings = [" n'", " n", " 'v", " 'r", " '", " ", "'"];
-    while let Some(shorter) = openings.iter().find_map(|opening| closed.strip_suffix(opening)) {
-        closed = shorter;
-    }
-    closed
-}
+#[cfg(not(target_family = "wasm"))]
+impl Iterator for TextStream {
+    type Item = Result<TextChunk>;
 
-#[test]
-fn what_the_next_token_may_change_is_held_back() {
-    for text in ["do", "do ", "do n", "do n'", "do 'v", "do ' ", "do\u{fffd}"] {
-        assert_eq!(closed_part(text), "do");
+    fn next(&mut self) -> Option<Self::Item> {
+        crate::gpu::block_on(self.next_async())
     }
-    assert_eq!(closed_part("don't"), "don't");
 }

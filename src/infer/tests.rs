@@ -1,159 +1,227 @@
-//! Cached decoding against the full forward pass, on random weights.
+//! The engine, streams and async forms on text, with the small models of the fixtures.
 
+use std::collections::BTreeMap;
 use std::ops::ControlFlow;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Barrier, mpsc};
 
-use rand::{RngExt, SeedableRng};
-use rand_chacha::ChaCha8Rng;
+use futures_util::FutureExt;
+use futures_util::future::join_all;
 
-use super::reusable::Rows;
-use super::scorer::Scorer;
-use super::search::Output;
-use super::{Decoder, Demand, Request};
-use crate::gpu::block_on;
-use crate::graph::{Batch, Graph};
-use crate::kernels::{Device, Step};
-use crate::model::{ModelConfig, NormPlace, StackConfig};
-use crate::pretrained::{Generation, Network};
-use crate::text::batching::Example;
+use super::family_tests::folder;
+use super::{EmbedOptions, Embedder, TranslateOptions, Translation, Translator};
+use crate::error::Error;
+use crate::kernels::Device;
 
-const VOCABULARY: usize = 11;
+const TEXTS: [&str; 4] = ["w31 w42 w7 w10", "w5", "w11 w12 w13 w14 w15 w16 w17 w18", "w20 w9"];
 
-fn network(device: &Device, norm: NormPlace) -> Network {
-    let stack = |layers| Some(StackConfig { norm_place: norm, ..StackConfig::new(layers, 3, 21) });
-    let config = ModelConfig::new(VOCABULARY, 18, stack(1), stack(2));
-    let network = Network::untrained(device, config, 1).unwrap();
-    // Fresh weights only repeat their input. Large ones give outputs that depend on everything.
-    let mut random = ChaCha8Rng::seed_from_u64(2);
-    for (parameter, description) in
-        network.transformer.parameters.iter().skip(1).filter(|(_, each)| each.shape.len() == 2)
-    {
-        let values: Vec<_> =
-            (0..description.len()).map(|_| random.random_range(-1.0..1.0)).collect();
-        block_on(network.weights.write(device.gpu(), parameter, &values)).unwrap();
-    }
-    network
+fn load(device: &Device, family: &str) -> Translator {
+    Translator::load_with(device, folder(family), &Default::default()).unwrap()
 }
 
-/// Some must run far past their likely length, and some have a forced prefix.
-fn requests(network: &Network) -> Vec<Request> {
-    let mut random = ChaCha8Rng::seed_from_u64(3);
-    let mut tokens =
-        |count| (0..count).map(|_| random.random_range(0..VOCABULARY as u32)).collect::<Vec<_>>();
-    let request = |index: usize| Request {
-        source: tokens(1 + index % 13),
-        given: [
-            vec![network.transformer.start_token()],
-            tokens(if index % 7 == 3 { 20 } else { 0 }),
-        ]
-        .concat(),
-        least: 0,
-        limit: if index.is_multiple_of(2) { 40 } else { 4 + index % 13 },
-        seed: index as u32,
+fn fixed_length(tokens: usize) -> TranslateOptions {
+    TranslateOptions::default().beam(1).min_length(tokens).max_length(tokens)
+}
+
+/// Greedy decoding, beam search and sampling. The settings of each differ from round to round.
+fn settings(round: usize) -> TranslateOptions {
+    let options = TranslateOptions::default().max_length(12);
+    let nudge = round as f32 / 100.0;
+    match round % 3 {
+        0 => options.beam(1).repetition_penalty(1.0 + nudge),
+        1 => options.beam(4 - round / 3 % 3).length_penalty(1.0 + nudge),
+        _ => options.temperature(0.5 + nudge).top_k(round).top_p(1.0 - nudge / 2.0).seed(7),
+    }
+}
+
+fn assert_same(found: &Translation, expected: &Translation) {
+    assert_eq!((&found.text, &found.token_ids), (&expected.text, &expected.token_ids));
+    assert!((found.score - expected.score).abs() < 1e-4);
+}
+
+#[test]
+fn calls_that_alternate_settings_create_nothing_after_the_first_of_each() {
+    let device = Device::private();
+    let translator = load(&device, "bart");
+    let counters = &device.gpu().counters;
+    let counts = || {
+        [&counters.buffers, &counters.pipelines, &counters.bind_groups]
+            .map(|each| each.load(Relaxed))
     };
-    (0..26).map(request).collect()
-}
-
-fn decode(
-    network: &Network,
-    requests: &[Request],
-    generation: &Generation,
-    batch_tokens: usize,
-) -> Vec<Vec<Output>> {
-    let mut decoder =
-        Decoder::new(network, &Demand::of(requests, generation, batch_tokens)).unwrap();
-    decoder.decode(requests, generation, &mut |_, _, _| ControlFlow::Continue(())).unwrap()
+    let call = |round| translator.translate(&[TEXTS[round % 4]], &settings(round)).unwrap();
+    let first = [0, 1, 2].map(call);
+    let before = counts();
+    (3..100).for_each(|round| drop(call(round)));
+    assert_eq!([0, 1, 2].map(call), first);
+    assert_eq!(counts(), before);
 }
 
 #[test]
-fn a_sentence_decodes_the_same_alone_and_in_any_batch() {
-    let searches = [
-        Generation { ends: Vec::new(), ..Generation::default() },
-        Generation { beams: 3, no_repeat_ngram: 3, ..Generation::default() },
-        Generation { samples: true, top_p: 0.9, ..Generation::default() },
-    ];
-    // A GPU's variants differ with the size of the batch, and so does their rounding.
-    for (device, searches) in
-        [(Device::for_tests(), &searches[..]), (Device::for_tests().as_hardware(), &searches[1..2])]
-    {
-        let network = network(&device, NormPlace::Pre);
-        let requests = requests(&network);
-        for generation in searches {
-            let alone: Vec<_> = requests
-                .chunks(1)
-                .flat_map(|one| decode(&network, one, generation, 512))
-                .flatten()
-                .collect();
-            assert!(
-                alone
-                    .iter()
-                    .any(|output| output.tokens.len() > 5 && output.tokens[0] != output.tokens[4])
-            );
-            // Down to so little room that sentences wait, start over, and read their prefix in parts.
-            for batch_tokens in [512, 40, 1] {
-                let together = decode(&network, &requests, generation, batch_tokens).concat();
-                assert_eq!(together.len(), alone.len());
-                for (together, alone) in together.iter().zip(&alone) {
-                    assert_eq!(together.tokens, alone.tokens);
-                    assert!((together.score - alone.score).abs() < 1e-4);
-                }
+fn threads_share_batches_and_get_their_own_results() {
+    let device = Device::private();
+    let translator = load(&device, "bart");
+    let call = |round| {
+        let options = settings(round).min_length(40).max_length(40);
+        translator.translate(&[TEXTS[round % 4]], &options).unwrap().remove(0)
+    };
+    let read_backs = || device.gpu().counters.read_backs.load(Relaxed);
+    let alone: Vec<_> = (0..12).map(call).collect();
+
+    let before = read_backs();
+    let start = Barrier::new(alone.len());
+    std::thread::scope(|scope| {
+        for (round, expected) in alone.iter().enumerate() {
+            let start = &start;
+            scope.spawn(move || {
+                start.wait();
+                assert_same(&call(round), expected);
+            });
+        }
+    });
+    let steps = read_backs() - before;
+    assert!(steps < 40 * alone.len() / 2, "{steps} steps");
+}
+
+#[test]
+fn a_callback_that_waits_holds_up_no_other_thread_and_may_translate() {
+    let translator = load(&Device::for_tests(), "gpt2");
+    let options = fixed_length(8);
+    let expected = translator.translate(&TEXTS[..2], &options).unwrap();
+    let mut streamed = String::new();
+    let result = translator.stream(&TEXTS[..1], &options, |chunk| {
+        let (sender, receiver) = mpsc::channel();
+        let (other, options) = (translator.clone(), options.clone());
+        std::thread::spawn(move || sender.send(other.translate(&TEXTS[1..2], &options)));
+        assert_same(&receiver.recv().unwrap().unwrap()[0], &expected[1]);
+        assert_same(
+            &translator.translate(&TEXTS[1..2], &fixed_length(8)).unwrap()[0],
+            &expected[1],
+        );
+        streamed += &chunk.text;
+        ControlFlow::Continue(())
+    });
+    assert_same(&result.unwrap()[0], &expected[0]);
+    assert_eq!(streamed, expected[0].text);
+}
+
+#[test]
+fn an_engine_takes_and_cancels_requests_at_any_step() {
+    let translator = load(&Device::for_tests(), "bart");
+    let mut engine = translator.engine();
+    let cancelled = engine.submit(TEXTS[0], &fixed_length(30)).unwrap();
+    let too_long = engine.submit(&"w5 ".repeat(500), &fixed_length(4));
+    assert!(matches!(too_long, Err(Error::TooLong { index: 0, .. })));
+
+    let mut expected = BTreeMap::new();
+    let mut streamed = BTreeMap::<_, String>::new();
+    let mut round = 0;
+    while round < 6 || !engine.is_idle() {
+        if round < 6 {
+            let text = if round == 4 { " " } else { TEXTS[round % 4] };
+            let id = engine.submit(text, &settings(round)).unwrap();
+            expected.insert(id, (text, settings(round)));
+        }
+        if round == 3 {
+            assert!(engine.cancel(cancelled) && !engine.cancel(cancelled));
+        }
+        for update in engine.step() {
+            assert!(update.id != cancelled || round < 3);
+            *streamed.entry(update.id).or_default() += &update.text;
+            if let Some(result) = update.result {
+                let (text, options) = expected.remove(&update.id).unwrap();
+                let alone = load(&Device::for_tests(), "bart").translate(&[text], &options);
+                assert_same(result.as_ref().unwrap(), &alone.unwrap()[0]);
+                assert_eq!(streamed[&update.id], result.unwrap().text);
             }
         }
+        round += 1;
+    }
+    assert!(expected.is_empty() && engine.step().is_empty());
+    assert_eq!(translator.core.used_slots(), [0, 0]);
+}
+
+#[test]
+fn dropping_a_stream_or_a_future_frees_its_slots() {
+    let translator = load(&Device::for_tests(), "bart");
+    let options = fixed_length(30);
+    let mut stream = translator.text_stream(&TEXTS, &options).unwrap();
+    assert!(!stream.next().unwrap().unwrap().is_last);
+    assert_ne!(translator.core.used_slots(), [0, 0]);
+    drop(stream);
+    assert_eq!(translator.core.used_slots(), [0, 0]);
+
+    // The future is polled once and dropped, in the middle of a step.
+    assert!(translator.translate_async(&TEXTS, &options).now_or_never().is_none());
+    assert_eq!(translator.core.used_slots(), [0, 0]);
+    let fresh = load(&Device::for_tests(), "bart");
+    assert_same(
+        &translator.translate(&TEXTS, &options).unwrap()[2],
+        &fresh.translate(&TEXTS, &options).unwrap()[2],
+    );
+}
+
+/// `pollster` stands for any executor that knows nothing of the device.
+#[test]
+fn async_forms_run_together_on_a_foreign_executor() {
+    fn sendable<T: Send>(future: T) -> T {
+        future
+    }
+    let translator = load(&Device::for_tests(), "bart");
+    let options: Vec<_> = (0..3).map(settings).collect();
+    let tasks = options.iter().map(|options| sendable(translator.translate_async(&TEXTS, options)));
+    for (found, options) in pollster::block_on(join_all(tasks)).into_iter().zip(&options) {
+        let expected = translator.translate(&TEXTS, options).unwrap();
+        found
+            .unwrap()
+            .iter()
+            .zip(&expected)
+            .for_each(|(found, expected)| assert_same(found, expected));
+    }
+
+    let options = &options[0];
+    let mut stream = translator.text_stream(&TEXTS[..1], options).unwrap();
+    let mut text = String::new();
+    while let Some(chunk) = pollster::block_on(sendable(stream.next_async())) {
+        text += &chunk.unwrap().text;
+    }
+    let translation = stream.finish().unwrap().remove(0);
+    assert_eq!(text, translation.text);
+    let map = sendable(translator.attention_async(TEXTS[0], &translation, options));
+    assert_eq!(pollster::block_on(map).unwrap().target.len(), translation.token_ids.len());
+
+    let pairs = [(TEXTS[0], TEXTS[1])];
+    let scores = pollster::block_on(sendable(translator.score_async(&pairs, options)));
+    assert_eq!(scores.unwrap(), translator.score(&pairs, options).unwrap());
+
+    let embedder =
+        Embedder::load_with(&Device::for_tests(), folder("sentence_bert"), &Default::default())
+            .unwrap();
+    let options = EmbedOptions::default().normalize(true);
+    let vectors = pollster::block_on(sendable(embedder.embed_async(&TEXTS, &options))).unwrap();
+    assert_eq!(vectors, embedder.embed(&TEXTS, &options).unwrap());
+    assert_eq!(vectors[0].input_tokens, embedder.tokenize(TEXTS[0], &options).unwrap().len());
+    let vectors = pollster::block_on(sendable(embedder.embed_pairs_async(&pairs, &options)));
+    assert_eq!(vectors.unwrap(), embedder.embed_pairs(&pairs, &options).unwrap());
+}
+
+#[test]
+fn a_translation_has_its_token_ids_and_counts() {
+    // BART adds a start and an end token to its input, and GPT-2 adds nothing.
+    for (family, input_tokens) in [("bart", 6), ("gpt2", 4)] {
+        let translator = load(&Device::for_tests(), family);
+        let options = fixed_length(5);
+        let translation = translator.translate(&TEXTS[..1], &options).unwrap().remove(0);
+        assert_eq!((translation.input_tokens, translation.token_ids.len()), (input_tokens, 5));
+        assert_eq!(translator.tokenize(TEXTS[0], &options).unwrap().len(), input_tokens);
     }
 }
 
 #[test]
-fn cached_decoding_agrees_with_the_full_forward_pass() {
-    for (norm, beams) in [(NormPlace::Pre, 1), (NormPlace::Post, 1), (NormPlace::Pre, 4)] {
-        let (network, generation) =
-            (network(&Device::for_tests(), norm), Generation { beams, ..Generation::default() });
-        let requests = requests(&network);
-        let mut scorer = Scorer::new(&network, &Rows(64..=64)).unwrap();
-        for (request, outputs) in requests.iter().zip(decode(&network, &requests, &generation, 64))
-        {
-            assert_eq!(outputs.len(), beams);
-            for Output { tokens, score, .. } in outputs {
-                let forced = &request.given[1..];
-                let example = [Example {
-                    source: request.source.clone(),
-                    target: [forced, &tokens].concat(),
-                }];
-                let losses = scorer.losses(&network, &example).unwrap().remove(0);
-                let mean = losses[forced.len()..].iter().sum::<f32>() / tokens.len() as f32;
-                assert!((score + f64::from(mean)).abs() < 1e-4, "{score} against {mean}");
-                if beams == 1 {
-                    let likeliest = |row: &[f32]| {
-                        (0..VOCABULARY).max_by(|&a, &b| row[a].total_cmp(&row[b])).unwrap() as u32
-                    };
-                    let logits = full_logits(&network, &example);
-                    assert_eq!(
-                        logits
-                            .chunks(VOCABULARY)
-                            .skip(forced.len())
-                            .map(likeliest)
-                            .collect::<Vec<_>>(),
-                        tokens
-                    );
-                }
-            }
-        }
-    }
-}
-
-/// Every target token's logits, from one pass with no cache.
-pub(crate) fn full_logits(network: &Network, examples: &[Example]) -> Vec<f32> {
-    let Network { device, transformer, weights } = network;
-    let packed = transformer.pack(examples.iter().map(Example::sides));
-    let (mut graph, batch) =
-        (Graph::inference(device, weights), Batch::declare(packed.rows(), packed.rows()));
-    let memory = transformer.cross_attention_kv(&mut graph, &batch);
-    let decoded = transformer.decode(&mut graph, &batch, &memory, &[]);
-    let logits = transformer.logits(&mut graph, &decoded);
-    let logits = graph.keep(&logits);
-    block_on(batch.run(
-        &mut block_on(graph.plan(&batch).build()).unwrap(),
-        &packed,
-        Step::default(),
-    ))
-    .unwrap();
-    block_on(logits.read(device.gpu(), packed.rows()[1])).unwrap()
+fn options_are_read_from_json_and_a_misspelled_one_is_refused() {
+    let options: TranslateOptions =
+        serde_json::from_str(r#"{"beam": 3, "banned": ["w5"]}"#).unwrap();
+    let built = TranslateOptions::default().beam(3).banned(vec!["w5".into()]);
+    assert_eq!(serde_json::to_value(options).unwrap(), serde_json::to_value(built).unwrap());
+    let error = serde_json::from_str::<TranslateOptions>(r#"{"beams": 3}"#).unwrap_err();
+    assert!(error.to_string().contains("unknown field `beams`"));
 }

@@ -14,7 +14,7 @@ pub use launching::WeightFormat;
 #[cfg(test)]
 pub(crate) use launching::Word;
 pub(crate) use launching::{
-    Count, Dropout, Executable, Launch, Matrix, Recorder, ShaderFile, Side, Step,
+    ChoosingRows, Count, Dropout, Executable, Launch, Matrix, Recorder, ShaderFile, Side, Step,
 };
 pub use operations::pooling::Pooling;
 pub(crate) use operations::*;

@@ -1,7 +1,5 @@
 //! Times a whole training step, and decoding.
 
-use std::ops::ControlFlow;
-
 use super::profile::Profile;
 use super::subject::{LENGTH, Subject};
 use super::{Architecture, Measurement, ModelFigures, ModelOptions};
@@ -10,7 +8,7 @@ use crate::gpu::block_on;
 use crate::kernels::tuning::{Timing, wall_seconds};
 use crate::kernels::{Device, WeightFormat};
 use crate::model::Transformer;
-use crate::pretrained::{Generation, Network};
+use crate::pretrained::Network;
 use crate::text::batching::{self, Example, Lengths};
 use crate::train::Updater;
 
@@ -70,21 +68,21 @@ impl ModelBench {
     /// Times greedy decoding of 64 sentences, to at most 16 tokens each. In mixed precision the
     /// weights are f16, as `--weights f16` stores them.
     pub fn decoding(&self) -> Result<Measurement> {
-        let (device, generation) = (&self.device, Generation::default());
+        let device = &self.device;
         let before = device.gpu().allocated_bytes();
         let network = self.network(device.activation_format)?;
-        let (mut decoder, requests) =
-            self.subject.decoding(&network, DECODED_SENTENCES, &generation)?;
+        let (engine, requests) = self.subject.decoding(network, DECODED_SENTENCES)?;
         let row = self.row("decoding", DECODED_SENTENCES, before);
-        let mut decode =
-            || decoder.decode(&requests, &generation, &mut |_, _, _| ControlFlow::Continue(()));
+        let decode = || block_on(engine.decode(&requests));
         let lengths: Vec<_> = decode()?.iter().flatten().map(|each| each.tokens.len()).collect();
         let timing = wall_timing(device, || decode().map(drop))?;
 
         // The last step stands for them all.
         let mut profile = Profile::new(device)?;
         let runs = [1, lengths.iter().copied().max().unwrap_or(0)];
-        decoder.programs().zip(runs).try_for_each(|(program, runs)| profile.add(program, runs))?;
+        block_on(engine.with_executables(|programs| {
+            programs.iter().zip(runs).try_for_each(|(program, runs)| profile.add(program, runs))
+        }))?;
         let kernels = profile.kernels();
         let dispatches = kernels.iter().map(|kernel| kernel.dispatches).sum();
         let figures = ModelFigures { kernels, ..self.figures(lengths.iter().sum(), dispatches) };

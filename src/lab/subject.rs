@@ -1,15 +1,17 @@
 //! A model and a batch of random sentences: what `bench --model` times and `tune` tunes for.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use crate::error::{Result, require};
-use crate::infer::{Decoder, Demand, Request};
+use crate::gpu::block_on;
+use crate::infer::{EngineCore, Request};
 use crate::kernels::Precision;
 use crate::model::ModelConfig;
-use crate::pretrained::{Generation, Network, read_architecture};
+use crate::pretrained::{GenerationConfig, Network, read_architecture};
 use crate::text::batching::Example;
 use crate::train::{Preset, Recipe};
 
@@ -85,26 +87,27 @@ impl Subject {
         (0..count).map(|_| Example { source: sentence(), target: sentence() }).collect()
     }
 
-    /// Sentences to decode, each to `LENGTH` tokens, with a decoder that takes them all at once.
+    /// Sentences to decode greedily to `LENGTH` tokens, and an engine that takes them all at once.
     pub fn decoding(
         &self,
-        network: &Network,
+        network: Network,
         sentences: usize,
-        generation: &Generation,
-    ) -> Result<(Decoder, Vec<Request>)> {
-        let given = vec![network.transformer.start_token()];
+    ) -> Result<(EngineCore, Vec<Request>)> {
+        let config = Arc::new(GenerationConfig::default());
         let request = |pair: Example| Request {
             source: pair.source,
-            given: given.clone(),
-            least: 0,
-            limit: LENGTH,
+            prompt: vec![network.transformer.start_token()],
+            min_new_tokens: 0,
+            max_new_tokens: LENGTH,
             seed: 0,
+            config: config.clone(),
+            batch_tokens: sentences * LENGTH,
+            streams: false,
         };
         let requests: Vec<_> = self.pairs(sentences).into_iter().map(request).collect();
-        Ok((
-            Decoder::new(network, &Demand::of(&requests, generation, sentences * LENGTH))?,
-            requests,
-        ))
+        let engine = EngineCore::new(Arc::new(network));
+        block_on(engine.build_programs_for(&requests))?;
+        Ok((engine, requests))
     }
 
     /// The forward pass's matmuls and attention, two operations a multiply-add, for a source of

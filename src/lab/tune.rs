@@ -10,11 +10,12 @@ use serde::Serialize;
 use super::subject::{LENGTH, Subject};
 use super::{ModelOptions, Status};
 use crate::error::{Result, require};
+use crate::gpu::block_on;
 use crate::infer::BATCH_TOKENS;
 use crate::kernels::tuning::{Budget, Contest, ContestResult};
 use crate::kernels::{Device, OPERATIONS, TunedBy, WeightFormat};
 use crate::model::Transformer;
-use crate::pretrained::{Generation, Network};
+use crate::pretrained::Network;
 use crate::text::batching::Lengths;
 use crate::train::Updater;
 
@@ -81,8 +82,10 @@ fn contests(decoding: &Device, training: &Device, subject: &Subject) -> Result<V
         [&updater.add_gradients, &updater.apply_gradients].map(|program| program.choices.clone())
     };
     let sentences = BATCH_TOKENS / LENGTH;
-    let (decoder, _) = subject.decoding(&zeros(decoding)?, sentences, &Generation::default())?;
-    let decoded: Vec<_> = decoder.programs().map(|program| program.choices.clone()).collect();
+    let (engine, _) = subject.decoding(zeros(decoding)?, sentences)?;
+    let decoded: Vec<_> = block_on(
+        engine.with_executables(|all| all.iter().map(|program| program.choices.clone()).collect()),
+    );
 
     let mut distinct = BTreeMap::new();
     for (device, choices) in [(training, trained.concat()), (decoding, decoded.concat())] {

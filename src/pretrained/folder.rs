@@ -12,7 +12,7 @@ use super::origin::{Origin, StoredOrigin};
 use super::replace::{pretty, replace_model};
 use super::settings::Settings;
 use super::weights_file::WeightsFile;
-use super::{Generation, LazyTensor, Model, Network, Prompt, Purpose, stage_tensors};
+use super::{GenerationConfig, LazyTensor, Model, Network, Prompt, Purpose, stage_tensors};
 use crate::error::{Error, Result};
 use crate::kernels::{Device, WeightFormat};
 use crate::model::{ModelConfig, Transformer};
@@ -60,7 +60,7 @@ pub(super) struct SavedModel {
     pub architecture: ModelConfig,
     pub weights: WeightsFile,
     pub tokenizers: Tokenizers,
-    pub generation: Generation,
+    pub generation: GenerationConfig,
     pub prompt: Prompt,
     pub origin: Option<Origin>,
 }
@@ -70,7 +70,11 @@ impl SavedModel {
         let (config, folder) = (read_config(settings)?, settings.folder());
         let ConfigFile { architecture, length_ratio, prompt, .. } = config;
         let generation = Settings { path: settings.path.clone(), json: config.generation.into() };
-        let generation = Generation::parse(&generation, Generation::default().ends, &architecture)?;
+        let generation = GenerationConfig::parse(
+            &generation,
+            GenerationConfig::default().eos_tokens,
+            &architecture,
+        )?;
         let origin = config.origin.map(|origin| origin.open(settings)).transpose()?;
         let own = |name| read_tokenizer(folder, name, architecture.vocab_size);
         let tokenizers = match &origin {
@@ -85,7 +89,7 @@ impl SavedModel {
         };
         let weights = WeightsFile::open(&folder.join(WEIGHTS))?;
         weights.check(&Transformer::new(architecture.clone()).parameters)?;
-        let generation = Generation { length_ratio, ..generation };
+        let generation = GenerationConfig { length_ratio, ..generation };
         Ok(Self { architecture, weights, tokenizers, generation, prompt, origin })
     }
 }
@@ -140,7 +144,7 @@ impl Model {
             (
                 &config.json["model_type"],
                 &config.json["tokenizer_class"],
-                self.generation.forced_first,
+                self.generation.forced_bos_token,
             )
         });
         let mut hash = Xxh3::new();

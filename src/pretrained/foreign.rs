@@ -3,7 +3,7 @@
 use super::families::Family;
 use super::foreign_weights::ForeignWeights;
 use super::settings::Settings;
-use super::{Checkpoint, Generation, Model, Network, Origin, Purpose};
+use super::{Checkpoint, GenerationConfig, Model, Network, Origin, Purpose};
 use crate::error::Result;
 use crate::gpu::block_on;
 use crate::kernels::{Device, WeightFormat};
@@ -26,8 +26,8 @@ pub(super) fn load(
     purpose.adapt(&mut config, &settings.path)?;
     let stated_start = config.start_token;
     let generation = match purpose {
-        Purpose::Generating => Generation::read(settings, &mut config, family.end)?,
-        Purpose::Embedding => Generation::default(),
+        Purpose::Generating => GenerationConfig::read(settings, &mut config, family.end)?,
+        Purpose::Embedding => GenerationConfig::default(),
     };
     config.validate().map_err(|error| settings.refuse(error))?;
     let tokenizers = origin.tokenizers()?;

@@ -1,4 +1,4 @@
-//! How a model says that it should be decoded. The meanings are those of `transformers`.
+//! A model's `generation_config.json`: its default decoding settings, as `transformers` defines them.
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -12,83 +12,86 @@ pub(super) const GENERATION_CONFIG: &str = "generation_config.json";
 
 /// `transformers` used to write its own default `max_length` into every config. It says nothing of
 /// the model, and would cut ordinary sentences short.
-const OLD_DEFAULT_LENGTH: Length = Length::Whole(20);
+const OLD_DEFAULT_LENGTH: Length = Length::Total(20);
 
-/// When a beam search that has enough finished outputs gives up on its unfinished ones.
+/// When a beam search that has `num_beams` finished hypotheses stops.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Stopping {
-    AtOnce,
-    /// Once none would beat them by ending now.
-    WhenBehind,
-    /// Once none could beat them at any length.
-    WhenHopeless,
+pub(crate) enum EarlyStopping {
+    /// At once (`early_stopping=True`).
+    Always,
+    /// Once no unfinished beam would beat them by ending now (`False`).
+    Heuristic,
+    /// Once no unfinished beam could beat them at any length (`"never"`).
+    Never,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Generation {
-    pub ends: Vec<u32>,
-    pub beams: usize,
+pub(crate) struct GenerationConfig {
+    pub eos_tokens: Vec<u32>,
+    pub num_beams: usize,
     pub length_penalty: f32,
-    pub stopping: Stopping,
-    pub samples: bool,
+    pub early_stopping: EarlyStopping,
+    pub do_sample: bool,
     pub temperature: f32,
     pub top_k: usize,
     pub top_p: f32,
     pub repetition_penalty: f32,
     pub no_repeat_ngram: usize,
-    /// Each one's last token is banned after the others.
-    pub banned: Vec<Vec<u32>>,
-    pub forced_first: Option<u32>,
-    pub forced_last: Option<u32>,
-    pub renormalise: bool,
-    pub longest: Option<Length>,
-    pub shortest: Option<Length>,
-    /// Without `longest`, an output may have this many tokens for each source token, and some more.
+    /// The last token of each may not follow its other tokens.
+    pub bad_words: Vec<Vec<u32>>,
+    pub forced_bos_token: Option<u32>,
+    pub forced_eos_token: Option<u32>,
+    pub renormalize_logits: bool,
+    pub max_length: Option<Length>,
+    pub min_length: Option<Length>,
+    /// Without `max_length`, an output may have this many tokens for each source token, plus a few.
     pub length_ratio: f32,
 }
 
+/// A limit on an output's length.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Length {
-    Generated(usize),
-    /// The start token or the prompt included.
-    Whole(usize),
+    /// It counts generated tokens, as `max_new_tokens` does.
+    NewTokens(usize),
+    /// It also counts the start token or the prompt, as `max_length` does.
+    Total(usize),
 }
 
 impl Length {
-    pub fn generated(self, given: usize) -> usize {
+    pub fn new_tokens(self, prompt_tokens: usize) -> usize {
         match self {
-            Self::Generated(tokens) => tokens,
-            Self::Whole(tokens) => tokens.saturating_sub(given),
+            Self::NewTokens(tokens) => tokens,
+            Self::Total(tokens) => tokens.saturating_sub(prompt_tokens),
         }
     }
 }
 
-/// Our own models'.
-impl Default for Generation {
+/// The settings of models that are trained from scratch.
+impl Default for GenerationConfig {
     fn default() -> Self {
         Self {
-            ends: vec![END],
-            beams: 1,
+            eos_tokens: vec![END],
+            num_beams: 1,
             length_penalty: 1.0,
-            stopping: Stopping::WhenBehind,
-            samples: false,
+            early_stopping: EarlyStopping::Heuristic,
+            do_sample: false,
             temperature: 1.0,
             top_k: 50,
             top_p: 1.0,
             repetition_penalty: 1.0,
             no_repeat_ngram: 0,
-            banned: Vec::new(),
-            forced_first: None,
-            forced_last: None,
-            renormalise: false,
-            longest: None,
-            shortest: None,
+            bad_words: Vec::new(),
+            forced_bos_token: None,
+            forced_eos_token: None,
+            renormalize_logits: false,
+            max_length: None,
+            min_length: None,
             length_ratio: 3.0,
         }
     }
 }
 
-/// The settings that would change an output and that we do not honour, each with its idle value.
+/// The settings that would change an output and that we ignore, each with the value that has no effect.
 const UNSUPPORTED: &str = r#"{
     "begin_suppress_tokens": [], "constraints": [], "diversity_penalty": 0, "dola_layers": null,
     "encoder_no_repeat_ngram_size": 0, "encoder_repetition_penalty": 1, "epsilon_cutoff": 0,
@@ -113,74 +116,76 @@ fn ids(file: &Settings, key: &str) -> Result<Vec<u32>> {
     })
 }
 
-impl Generation {
+impl GenerationConfig {
     /// The tokens that every output may have, however short its source.
-    const FREE_TOKENS: usize = 16;
+    const EXTRA_TOKENS: usize = 16;
 
     /// Reads `generation_config.json` or, where there is none, the same keys of `config.json`.
     pub(super) fn read(
         config_file: &Settings,
         config: &mut ModelConfig,
-        usual_end: Option<u32>,
+        default_eos_token: Option<u32>,
     ) -> Result<Self> {
         let own_file = Settings::read_if_present(config_file.folder().join(GENERATION_CONFIG))?;
         let file = own_file.as_ref().unwrap_or(config_file);
         config.start_token = file.optional("decoder_start_token_id")?.or(config.start_token);
-        let mut ends = ids(config_file, "eos_token_id")?;
-        if ends.is_empty() {
-            ends.extend(usual_end);
+        let mut eos_tokens = ids(config_file, "eos_token_id")?;
+        if eos_tokens.is_empty() {
+            eos_tokens.extend(default_eos_token);
         }
-        let mut generation = Self::parse(file, ends, config)?;
-        generation.longest.take_if(|longest| *longest == OLD_DEFAULT_LENGTH);
+        let mut generation = Self::parse(file, eos_tokens, config)?;
+        generation.max_length.take_if(|max_length| *max_length == OLD_DEFAULT_LENGTH);
         Ok(generation)
     }
 
-    /// `usual_ends` stand in where the file names no end token.
+    /// `default_eos_tokens` are used where the file names no end token.
     pub(super) fn parse(
         file: &Settings,
-        usual_ends: Vec<u32>,
+        default_eos_tokens: Vec<u32>,
         config: &ModelConfig,
     ) -> Result<Self> {
         warn_of_unsupported(file);
         let default = Self::default();
-        let length = |generated, whole| -> Result<_> {
+        let length = |new_tokens_key, total_key| -> Result<_> {
             Ok(file
-                .optional(generated)?
-                .map(Length::Generated)
-                .or(file.optional(whole)?.map(Length::Whole)))
+                .optional(new_tokens_key)?
+                .map(Length::NewTokens)
+                .or(file.optional(total_key)?.map(Length::Total)))
         };
-        let ends =
-            Some(ids(file, "eos_token_id")?).filter(|ends| !ends.is_empty()).unwrap_or(usual_ends);
-        let mut banned: Vec<Vec<u32>> = file.or("bad_words_ids", Vec::new())?;
-        banned.retain(|words| {
-            !matches!(words[..], [only] if ends.contains(&only)) && !words.is_empty()
+        let eos_tokens = Some(ids(file, "eos_token_id")?)
+            .filter(|eos_tokens| !eos_tokens.is_empty())
+            .unwrap_or(default_eos_tokens);
+        let mut bad_words: Vec<Vec<u32>> = file.or("bad_words_ids", Vec::new())?;
+        bad_words.retain(|words| {
+            !matches!(words[..], [only] if eos_tokens.contains(&only)) && !words.is_empty()
         });
-        banned.extend(ids(file, "suppress_tokens")?.into_iter().map(|id| vec![id]));
+        bad_words.extend(ids(file, "suppress_tokens")?.into_iter().map(|id| vec![id]));
 
         let generation = Self {
-            ends,
-            beams: file.or("num_beams", default.beams)?,
+            eos_tokens,
+            num_beams: file.or("num_beams", default.num_beams)?,
             length_penalty: file.or("length_penalty", default.length_penalty)?,
-            stopping: match &file.json["early_stopping"] {
-                Value::Bool(true) => Stopping::AtOnce,
-                never if never == "never" => Stopping::WhenHopeless,
-                _ => default.stopping,
+            early_stopping: match &file.json["early_stopping"] {
+                Value::Bool(true) => EarlyStopping::Always,
+                never if never == "never" => EarlyStopping::Never,
+                _ => default.early_stopping,
             },
-            samples: file.or("do_sample", default.samples)?,
+            do_sample: file.or("do_sample", default.do_sample)?,
             temperature: file.or("temperature", default.temperature)?,
             top_k: file.or("top_k", default.top_k)?,
             top_p: file.or("top_p", default.top_p)?,
             repetition_penalty: file.or("repetition_penalty", default.repetition_penalty)?,
             no_repeat_ngram: file.or("no_repeat_ngram_size", default.no_repeat_ngram)?,
-            banned,
-            forced_first: file.optional("forced_bos_token_id")?,
-            forced_last: ids(file, "forced_eos_token_id")?.first().copied(),
-            renormalise: file.or("renormalize_logits", default.renormalise)?,
-            longest: length("max_new_tokens", "max_length")?,
-            shortest: length("min_new_tokens", "min_length")?,
+            bad_words,
+            forced_bos_token: file.optional("forced_bos_token_id")?,
+            forced_eos_token: ids(file, "forced_eos_token_id")?.first().copied(),
+            renormalize_logits: file.or("renormalize_logits", default.renormalize_logits)?,
+            max_length: length("max_new_tokens", "max_length")?,
+            min_length: length("min_new_tokens", "min_length")?,
             ..default
         };
-        let forced = [generation.forced_first, generation.forced_last].into_iter().flatten();
+        let forced =
+            [generation.forced_bos_token, generation.forced_eos_token].into_iter().flatten();
         match forced.max().filter(|&id| id as usize >= config.vocab_size) {
             Some(id) => {
                 Err(file.refuse(format!("the forced token {id} is outside the vocabulary")))
@@ -189,14 +194,14 @@ impl Generation {
         }
     }
 
-    /// What [`parse`](Self::parse) reads: the end tokens, and whatever is not at its default.
+    /// The inverse of [`parse`](Self::parse). It writes the end tokens, and each value that is not a default.
     pub(super) fn to_json(&self) -> Map<String, Value> {
         let (mut all, defaults) = (self.every_key(), Self::default().every_key());
         all.retain(|key, value| key == "eos_token_id" || defaults[key] != *value);
         all
     }
 
-    /// Takes what is about decoding out of a `config.json`, where old models keep it.
+    /// Removes the generation settings from a `config.json`, where old models keep them.
     pub(super) fn remove_from(config: &mut Map<String, Value>) {
         let keys = Self::default().every_key().into_iter().chain(unsupported());
         keys.filter(|(key, _)| key != "eos_token_id")
@@ -207,30 +212,33 @@ impl Generation {
         // 0.6 is then written as 0.6, and not as the f64 that the f32 equals.
         let short = |number: f32| number.to_string().parse::<f64>().ok();
         let either = |length| match length {
-            Some(Length::Generated(tokens)) => (Some(tokens), None),
-            Some(Length::Whole(tokens)) => (None, Some(tokens)),
+            Some(Length::NewTokens(tokens)) => (Some(tokens), None),
+            Some(Length::Total(tokens)) => (None, Some(tokens)),
             None => (None, None),
         };
-        let (longest, shortest) = (either(self.longest), either(self.shortest));
-        // `transformers` lets an end token through `bad_words_ids`.
+        let (max_length, min_length) = (either(self.max_length), either(self.min_length));
+        // `transformers` ignores an end token in `bad_words_ids`, but not in `suppress_tokens`.
         let (suppressed, bad_words): (Vec<_>, Vec<_>) = self
-            .banned
+            .bad_words
             .iter()
             .cloned()
-            .partition(|words| matches!(words[..], [only] if self.ends.contains(&only)));
+            .partition(|words| matches!(words[..], [only] if self.eos_tokens.contains(&only)));
         let keys = [
-            ("eos_token_id", if let [end] = self.ends[..] { json!(end) } else { json!(self.ends) }),
-            ("num_beams", json!(self.beams)),
+            (
+                "eos_token_id",
+                if let [end] = self.eos_tokens[..] { json!(end) } else { json!(self.eos_tokens) },
+            ),
+            ("num_beams", json!(self.num_beams)),
             ("length_penalty", json!(short(self.length_penalty))),
             (
                 "early_stopping",
-                match self.stopping {
-                    Stopping::AtOnce => json!(true),
-                    Stopping::WhenBehind => json!(false),
-                    Stopping::WhenHopeless => json!("never"),
+                match self.early_stopping {
+                    EarlyStopping::Always => json!(true),
+                    EarlyStopping::Heuristic => json!(false),
+                    EarlyStopping::Never => json!("never"),
                 },
             ),
-            ("do_sample", json!(self.samples)),
+            ("do_sample", json!(self.do_sample)),
             ("temperature", json!(short(self.temperature))),
             ("top_k", json!(self.top_k)),
             ("top_p", json!(short(self.top_p))),
@@ -238,32 +246,30 @@ impl Generation {
             ("no_repeat_ngram_size", json!(self.no_repeat_ngram)),
             ("bad_words_ids", json!(bad_words)),
             ("suppress_tokens", json!(suppressed.concat())),
-            ("forced_bos_token_id", json!(self.forced_first)),
-            ("forced_eos_token_id", json!(self.forced_last)),
-            ("renormalize_logits", json!(self.renormalise)),
-            ("max_new_tokens", json!(longest.0)),
-            ("max_length", json!(longest.1)),
-            ("min_new_tokens", json!(shortest.0)),
-            ("min_length", json!(shortest.1)),
+            ("forced_bos_token_id", json!(self.forced_bos_token)),
+            ("forced_eos_token_id", json!(self.forced_eos_token)),
+            ("renormalize_logits", json!(self.renormalize_logits)),
+            ("max_new_tokens", json!(max_length.0)),
+            ("max_length", json!(max_length.1)),
+            ("min_new_tokens", json!(min_length.0)),
+            ("min_length", json!(min_length.1)),
         ];
         keys.into_iter().map(|(key, value)| (key.into(), value)).collect()
     }
 
-    /// The length ratio that lets all but the oddest thousandth of these pairs' targets through.
+    /// The length ratio that is enough for 99.9% of these `[source, target]` lengths.
     pub fn length_ratio_for(lengths: impl Iterator<Item = [usize; 2]>) -> f32 {
         let ratio = |[source, target]: [usize; 2]| {
-            target.saturating_sub(Self::FREE_TOKENS / 2) as f32 / source as f32
+            target.saturating_sub(Self::EXTRA_TOKENS / 2) as f32 / source as f32
         };
         let mut ratios: Vec<_> = lengths.map(ratio).collect();
         let high = ratios.len() * 999 / 1000;
         ratios.select_nth_unstable_by(high, f32::total_cmp).1.ceil().max(2.0)
     }
 
-    /// The most tokens to generate for a source of this length, after `given` tokens.
-    pub fn limit(&self, source_tokens: usize, given: usize) -> usize {
-        let by_source =
-            Self::FREE_TOKENS.saturating_add((self.length_ratio * source_tokens as f32) as usize);
-        self.longest.map_or(by_source, |longest| longest.generated(given))
+    /// The most tokens to generate for a source of this length, where there is no `max_length`.
+    pub fn default_max_new_tokens(&self, source_tokens: usize) -> usize {
+        Self::EXTRA_TOKENS.saturating_add((self.length_ratio * source_tokens as f32) as usize)
     }
 }
 
@@ -272,11 +278,11 @@ fn unsupported() -> Map<String, Value> {
 }
 
 fn warn_of_unsupported(file: &Settings) {
-    for (key, idle) in unsupported() {
+    for (key, neutral) in unsupported() {
         let value = &file.json[&key];
         if !(value.is_null()
-            || *value == idle
-            || (idle.is_number() && value.as_f64() == idle.as_f64()))
+            || *value == neutral
+            || (neutral.is_number() && value.as_f64() == neutral.as_f64()))
         {
             log::warn!("{}: wgformer does not honour {key} = {value}", file.path.display());
         }

@@ -23,7 +23,7 @@ mod weights_file;
 
 pub(crate) use checkpoint::Checkpoint;
 pub use export::{ExportOptions, ExportSummary, export};
-pub(crate) use generation::{Generation, Length, Stopping};
+pub(crate) use generation::{EarlyStopping, GenerationConfig, Length};
 pub use loading::{Download, LoadOptions};
 pub(crate) use loading::{Purpose, read_architecture};
 use origin::Origin;
@@ -54,16 +54,28 @@ pub(crate) struct Network {
 pub(crate) struct Model {
     pub network: Network,
     pub tokenizers: Tokenizers,
-    pub generation: Generation,
+    pub generation: GenerationConfig,
     /// What it was trained to be told, and so is told unless the caller says otherwise.
     pub prompt: Prompt,
     /// Present if it started as a `transformers` checkpoint.
     pub origin: Option<Origin>,
 }
 
+impl AsRef<Network> for Model {
+    fn as_ref(&self) -> &Network {
+        &self.network
+    }
+}
+
+impl AsRef<Network> for Network {
+    fn as_ref(&self) -> &Network {
+        self
+    }
+}
+
 impl Model {
     /// A model with tokenizers of our own, and no prompt.
-    pub fn new(network: Network, tokenizers: Tokenizers, generation: Generation) -> Self {
+    pub fn new(network: Network, tokenizers: Tokenizers, generation: GenerationConfig) -> Self {
         Self { network, tokenizers, generation, prompt: Prompt::default(), origin: None }
     }
 }

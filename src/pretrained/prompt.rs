@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Generation;
+use super::GenerationConfig;
 use crate::error::{Result, require};
 use crate::text::Tokenizers;
 
@@ -28,14 +28,14 @@ impl Prompt {
     pub fn apply(
         &self,
         tokenizers: &mut Tokenizers,
-        generation: &mut Generation,
+        generation: &mut GenerationConfig,
     ) -> Result<String> {
         let [source, target] = [&self.source_lang, &self.target_lang].map(Option::as_deref);
         let language = tokenizers.set_languages(source, target)?;
-        generation.forced_first = language.or(generation.forced_first);
+        generation.forced_bos_token = language.or(generation.forced_bos_token);
         let prefix = self.prefix.clone().unwrap_or_default();
         if tokenizers.source.has_languages() {
-            let first = generation.forced_first;
+            let first = generation.forced_bos_token;
             require!(
                 first.is_some(),
                 "this model knows many languages; choose one with target-lang"

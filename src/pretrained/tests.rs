@@ -40,7 +40,7 @@ pub(super) fn with_tokenizer(family: &str, tokenizer: &str) -> Model {
     let folder = foreign(family);
     fs::remove_file(folder.path().join("tokenizer.json")).unwrap();
     copy_files(&fixture("tokenizers").join(tokenizer), folder.path());
-    let mut model = load(folder.path()).unwrap().model;
+    let mut model = load(folder.path()).unwrap().into_model();
     let vocab_size = model.tokenizers.source.vocab_size();
     let config = ModelConfig { vocab_size, ..model.network.transformer.config.clone() };
     model.origin.as_mut().unwrap().config.json["vocab_size"] = vocab_size.into();
@@ -55,7 +55,7 @@ pub(super) fn own(norm: NormPlace, width: usize, kinds: [TokenizerKind; 2]) -> M
     let config = ModelConfig::new(tokenizers.source.vocab_size(), width, stack, stack);
     let network = Network::untrained(&Device::for_tests(), config, 1).unwrap();
     disturb(&network);
-    Model::new(network, tokenizers, Generation::default())
+    Model::new(network, tokenizers, GenerationConfig::default())
 }
 
 /// Moves every weight, as training would.
@@ -156,11 +156,15 @@ fn every_tokenizer_keeps_its_files_its_prompt_and_its_tokens() {
                 && fingerprint != unprompted
         );
 
-        let examples = again.examples(&pairs).unwrap();
-        assert_eq!(examples, original.examples(&pairs).unwrap());
+        let examples = again.model.encode_pairs(&pairs).unwrap();
+        assert_eq!(examples, original.model.encode_pairs(&pairs).unwrap());
         let tokens: usize = examples.iter().map(|example| example.target.len()).sum();
         let score: f64 = again.score(&pairs, &briefly()).unwrap().iter().sum();
-        assert!((again.loss(&examples, 64).unwrap() * tokens as f64 + score).abs() < 1e-3);
+        assert!(
+            (crate::gpu::block_on(again.loss(&examples, 64)).unwrap() * tokens as f64 + score)
+                .abs()
+                < 1e-3
+        );
     }
 }
 
@@ -169,21 +173,23 @@ fn examples_may_be_of_any_length_but_not_outside_the_vocabulary() {
     let folder = foreign("bart");
     let long = "w6 ".repeat(40);
     assert_eq!(
-        load(folder.path()).unwrap().examples(&[(&long, "w5")]).unwrap()[0].lengths(),
+        load(folder.path()).unwrap().model.encode_pairs(&[(&long, "w5")]).unwrap()[0].lengths(),
         [42, 3]
     );
     edit_json(&folder.path().join("tokenizer.json"), |json| {
         json["model"]["vocab"]["w5"] = 99.into()
     });
-    let error = load(folder.path()).unwrap().examples(&[("w6", "w5")]).unwrap_err();
+    let error = load(folder.path()).unwrap().model.encode_pairs(&[("w6", "w5")]).unwrap_err();
     assert!(error.to_string().contains("token 99"), "{error}");
 }
 
 #[test]
 fn a_stored_prefix_is_the_default_for_translating_and_embedding() {
     let plain = load(foreign("t5").path()).unwrap();
-    let model =
-        Model { prompt: prompt("w30 ", "en", "de"), ..load(foreign("t5").path()).unwrap().model };
+    let model = Model {
+        prompt: prompt("w30 ", "en", "de"),
+        ..load(foreign("t5").path()).unwrap().into_model()
+    };
     let folder = saved(&model);
     let with = |prefix: &str| TranslateOptions { prefix: Some(prefix.into()), ..briefly() };
     let stored = load(folder.path()).unwrap();
@@ -202,7 +208,7 @@ fn a_stored_prefix_is_the_default_for_translating_and_embedding() {
 fn a_language_that_a_multilingual_model_lacks_is_refused() {
     let marian = Model { prompt: prompt("", "", "xx"), ..with_tokenizer("marian", "marian") };
     for model in [marian, with_tokenizer("m2m100", "m2m100")] {
-        let error = Translator::new(model).examples(&[("a", "b")]).unwrap_err();
+        let error = Translator::new(model).model.encode_pairs(&[("a", "b")]).unwrap_err();
         assert!(error.to_string().contains("target-lang"), "{error}");
     }
 }
@@ -211,8 +217,11 @@ fn a_language_that_a_multilingual_model_lacks_is_refused() {
 fn targets_start_with_the_language_that_the_model_forces() {
     let mut model = with_tokenizer("m2m100", "m2m100");
     let german = model.tokenizers.source.single_token("__de__").unwrap();
-    model.generation.forced_first = Some(german);
-    assert_eq!(Translator::new(model).examples(&[("a", "b")]).unwrap()[0].target[0], german);
+    model.generation.forced_bos_token = Some(german);
+    assert_eq!(
+        Translator::new(model).model.encode_pairs(&[("a", "b")]).unwrap()[0].target[0],
+        german
+    );
 }
 
 #[test]
@@ -226,7 +235,7 @@ fn every_decoding_setting_is_kept_but_the_old_default_length() {
         "max_length": 21, "min_new_tokens": 2,
     });
     fs::write(folder.path().join("generation_config.json"), settings.to_string()).unwrap();
-    let model = load(folder.path()).unwrap().model;
+    let model = load(folder.path()).unwrap().into_model();
     model.save(folder.path()).unwrap();
     assert_eq!(read_json(&folder.path().join("config.json"))["generation"], settings);
     assert_eq!(load(folder.path()).unwrap().model.generation, model.generation);
@@ -235,7 +244,7 @@ fn every_decoding_setting_is_kept_but_the_old_default_length() {
     fs::remove_file(old.path().join("generation_config.json")).unwrap();
     edit_json(&old.path().join("config.json"), |json| json["max_length"] = 20.into());
     let folder = saved(&load(old.path()).unwrap().model);
-    assert_eq!(load(folder.path()).unwrap().model.generation.longest, None);
+    assert_eq!(load(folder.path()).unwrap().model.generation.max_length, None);
 }
 
 #[test]
@@ -247,7 +256,7 @@ fn an_overwritten_models_files_go_and_would_not_be_read() {
         ["config.json", "model.safetensors", "spiece.model", "tokenizer_config.json", "vocab.txt"];
     assert!(files(&folder).keys().eq(names));
     fs::write(folder.path().join("tokenizer.json"), "stale").unwrap();
-    let again = load(folder.path()).unwrap().model;
+    let again = load(folder.path()).unwrap().into_model();
     assert_eq!(again.tokenizer_fingerprint().unwrap(), model.tokenizer_fingerprint().unwrap());
 }
 

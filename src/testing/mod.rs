@@ -1,9 +1,12 @@
 //! Helpers that the unit tests of several modules share.
 
 mod devices;
+mod logits;
 pub(crate) mod mangling;
 
 use std::io::Write;
+
+pub(crate) use logits::full_logits;
 
 /// Asserts that ‖found − expected‖ ≤ 1e-4 ‖expected‖ + 1e-6.
 pub(crate) fn assert_close(name: &str, found: &[f32], expected: &[f32]) {

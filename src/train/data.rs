@@ -180,7 +180,7 @@ impl<'a> TrainingText<'a> {
             if is_held_out { &mut held_out } else { &mut chunk }.push(pair);
             if bytes >= CHUNK_BYTES || index + 1 == self.digest.pairs {
                 listener.working("tokenizing", Some(index as f64 / self.digest.pairs as f64));
-                let examples = model.examples(&borrowed(&chunk))?;
+                let examples = model.model.encode_pairs(&borrowed(&chunk))?;
                 let mut kept = examples.iter().filter(|example| fits(example, limit));
                 kept.try_for_each(|example| writer.push(example))?;
                 (chunk, bytes) = (Vec::new(), 0);

@@ -5,10 +5,10 @@ use serde::Deserialize;
 use super::tests::fixture_path;
 use super::{Preset, Recipe, Updater};
 use crate::gpu::block_on;
-use crate::infer::tests::full_logits;
 use crate::kernels::{Device, WeightFormat};
 use crate::pretrained::{Model, Network, Purpose, WeightsFile};
 use crate::testing::assert_close;
+use crate::testing::full_logits;
 use crate::text::batching::{Example, Lengths};
 
 const FAMILIES: [&str; 5] = ["t5", "flan_t5", "bart", "marian", "m2m100"];

@@ -25,7 +25,7 @@ use crate::error::{Error, Result, require};
 use crate::infer::Translator;
 use crate::kernels::{Device, Precision, WeightFormat};
 use crate::model::Transformer;
-use crate::pretrained::{Generation, Model, Network, Purpose, read_architecture};
+use crate::pretrained::{GenerationConfig, Model, Network, Purpose, read_architecture};
 use crate::text::{Corpus, Tokenizers};
 
 /// What a caller asks for.
@@ -110,11 +110,18 @@ impl Task<'_> {
         gpu.require_room("training", 2 * model.network.trained().1.bytes())
             .map_err(with_advice(&recipe))?;
 
-        let mut model = Translator::new(model);
-        let mut data = text.tokenize(&model, recipe.max_sentence_tokens, &cache, listener)?;
-        let ratio = &mut model.model.generation.length_ratio;
+        let shared = std::sync::Arc::new(model);
+        let mut data = text.tokenize(
+            &Translator::new(shared.clone()),
+            recipe.max_sentence_tokens,
+            &cache,
+            listener,
+        )?;
+        let mut model = std::sync::Arc::into_inner(shared).expect("nothing else holds the model");
+        let ratio = &mut model.generation.length_ratio;
         let least_ratio = if recipe.fine_tunes() { *ratio } else { 0.0 };
-        *ratio = Generation::length_ratio_for(data.tokens.lengths()).max(least_ratio);
+        *ratio = GenerationConfig::length_ratio_for(data.tokens.lengths()).max(least_ratio);
+        let mut model = Translator::new(model);
 
         listener.working("building the shaders", None);
         let pairs = self.valid.map_or(Ok(std::mem::take(&mut data.held_out)), Corpus::pairs)?;
@@ -223,7 +230,7 @@ impl Task<'_> {
         recipe.model.validate()?;
         let network =
             Network::new(self.device, Transformer::new(recipe.model.clone()), WeightFormat::F32)?;
-        Ok((recipe, Model::new(network, tokenizers, Generation::default()), None))
+        Ok((recipe, Model::new(network, tokenizers, GenerationConfig::default()), None))
     }
 
     fn load_base(

@@ -10,12 +10,12 @@ use super::team::{Member, Team};
 use super::{Optimizer, Preset, Recipe, Updater};
 use crate::gpu::block_on;
 use crate::graph::Store;
-use crate::infer::tests::full_logits;
 use crate::kernels::optimizer::{Adam, State};
 use crate::kernels::{Device, DeviceOptions, OPERATIONS, Precision, WeightFormat};
 use crate::model::{ModelConfig, Transformer};
 use crate::pretrained::{Network, WeightsFile};
 use crate::testing::assert_close;
+use crate::testing::full_logits;
 use crate::text::batching::{Example, Lengths, passes};
 
 pub(super) fn fixture_path(name: &str) -> PathBuf {

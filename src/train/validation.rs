@@ -3,6 +3,7 @@
 use super::data::{Pair, borrowed, fits, warn_of_dropped};
 use super::{Recipe, ValidationSample, ValidationScores};
 use crate::error::{Error, Result};
+use crate::gpu::block_on;
 use crate::infer::{AttentionMap, TranslateOptions, Translator};
 use crate::text::batching::{Example, Lengths};
 use crate::text::{BleuTokenizer, bleu};
@@ -44,7 +45,7 @@ impl Validator {
     /// Also builds its programs, before training takes what memory is left.
     pub fn new(model: &Translator, pairs: Vec<Pair>, recipe: &Recipe) -> Result<Option<Self>> {
         let (count, limit) = (pairs.len(), recipe.max_sentence_tokens);
-        let examples = model.examples(&borrowed(&pairs))?;
+        let examples = model.model.encode_pairs(&borrowed(&pairs))?;
         let (pairs, examples): (Vec<_>, Vec<_>) =
             pairs.into_iter().zip(examples).filter(|(_, example)| fits(example, limit)).unzip();
         warn_of_dropped("validation", count, pairs.len(), limit);
@@ -66,8 +67,8 @@ impl Validator {
     }
 
     pub fn build_programs(&self, model: &Translator) -> Result<()> {
-        model.prepare_loss(&self.examples, BATCH_TOKENS)?;
-        model.translate_while(&self.sources(), &greedy(), |_| false).map(drop)
+        block_on(model.prepare_loss(&self.examples, BATCH_TOKENS))?;
+        block_on(model.translate_while(&self.sources(), &greedy(), |_| false)).map(drop)
     }
 
     pub fn pairs(&self) -> usize {
@@ -97,7 +98,7 @@ impl Validator {
                 return Ok(None);
             }
             let count = Lengths::of(examples).total[1] as f64;
-            total += count * model.loss(examples, BATCH_TOKENS)?;
+            total += count * block_on(model.loss(examples, BATCH_TOKENS))?;
             tokens += count;
         }
         if !total.is_finite() {
@@ -105,7 +106,7 @@ impl Validator {
         }
         let each = self.translated_tokens as f64 / self.translated.len() as f64;
         let go_on = |finished| go_on((tokens / 3.0 + each * finished as f64) / cost);
-        Ok(model.translate_while(&self.sources(), &greedy(), go_on)?.map(|outputs| {
+        Ok(block_on(model.translate_while(&self.sources(), &greedy(), go_on))?.map(|outputs| {
             let pairs = outputs.iter().zip(&self.translated);
             let pairs = pairs.map(|(output, (_, target))| (output.text.as_str(), target.as_str()));
             ValidationScores { loss: total / tokens, bleu: bleu(pairs, self.bleu_tokenizer) }

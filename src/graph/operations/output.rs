@@ -8,7 +8,7 @@ use crate::graph::{Activation, Graph, Parameter, Tensor, Tokens};
 use crate::kernels::cross_entropy::CrossEntropy;
 use crate::kernels::matmul::Epilogue;
 use crate::kernels::pooling::{self, Pooling};
-use crate::kernels::top_k::Selection;
+use crate::kernels::top_k::Strategies;
 use crate::kernels::{Matrix, column_sums};
 
 /// The most logits that exist at once: 64 MiB.
@@ -74,17 +74,17 @@ impl Graph<'_> {
         column_sums::add(&mut self.recorder, &values.0, total);
     }
 
-    /// `[tokens, 2 · choices]`: tokens that may come next, each with its log-probability.
+    /// `[tokens, 2 · candidates]`: tokens that may come next, each with its log-probability.
     pub fn choose_tokens(
         &mut self,
         logits: &Tensor,
         tokens: &Tokens,
-        selection: Selection,
+        strategies: Strategies,
     ) -> Tensor {
-        let choices = self.tensor(logits.0.rows, 2 * selection.choices());
+        let choices = self.tensor(logits.0.rows, 2 * strategies.candidates());
         let edits = tokens.list.as_ref().expect("the batch is for decoding");
         let requests = tokens.field(offset_of!(Row, request));
-        selection.record(&mut self.recorder, &logits.0, [&requests, edits], &choices);
+        strategies.record(&mut self.recorder, &logits.0, [&requests, edits], &choices);
         Tensor(choices)
     }
 

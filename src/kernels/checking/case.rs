@@ -59,7 +59,7 @@ impl Case {
             program: Box::new(|_| {}),
             step: Step {
                 rows: [0, 0],
-                choosing_rows: 0,
+                choosing_rows: Default::default(),
                 first_row: [0, 7],
                 seed: 42,
                 token_weight: 0.5,

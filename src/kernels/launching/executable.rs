@@ -74,6 +74,11 @@ impl Executable {
         Ok(PendingRead { gpu: gpu.clone(), layout, queued })
     }
 
+    /// Encodes the next run while the device works on the last, in case their sizes are the same.
+    pub fn encode_ahead(&mut self) {
+        self.replay.encode_ahead(self.device.gpu(), &self.arguments);
+    }
+
     #[cfg(test)]
     pub fn launches(&self) -> &[Launch] {
         &self.launches

@@ -18,5 +18,5 @@ pub(crate) use matrix::Matrix;
 pub(crate) use recorder::Recorder;
 pub(super) use shader_file::{Constant, Constants, FRAGMENTS};
 pub(crate) use shader_file::{ShaderFile, shader};
-pub(crate) use step::{Count, Side, Step};
+pub(crate) use step::{ChoosingRows, Count, Side, Step};
 pub use weight_format::WeightFormat;

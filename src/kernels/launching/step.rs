@@ -7,6 +7,10 @@ pub(crate) enum Side {
     Target,
     /// In decoding, the first target rows: those that choose a token. The rest only read a prompt.
     Choosing,
+    /// How many of the choosing rows use each strategy. They may lie in any order.
+    Greedy,
+    BeamSearch,
+    Sampling,
 }
 
 /// One run's sizes and settings. Arrays are indexed by the first two [`Side`]s.
@@ -14,7 +18,7 @@ pub(crate) enum Side {
 pub(crate) struct Step {
     /// The live rows. Those past them hold stale data.
     pub rows: [usize; 2],
-    pub choosing_rows: usize,
+    pub choosing_rows: ChoosingRows,
     /// How many rows of the same update came in earlier passes.
     pub first_row: [usize; 2],
     /// Dropout's seed, which differs for each update.
@@ -22,6 +26,20 @@ pub(crate) struct Step {
     /// What each token's loss counts for in the gradient: 1 / the update's target tokens.
     pub token_weight: f32,
     pub learning_rate: f32,
+}
+
+/// The rows of a decoding step that choose a token, counted by strategy.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct ChoosingRows {
+    pub greedy: usize,
+    pub beam_search: usize,
+    pub sampling: usize,
+}
+
+impl ChoosingRows {
+    pub fn total(self) -> usize {
+        self.greedy + self.beam_search + self.sampling
+    }
 }
 
 /// A size that is either fixed or follows a side's live rows, up to a capacity.
@@ -47,8 +65,12 @@ impl Count {
     }
 
     pub fn live(self, step: &Step) -> usize {
-        let rows = |side| {
-            if side == Side::Choosing { step.choosing_rows } else { step.rows[side as usize] }
+        let rows = |side| match side {
+            Side::Source | Side::Target => step.rows[side as usize],
+            Side::Choosing => step.choosing_rows.total(),
+            Side::Greedy => step.choosing_rows.greedy,
+            Side::BeamSearch => step.choosing_rows.beam_search,
+            Side::Sampling => step.choosing_rows.sampling,
         };
         let live = |side| rows(side).saturating_sub(self.skip).min(self.limit);
         self.side.map_or(self.limit, live).div_ceil(self.per) * self.times

@@ -8,7 +8,7 @@ use crate::model::ModelConfig;
 use crate::pretrained::families::Family;
 use crate::pretrained::folder::SavedModel;
 use crate::pretrained::replace::pretty;
-use crate::pretrained::{Generation, Origin};
+use crate::pretrained::{GenerationConfig, Origin};
 
 /// What was true only of the original checkpoint, of its tasks, or of code that lay beside it.
 const OUTDATED: [&str; 7] = [
@@ -35,7 +35,7 @@ pub(super) fn target(model: &SavedModel, origin: &Origin) -> Result<Target> {
     };
     let mut config: Map<_, _> = origin.config.whole()?;
     config.retain(|key, _| !OUTDATED.contains(&key.as_str()));
-    Generation::remove_from(&mut config);
+    GenerationConfig::remove_from(&mut config);
 
     let mut files = origin.files.contents.clone();
     if model.tokenizers.source.has_languages() {

@@ -156,9 +156,9 @@ fn generation_config(model: &SavedModel, target: &Target) -> Vec<u8> {
     let mut generation = model.generation.clone();
     let ours = &model.architecture;
     let longest = ours.max_positions().map_or(LONGEST_OUTPUT, |limit| limit.min(LONGEST_OUTPUT));
-    generation.longest.get_or_insert(Length::Whole(longest));
-    if ours.start_token.is_none() && !generation.banned.contains(&vec![target.start]) {
-        generation.banned.push(vec![target.start]);
+    generation.max_length.get_or_insert(Length::Total(longest));
+    if ours.start_token.is_none() && !generation.bad_words.contains(&vec![target.start]) {
+        generation.bad_words.push(vec![target.start]);
     }
     let mut json = generation.to_json();
     json.insert("decoder_start_token_id".into(), target.start.into());

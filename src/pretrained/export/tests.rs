@@ -37,8 +37,8 @@ fn our_own_models_give_the_same_text_and_scores_at_any_width() {
             (config.vocab_size, theirs.model.tokenizers.source.vocab_size()),
             (pad + 1, pad + 1)
         );
-        assert_eq!(theirs.model.generation.banned, [[pad as u32]]);
-        assert_eq!(theirs.model.generation.longest, Some(Length::Whole(512)));
+        assert_eq!(theirs.model.generation.bad_words, [[pad as u32]]);
+        assert_eq!(theirs.model.generation.max_length, Some(Length::Total(512)));
 
         let texts = ["w9 </s> <pad>"];
         let ids =
@@ -122,10 +122,13 @@ fn the_prompt_is_carried_where_transformers_has_a_place_for_it() {
     });
     let (out, _) = exported(&ours.model);
     let (theirs, pairs) = (load(out.path()).unwrap(), [("the river", "a")]);
-    assert_eq!(theirs.examples(&pairs).unwrap(), ours.examples(&pairs).unwrap());
     assert_eq!(
-        theirs.model.generation.forced_first,
-        Some(ours.examples(&pairs).unwrap()[0].target[0])
+        theirs.model.encode_pairs(&pairs).unwrap(),
+        ours.model.encode_pairs(&pairs).unwrap()
+    );
+    assert_eq!(
+        theirs.model.generation.forced_bos_token,
+        Some(ours.model.encode_pairs(&pairs).unwrap()[0].target[0])
     );
 }
 
@@ -151,7 +154,7 @@ fn an_old_configs_decoding_and_precision_are_not_exported() {
 fn a_model_that_no_family_fits_is_refused() {
     let edits = [
         (own(NormPlace::Pre, 6, [Chars; 2]), "no family"),
-        (load(foreign("bart").path()).unwrap().model, "not of the same"),
+        (load(foreign("bart").path()).unwrap().into_model(), "not of the same"),
     ];
     for (model, words) in edits {
         let folder = saved(&model);

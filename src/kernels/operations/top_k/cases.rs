@@ -4,31 +4,30 @@ use std::iter::repeat;
 
 use rand::RngExt;
 
-use super::{BANNED, IMPOSSIBLE, Pick, Selection};
+use super::{BANNED, IMPOSSIBLE, Selection, Strategies, Strategy};
 use crate::kernels::checking::{Array, log_sum_exp};
 use crate::kernels::launching::scramble;
 use crate::kernels::{Case, Shape, Side};
 
-const PENALTY: f32 = 1.5;
 /// A banned class's logit.
 const LOWEST: f64 = -1e30;
 
 pub(super) fn best() -> Vec<Case> {
     vec![
-        case([9, 1031], Pick::Best(8), 20.0, false),
-        case([1, 4], Pick::Best(1), 9.0, false),
-        case([17, 7], Pick::Best(4), 2.0, true),
-        case([5, 257], Pick::Best(1), 1e4, false),
-        case([6, 9001], Pick::Best(12), 1e4, true),
-        case([6, 700], Pick::Best(256), 50.0, false),
-        case([4, 4500], Pick::Best(40), 3.0, false),
-        case([4, 5], Pick::Best(8), 9.0, false),
+        case([9, 1031], top(8), 20.0, false),
+        case([1, 4], Strategy::Greedy, 9.0, false),
+        case([17, 7], top(4), 2.0, true),
+        case([5, 257], Strategy::Greedy, 1e4, false),
+        case([6, 9001], top(12), 1e4, true),
+        case([6, 700], top(256), 50.0, false),
+        case([4, 4500], top(40), 3.0, false),
+        case([4, 5], top(8), 9.0, false),
     ]
 }
 
 pub(super) fn samples() -> Vec<Case> {
     let sample = |shape, temperature, top_k, top_p| {
-        case(shape, Pick::Sample { temperature, top_k, top_p }, 1e5, false)
+        case(shape, Strategy::Sample { temperature, top_k, top_p }, 1e5, false)
     };
     vec![
         sample([40, 261], 3.0, 9, 0.6),
@@ -40,56 +39,75 @@ pub(super) fn samples() -> Vec<Case> {
 
 pub(super) fn timed_best(shape: &Shape) -> Case {
     let [rows, classes, count, _] = shape.sizes;
-    case([rows, classes.max(count + 3)], Pick::Best(count), 1e4, false)
+    case([rows, classes.max(count + 3)], top(count), 1e4, false)
 }
 
 pub(super) fn timed_sample(shape: &Shape) -> Case {
     case(
         [shape.sizes[0], shape.sizes[1].max(4)],
-        Pick::Sample { temperature: 1.0, top_k: 50, top_p: 0.9 },
+        Strategy::Sample { temperature: 1.0, top_k: 50, top_p: 0.9 },
         1e5,
         false,
     )
 }
 
-/// Few `levels` make ties.
-fn case([length, classes]: [usize; 2], pick: Pick, levels: f32, renormalise: bool) -> Case {
-    let mut case = Case::new(format!("{length}x{classes} {pick:?}"));
-    let (rows, selection) = (
-        case.live_rows(Side::Target, length),
-        Selection { pick, repetition_penalty: PENALTY, renormalise },
-    );
+fn top(candidates: usize) -> Strategy {
+    if candidates == 1 { Strategy::Greedy } else { Strategy::BeamSearch { candidates } }
+}
+
+/// Neighbouring rows get different settings, as the requests in one batch may have.
+fn selection_of(row: usize, strategy: Strategy) -> Selection {
+    let strategy = match strategy {
+        Strategy::Sample { temperature, top_k, top_p } if row % 5 == 4 => Strategy::Sample {
+            temperature: temperature / 2.0,
+            top_k: top_k / 2,
+            top_p: top_p.sqrt(),
+        },
+        other => other,
+    };
+    Selection { strategy, repetition_penalty: [1.5, 1.25][row % 2] }
+}
+
+/// The logits are rounded to `levels` values on each side of zero, so few levels make ties.
+fn case([length, classes]: [usize; 2], strategy: Strategy, levels: f32, renormalise: bool) -> Case {
+    let mut case = Case::new(format!("{length}x{classes} {strategy:?}"));
+    let rows = case.live_rows(Side::Target, length);
     let logits = Array::from_fn(length, classes, |row, class| {
         let drawn = (case.random.random_range(-1.0..1.0) * levels).round() / levels * 8.0 - 1.0;
         // In some rows, the best classes all belong to one thread.
-        let is_favoured = row % 4 == 1 && class % 1024 < 4 && matches!(pick, Pick::Best(_));
+        let is_favoured =
+            row % 4 == 1 && class % 1024 < 4 && !matches!(strategy, Strategy::Sample { .. });
         f64::from(if is_favoured { drawn + 16.0 } else { drawn })
     });
     let logits = case.given(rows, logits);
-    let (mut edited, mut edits, mut requests) =
-        (Array::clone(&logits.values), Vec::new(), Vec::new());
-    let mut chosen = Array::zeros(length, 2 * selection.choices());
+    let mut edited = Array::clone(&logits.values);
+    let mut edits = Vec::new();
+    let mut requests: Vec<[u32; 7]> = Vec::new();
+    let mut chosen = Array::zeros(length, 2 * strategy.candidates());
     for row in 0..length {
         // In two rows of three, the best class is banned, and the second best and the worst are
         // penalised.
         let (order, scores) = (ranked(&edited[row]), &mut edited[row]);
         let mut log_total = log_sum_exp(scores);
         let has_edits = row % 3 != 2;
-        requests.push([edits.len() as u32, if has_edits { 3 } else { 0 }, row as u32]);
+        let selection = selection_of(row, strategy);
+        let own_edits = edits.len()..edits.len() + if has_edits { 3 } else { 0 };
+        requests.push(bytemuck::cast(selection.row_request(own_edits, row as u32)));
         if has_edits {
             edits.extend([order[0] as u32 | BANNED, order[1] as u32, order[classes - 1] as u32]);
             scores[order[0]] = LOWEST;
             for class in [order[1], order[classes - 1]] {
-                let origin = if selection.choices() > 1 { log_total } else { 0.0 };
+                let origin = if strategy.candidates() > 1 { log_total } else { 0.0 };
                 let score = scores[class] - origin;
-                scores[class] = origin + score * f64::from(PENALTY).powf(-score.signum());
+                scores[class] =
+                    origin + score * f64::from(selection.repetition_penalty).powf(-score.signum());
             }
         }
         if renormalise {
             log_total = log_sum_exp(scores);
         }
         // When the possible classes run out, the rest are class 0 with no chance.
-        let possible = choose(scores, pick, row as u32)
+        let possible = choose(scores, selection.strategy, row as u32)
             .into_iter()
             .map(|class| [class as f64, scores[class] - log_total])
             .filter(|&[_, log_probability]| log_probability > f64::from(IMPOSSIBLE));
@@ -98,10 +116,11 @@ fn case([length, classes]: [usize; 2], pick: Pick, levels: f32, renormalise: boo
             choice.copy_from_slice(&found);
         }
     }
-    let (requests, edits, choices) =
-        (case.table(rows, &requests), case.list(edits), case.output(rows, chosen.columns));
+    let requests = case.table(rows, &requests);
+    let edits = case.list(edits);
+    let choices = case.output(rows, chosen.columns);
     case.expect("logits", &logits.matrix, edited);
-    // A column at a time, or the classes' size would hide the log-probabilities' errors.
+    // Each column is compared alone, because large class ids would hide errors in log-probabilities.
     for column in 0..chosen.columns {
         let expected = Array::from_fn(length, 1, |row, _| chosen[row][column]);
         case.expect(
@@ -111,7 +130,12 @@ fn case([length, classes]: [usize; 2], pick: Pick, levels: f32, renormalise: boo
         );
     }
     case.program(move |recorder| {
-        selection.record(recorder, &logits.matrix, [&requests, &edits], &choices)
+        Strategies::only(strategy, renormalise).record(
+            recorder,
+            &logits.matrix,
+            [&requests, &edits],
+            &choices,
+        )
     });
     case
 }
@@ -122,9 +146,9 @@ fn ranked(scores: &[f64]) -> Vec<usize> {
     order
 }
 
-fn choose(scores: &[f64], pick: Pick, seed: u32) -> Vec<usize> {
+fn choose(scores: &[f64], strategy: Strategy, seed: u32) -> Vec<usize> {
     let mut order = ranked(scores);
-    let Pick::Sample { temperature, top_k, top_p } = pick else { return order };
+    let Strategy::Sample { temperature, top_k, top_p } = strategy else { return order };
     if top_k > 0 {
         order.truncate(top_k);
     }

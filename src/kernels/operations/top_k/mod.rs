@@ -1,11 +1,14 @@
-//! Chooses the next tokens from logits: the likeliest few, or one at random.
+//! Chooses the next tokens from logits: the top k for greedy decoding and beam search, or one by
+//! sampling. Each row has its own settings, so requests of every kind share a decoding step.
 
 mod cases;
+
+use bytemuck::{Pod, Zeroable};
 
 use crate::kernels::launching::{ShaderFile, shader};
 use crate::kernels::selection::by_row;
 use crate::kernels::{
-    Benchmark, Cost, Form, Launch, Matrix, Need, Operation, Recorder, Shape, Variant,
+    Benchmark, Cost, Count, Form, Launch, Matrix, Need, Operation, Recorder, Shape, Side, Variant,
 };
 
 /// A thread has this many loads in flight as it reads a row.
@@ -49,63 +52,146 @@ pub(crate) const BANNED: u32 = 1 << 31;
 /// A log-probability below this is a banned class's.
 pub(crate) const IMPOSSIBLE: f32 = -1e20;
 
+/// How one row's next token is chosen.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Selection {
-    pub pick: Pick,
-    pub repetition_penalty: f32,
-    /// Whether probabilities are made to sum to one again after the edits.
-    pub renormalise: bool,
+pub(crate) enum Strategy {
+    Greedy,
+    /// The likeliest `candidates`, which must be more than one.
+    BeamSearch {
+        candidates: usize,
+    },
+    /// A `top_k` of zero means the whole vocabulary.
+    Sample {
+        temperature: f32,
+        top_k: usize,
+        top_p: f32,
+    },
 }
 
+impl Strategy {
+    /// The number of tokens that a row gives back.
+    pub fn candidates(self) -> usize {
+        if let Self::BeamSearch { candidates } = self { candidates } else { 1 }
+    }
+}
+
+/// The part of a request's settings that the shaders apply.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Pick {
-    /// This many of the likeliest. More than one are for a beam search.
-    Best(usize),
-    /// A `top_k` of zero means all.
-    Sample { temperature: f32, top_k: usize, top_p: f32 },
+pub(crate) struct Selection {
+    pub strategy: Strategy,
+    pub repetition_penalty: f32,
+}
+
+/// One row of `requests`. `Request` in `shaders/top_k/logits.wgsl` has the same fields in this order.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct RowRequest {
+    first_edit: u32,
+    edit_count: u32,
+    seed: u32,
+    repetition_penalty: f32,
+    /// Zero unless the row samples.
+    temperature: f32,
+    top_k: u32,
+    top_p: f32,
 }
 
 impl Selection {
-    pub fn choices(&self) -> usize {
-        if let Pick::Best(count) = self.pick { count } else { 1 }
+    /// The row of a sequence whose logit edits are these entries of `edits`.
+    pub fn row_request(self, edits: std::ops::Range<usize>, seed: u32) -> RowRequest {
+        let (temperature, top_k, top_p) = match self.strategy {
+            Strategy::Sample { temperature, top_k, top_p } => (temperature, top_k, top_p),
+            other => (0.0, other.candidates(), 1.0),
+        };
+        RowRequest {
+            first_edit: edits.start as u32,
+            edit_count: edits.len() as u32,
+            seed,
+            repetition_penalty: self.repetition_penalty,
+            temperature,
+            top_k: top_k.try_into().unwrap_or(u32::MAX),
+            top_p,
+        }
+    }
+}
+
+/// The strategies that a program has shaders for.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Strategies {
+    greedy: bool,
+    /// The most candidates that a beam asks for, or zero without beam search.
+    beam_candidates: usize,
+    sampling: bool,
+    /// Whether probabilities are normalised again after the edits. It is the same for a whole model.
+    renormalize: bool,
+}
+
+impl Strategies {
+    pub fn only(strategy: Strategy, renormalize: bool) -> Self {
+        let none = Self { renormalize, ..Self::default() };
+        match strategy {
+            Strategy::Greedy => Self { greedy: true, ..none },
+            Strategy::BeamSearch { candidates } => Self { beam_candidates: candidates, ..none },
+            Strategy::Sample { .. } => Self { sampling: true, ..none },
+        }
     }
 
-    /// Edits the logits, and fills `choices[rows, 2 · choices]` with classes and log-probabilities.
-    /// `requests` and `edits` are described in `shaders/top_k/logits.wgsl`.
+    pub fn union(self, other: Self) -> Self {
+        Self {
+            greedy: self.greedy || other.greedy,
+            beam_candidates: self.beam_candidates.max(other.beam_candidates),
+            sampling: self.sampling || other.sampling,
+            renormalize: self.renormalize || other.renormalize,
+        }
+    }
+
+    /// The most candidates that any row gives back.
+    pub fn candidates(self) -> usize {
+        self.beam_candidates.max(1)
+    }
+
+    /// Edits the logits, and fills `choices[rows, 2 · candidates]` with tokens and log-probabilities.
+    /// `shaders/top_k/logits.wgsl` describes `requests` and `edits`.
+    ///
+    /// Each strategy is one dispatch, which skips the rows of the others. A step that has no row of a
+    /// strategy leaves its dispatch out.
     pub fn record(
-        &self,
+        self,
         recorder: &mut Recorder,
         logits: &Matrix,
         [requests, edits]: [&Matrix; 2],
         choices: &Matrix,
     ) {
-        let (choice, count, temperature, top_p) = match self.pick {
-            Pick::Best(count) => {
-                let shape =
-                    Shape::new(&[logits.rows.capacity(), logits.columns, count], Form::Plain);
-                (recorder.choose(&OPERATION, shape), count, 1.0, 1.0)
+        let kernels = [
+            (Side::Greedy, usize::from(self.greedy)),
+            (Side::BeamSearch, self.beam_candidates),
+            (Side::Sampling, usize::from(self.sampling)),
+        ];
+        let kernels = Vec::from_iter(kernels.into_iter().filter(|&(_, candidates)| candidates > 0));
+        let rows = logits.rows.capacity();
+        for &(side, candidates) in &kernels {
+            let choice = match side {
+                Side::Sampling => recorder.choose_for(&SAMPLE, logits),
+                _ => {
+                    let shape = Shape::new(&[rows, logits.columns, candidates], Form::Plain);
+                    recorder.choose(&OPERATION, shape)
+                }
+            };
+            let mut launch = Launch::new(choice, 0)
+                .constant("COUNT", candidates)
+                .switch("BEAMS", side == Side::BeamSearch)
+                .switch("RENORMALISE", self.renormalize)
+                .writes("logits", logits)
+                .reads("requests", requests)
+                .reads("edits", edits)
+                .writes("choices", choices)
+                .set("rows", logits.rows)
+                .set("classes", logits.columns)
+                .lanes_per_row(logits);
+            if kernels.len() > 1 {
+                launch = launch.only_when(Count::of(side, rows), 1..=rows);
             }
-            Pick::Sample { temperature, top_k, top_p } => (
-                recorder.choose_for(&SAMPLE, logits),
-                top_k.min(logits.columns),
-                temperature,
-                top_p,
-            ),
-        };
-        let launch = Launch::new(choice, 0)
-            .constant("COUNT", self.choices())
-            .switch("BEAMS", self.choices() > 1)
-            .switch("RENORMALISE", self.renormalise)
-            .writes("logits", logits)
-            .reads("requests", requests)
-            .reads("edits", edits)
-            .writes("choices", choices)
-            .set("rows", logits.rows)
-            .set("classes", logits.columns)
-            .set("penalty", self.repetition_penalty)
-            .set("count", count)
-            .set("temperature", temperature)
-            .set("top_p", top_p);
-        recorder.push(launch.lanes_per_row(logits));
+            recorder.push(launch);
+        }
     }
 }

@@ -1,0 +1,223 @@
+//! Turns texts and options into the token ids that a model reads, and into decoding requests.
+
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
+
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::limits::{check_ids, check_sentence};
+use super::{Request, TranslateOptions, longest_sentence};
+use crate::error::{Error, Result, require};
+use crate::model::ModelConfig;
+use crate::pretrained::{GenerationConfig, Model, Prompt};
+use crate::text::batching::Example;
+use crate::text::{Tokenizers, sentences};
+
+/// The default length limit follows the source's length. A decoder-only model has no source, and
+/// gets the limit of a source of this many tokens.
+const DECODER_ONLY_SOURCE_LENGTH: usize = 16;
+
+/// A model's tokenizers and generation config, with one call's options applied.
+pub(super) struct Preprocessor {
+    pub model: Arc<Model>,
+    pub options: TranslateOptions,
+    pub tokenizers: Tokenizers,
+    generation: Arc<GenerationConfig>,
+    source_prefix: String,
+    /// The tokens that every output is forced to start with.
+    pub target_prefix: Vec<u32>,
+}
+
+impl Preprocessor {
+    pub fn new(model: &Arc<Model>, options: &TranslateOptions) -> Result<Self> {
+        let mut tokenizers = model.tokenizers.clone();
+        let mut generation = options.apply_to(&model.generation, tokenizers.target())?;
+        let stored = model.prompt.clone();
+        let prompt = Prompt {
+            prefix: options.prefix.clone().or(stored.prefix),
+            source_lang: options.source_lang.clone().or(stored.source_lang),
+            target_lang: options.target_lang.clone().or(stored.target_lang),
+        };
+        let source_prefix = prompt.apply(&mut tokenizers, &mut generation)?;
+
+        let mut target_prefix = Vec::new();
+        if let Some(text) = &options.target_prefix
+            && !text.trim().is_empty()
+        {
+            target_prefix.extend(generation.forced_bos_token.take());
+            target_prefix.extend(tokenizers.target().encode_plain(text)?);
+        }
+        let forced = [generation.forced_bos_token, generation.forced_eos_token];
+        check_ids(
+            &model.network.transformer.config,
+            &Vec::from_iter(forced.into_iter().flatten()),
+        )?;
+        Ok(Self {
+            model: model.clone(),
+            options: options.clone(),
+            tokenizers,
+            generation: Arc::new(generation),
+            source_prefix,
+            target_prefix,
+        })
+    }
+
+    pub fn config(&self) -> &ModelConfig {
+        &self.model.network.transformer.config
+    }
+
+    /// The token ids of each source with its prefix, however long it is.
+    pub fn encode_sources(&self, texts: &[&str]) -> Result<Vec<Vec<u32>>> {
+        let prefix = &self.source_prefix;
+        let texts: Vec<_> = texts.iter().map(|text| format!("{prefix}{text}")).collect();
+        self.tokenizers.source.encode(&texts.iter().map(String::as_str).collect::<Vec<_>>())
+    }
+
+    /// The token ids of each source. A source that the model cannot read is an error.
+    pub fn sources(&self, texts: &[&str]) -> Result<Vec<Vec<u32>>> {
+        self.checked(self.encode_sources(texts)?)
+    }
+
+    /// The token ids of each target. A target that the model cannot read is an error.
+    pub fn targets(&self, texts: &[&str]) -> Result<Vec<Vec<u32>>> {
+        self.checked(self.tokenizers.target().encode(texts)?)
+    }
+
+    fn checked(&self, sentences: Vec<Vec<u32>>) -> Result<Vec<Vec<u32>>> {
+        for (index, ids) in sentences.iter().enumerate() {
+            check_sentence(self.config(), index, ids)?;
+        }
+        Ok(sentences)
+    }
+
+    /// The requests of each text: one for each of its samples or, with `split_sentences`, for each
+    /// of its sentences. A blank text has none.
+    pub fn requests(&self, texts: &[&str], streams: bool) -> Result<Vec<Vec<Request>>> {
+        // Each piece is decoded alone, and comes with the index of its text.
+        let mut pieces = Vec::new();
+        for (index, text) in texts.iter().enumerate() {
+            pieces.extend(self.pieces(index, text)?.into_iter().map(|piece| (index, piece)));
+        }
+        let sources = self.encode_sources(&pieces.iter().map(|each| each.1).collect::<Vec<_>>())?;
+
+        let samples = if self.generation.do_sample { self.options.n_best.unwrap_or(1) } else { 1 };
+        let seed = self.options.seed.unwrap_or(RandomState::new().hash_one(0));
+        let mut requests = vec![Vec::new(); texts.len()];
+        for ((index, piece), source) in pieces.into_iter().zip(sources) {
+            check_sentence(self.config(), index, &source)?;
+            if piece.trim().is_empty() || source.is_empty() {
+                continue;
+            }
+            let request = self.request(index, source)?;
+            // The seeds depend on the text and on its place, but not on the other texts.
+            let mut seeds = ChaCha8Rng::seed_from_u64(xxh3_64_with_seed(piece.as_bytes(), seed));
+            seeds.set_stream(self.options.texts_before.wrapping_add(index as u64));
+            for _ in 0..samples {
+                // Only the first sample or sentence is streamed.
+                let streams = streams && requests[index].is_empty();
+                requests[index].push(Request {
+                    seed: seeds.next_u32(),
+                    streams,
+                    ..request.clone()
+                });
+            }
+        }
+        Ok(requests)
+    }
+
+    /// The whole text or, with `split_sentences`, its sentences.
+    pub fn pieces<'a>(&self, index: usize, text: &'a str) -> Result<Vec<&'a str>> {
+        if !self.options.split_sentences {
+            return Ok(vec![text]);
+        }
+        require!(
+            self.config().encoder.is_some(),
+            "this model continues a text, so `split_sentences` does not apply to it"
+        );
+        let mut pieces = Vec::new();
+        for sentence in sentences::split(text) {
+            self.split_until_it_fits(index, sentence, &mut pieces)?;
+        }
+        Ok(pieces)
+    }
+
+    /// Adds a sentence to `pieces`, halving it until the model has positions for each part.
+    fn split_until_it_fits<'a>(
+        &self,
+        index: usize,
+        sentence: &'a str,
+        pieces: &mut Vec<&'a str>,
+    ) -> Result<()> {
+        let tokens = self.encode_sources(&[sentence])?[0].len();
+        let limit = longest_sentence(self.config());
+        if tokens <= limit {
+            pieces.push(sentence);
+            return Ok(());
+        }
+        let halves = sentences::halve(sentence).ok_or(Error::TooLong { index, tokens, limit })?;
+        halves.into_iter().try_for_each(|half| self.split_until_it_fits(index, half, pieces))
+    }
+
+    fn request(&self, index: usize, input: Vec<u32>) -> Result<Request> {
+        let (source, mut prompt) = match self.config().encoder {
+            Some(_) => (input, vec![self.model.network.transformer.start_token()]),
+            None => (Vec::new(), input),
+        };
+        prompt.extend(&self.target_prefix);
+        let limit = longest_sentence(self.config());
+        if prompt.len() > limit {
+            return Err(Error::TooLong { index, tokens: prompt.len(), limit });
+        }
+        check_ids(self.config(), &self.target_prefix)?;
+
+        let generation = &self.generation;
+        let min_new_tokens = generation.min_length.map_or(0, |min| min.new_tokens(prompt.len()));
+        let max_new_tokens = match generation.max_length {
+            Some(max) => max.new_tokens(prompt.len()),
+            None => {
+                let length =
+                    if source.is_empty() { DECODER_ONLY_SOURCE_LENGTH } else { source.len() };
+                generation.default_max_new_tokens(length).saturating_add(min_new_tokens)
+            }
+        };
+        // The last generated token is never read, so it needs no position.
+        let max_new_tokens = max_new_tokens.clamp(1, limit + 1 - prompt.len());
+        Ok(Request {
+            source,
+            prompt,
+            min_new_tokens,
+            max_new_tokens,
+            seed: 0,
+            config: generation.clone(),
+            batch_tokens: self.options.batch_tokens_or_default(),
+            streams: false,
+        })
+    }
+}
+
+impl Model {
+    /// Tokenizes training pairs exactly as inference will, with the stored prefix and languages.
+    /// They may have any length.
+    pub(crate) fn encode_pairs(self: &Arc<Self>, pairs: &[(&str, &str)]) -> Result<Vec<Example>> {
+        let preprocessor = Preprocessor::new(self, &TranslateOptions::default())?;
+        let config = preprocessor.config();
+        require!(
+            config.encoder.is_some(),
+            "this model has no encoder, so it cannot be trained on pairs"
+        );
+        let (sources, targets): (Vec<_>, Vec<_>) = pairs.iter().copied().unzip();
+        let sources = preprocessor.encode_sources(&sources)?;
+        let targets = preprocessor.tokenizers.target().encode(&targets)?;
+        for ids in sources.iter().chain(&targets) {
+            require!(!ids.is_empty(), "this model's tokenizer makes no tokens of one of the texts");
+            check_ids(config, ids)?;
+        }
+        Ok(sources
+            .into_iter()
+            .zip(targets)
+            .map(|(source, target)| Example { source, target })
+            .collect())
+    }
+}
