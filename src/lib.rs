@@ -67,9 +67,12 @@ pub use text::{
 };
 #[cfg(feature = "mpi")]
 pub use train::Cluster;
+#[cfg(not(target_family = "wasm"))]
+pub use train::train;
 pub use train::{
-    Optimizer, Preset, Schedule, TrainActivity, TrainEnding, TrainEvent, TrainOptions, TrainPlan,
-    TrainProgress, TrainSummary, Validation, ValidationSample, ValidationScores, train,
+    LrSchedule, Optimizer, Preset, Schedule, TrainActivity, TrainEnding, TrainEvent, TrainOptions,
+    TrainPlan, TrainProgress, TrainSummary, Validation, ValidationSample, ValidationScores,
+    overlong_pairs,
 };
 /// The version of wgpu that [`Device::from_wgpu`] takes.
 #[cfg(feature = "unstable-wgpu")]

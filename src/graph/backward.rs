@@ -12,9 +12,11 @@ use crate::kernels::{Device, Matrix, Recorder, WeightFormat};
 pub(super) struct Backward<'a> {
     pub recorder: Recorder,
     pub weights: &'a Store,
-    pub gradients: &'a Store,
+    gradients: &'a Store,
     pub loss_scale: Matrix,
     pub norm_gradients: NormGradients,
+    /// The trained parameters that the pass adds a gradient to.
+    pub with_gradient: HashSet<Parameter>,
     /// The activation that each of these tensors came out of, and the values that give its slope.
     activations: HashMap<usize, (Activation, Matrix)>,
     /// The buffers of tensors that depend on nothing that is trained, and so need no gradient.
@@ -38,6 +40,7 @@ impl<'a> Backward<'a> {
             gradients,
             loss_scale,
             norm_gradients: NormGradients::default(),
+            with_gradient: HashSet::new(),
             activations: HashMap::new(),
             frozen: HashSet::new(),
             gradient_buffers: HashMap::new(),
@@ -51,11 +54,17 @@ impl<'a> Backward<'a> {
     }
 
     /// Where a parameter's gradient goes: nowhere, if it is frozen.
-    pub fn gradient(&self, parameter: Parameter) -> Vec<Shard> {
-        if self.trains_weights() { self.gradients.shards(parameter) } else { Vec::new() }
+    pub fn gradient(&mut self, parameter: Parameter) -> Vec<Shard> {
+        if self.trains_weights() { self.trained_gradient(parameter) } else { Vec::new() }
     }
 
-    pub fn vector_gradient(&self, parameter: Parameter) -> Option<Matrix> {
+    /// Where the gradient of a trained parameter goes: a LoRA factor's, if there are any.
+    pub fn trained_gradient(&mut self, parameter: Parameter) -> Vec<Shard> {
+        self.with_gradient.insert(parameter);
+        self.gradients.shards(parameter)
+    }
+
+    pub fn vector_gradient(&mut self, parameter: Parameter) -> Option<Matrix> {
         self.gradient(parameter).pop().map(|shard| shard.matrix)
     }
 

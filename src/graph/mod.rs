@@ -15,6 +15,8 @@ mod parameters;
 mod plan;
 mod store;
 
+use std::collections::HashSet;
+
 use backward::Backward;
 pub(crate) use batch::{Batch, Tokens};
 use fusion::Fusions;
@@ -144,15 +146,20 @@ impl<'a> Graph<'a> {
         tensor.0.clone()
     }
 
-    /// Appends the backward pass, if training, and assigns buffers.
+    /// Appends the backward pass of a training graph. Returns the parameters that get a gradient.
+    pub fn backward(&mut self) -> HashSet<Parameter> {
+        let mut backward = self.backward.take().expect("the graph is for training");
+        self.tape.drain(..).rev().for_each(|derivative| derivative(&mut backward));
+        backward.norm_gradients.finish(&mut backward.recorder);
+        self.recorder.append(backward.recorder);
+        backward.with_gradient
+    }
+
+    /// Assigns buffers.
     pub fn plan(mut self, batch: &Batch) -> Plan {
+        assert!(self.backward.is_none(), "the backward pass has not been recorded");
         if let Some(fusions) = self.fusions {
             fusions.apply(&mut self.recorder);
-        }
-        if let Some(mut backward) = self.backward {
-            self.tape.into_iter().rev().for_each(|derivative| derivative(&mut backward));
-            backward.norm_gradients.finish(&mut backward.recorder);
-            self.recorder.append(backward.recorder);
         }
         Plan::new(self.recorder, batch.upload_words())
     }

@@ -5,7 +5,7 @@ use rand_chacha::ChaCha8Rng;
 use rand_distr::StandardNormal;
 
 /// An index into a [`Parameters`] list.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Parameter(pub(super) usize);
 
 /// What a parameter is for. The role alone decides how LoRA and the optimizers treat it.

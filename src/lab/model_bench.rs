@@ -51,12 +51,12 @@ impl ModelBench {
         let (mut updater, row, figures) =
             self.build_step(|| self.network(WeightFormat::F32), &examples)?;
         let (batch, rate) = (Vec::from_iter(&examples), self.subject.recipe.learning_rate_at(1));
-        updater.step(&batch, 1, rate)?;
-        let timing = wall_timing(device, || updater.step(&batch, 1, rate))?;
+        block_on(updater.step(&batch, 1, rate))?;
+        let timing = wall_timing(device, || block_on(updater.step(&batch, 1, rate)))?;
 
         let mut profile = Profile::new(device)?;
         for pass in batching::passes(&batch, updater.capacity()) {
-            updater.add_gradients(pass, 1)?;
+            block_on(updater.add_gradients(pass, 1))?;
             profile.add(&updater.add_gradients, 1)?;
         }
         profile.add(&updater.apply_gradients, 1)?;
@@ -104,13 +104,13 @@ impl ModelBench {
     ) -> Result<(Updater, Measurement, ModelFigures)> {
         let (recipe, before) = (&self.subject.recipe, self.device.gpu().allocated_bytes());
         let network = network()?;
-        let mut updater = Updater::new(&network, recipe, Lengths::of(examples))?;
+        let mut updater = block_on(Updater::new(&network, recipe, Lengths::of(examples)))?;
         let row = self.row("training_step", examples.len(), before);
         let batch = Vec::from_iter(examples);
-        let dispatches = updater.rehearse(&batch);
+        let dispatches = updater.dry_run(&batch);
         let host = block_on(Timing::of(async |repeats| {
             let started = std::time::Instant::now();
-            (0..repeats).for_each(|_| _ = updater.rehearse(&batch));
+            (0..repeats).for_each(|_| _ = updater.dry_run(&batch));
             Ok(started.elapsed().as_secs_f64() / repeats as f64)
         }))?;
         let figures = ModelFigures {

@@ -40,11 +40,11 @@ impl Timer {
         let (subject, device) = (Subject::new(options)?, device.with_precision(options.precision));
         let (recipe, examples) = (&subject.recipe, subject.batch());
         let network = Network::untrained(&device, recipe.model.clone(), 1)?;
-        let mut updater = Updater::new(&network, recipe, Lengths::of(&examples))?;
+        let mut updater = block_on(Updater::new(&network, recipe, Lengths::of(&examples)))?;
         let rate = recipe.learning_rate_at(1);
         let sample = move |repeats| {
             let batch = Vec::from_iter(&examples);
-            wall_seconds(&device, repeats, || updater.step(&batch, 1, rate))
+            wall_seconds(&device, repeats, || block_on(updater.step(&batch, 1, rate)))
         };
         Ok(Self { sample: Box::new(sample) })
     }

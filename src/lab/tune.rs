@@ -77,8 +77,11 @@ fn contests(decoding: &Device, training: &Device, subject: &Subject) -> Result<V
         Network::new(device, Transformer::new(subject.recipe.model.clone()), WeightFormat::F32)
     };
     let trained = {
-        let updater =
-            Updater::new(&zeros(training)?, &subject.recipe, Lengths::of(&subject.batch()))?;
+        let updater = block_on(Updater::new(
+            &zeros(training)?,
+            &subject.recipe,
+            Lengths::of(&subject.batch()),
+        ))?;
         [&updater.add_gradients, &updater.apply_gradients].map(|program| program.choices.clone())
     };
     let sentences = BATCH_TOKENS / LENGTH;

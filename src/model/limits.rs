@@ -7,19 +7,19 @@ use crate::error::{Result, require};
 const MAX_BILLIONS_OF_PARAMETERS: u64 = 100;
 const MAX_HEAD_WIDTH: usize = 256;
 const MAX_HEADS: usize = 256;
-const MAX_LAYERS: usize = 256;
 const MAX_POSITIONS: usize = 1 << 20;
 const MAX_WIDTH: usize = 16_384;
 
 impl ModelConfig {
+    pub const MAX_LAYERS: usize = 256;
     pub const MAX_VOCAB_SIZE: usize = 1_000_000;
 
     pub fn validate(&self) -> Result<()> {
-        require_size("vocab-size", self.vocab_size, Self::MAX_VOCAB_SIZE)?;
-        require_size("width", self.width, MAX_WIDTH)?;
+        require_size("`vocab_size`", self.vocab_size, Self::MAX_VOCAB_SIZE)?;
+        require_size("`width`", self.width, MAX_WIDTH)?;
         require_size("the embeddings' width", self.embedding_width.unwrap_or(1), MAX_WIDTH)?;
         let layers = self.encoder_layers().max(self.decoder_layers());
-        require_size("the number of layers", layers, MAX_LAYERS)?;
+        require_size("the number of layers", layers, ModelConfig::MAX_LAYERS)?;
         require!(
             self.start_token.is_none_or(|id| (id as usize) < self.vocab_size),
             "the decoder's start token is outside the vocabulary"
@@ -69,10 +69,10 @@ impl StackConfig {
     }
 
     fn validate_layers(&self) -> Result<()> {
-        require_size("the number of layers", self.layers, MAX_LAYERS)?;
+        require_size("the number of layers", self.layers, ModelConfig::MAX_LAYERS)?;
         let distinct_layers = self.distinct_layers.unwrap_or(1);
-        require_size("the number of distinct layers", distinct_layers, MAX_LAYERS)?;
-        require_size("feed-forward", self.feed_forward, 65_536)?;
+        require_size("the number of distinct layers", distinct_layers, ModelConfig::MAX_LAYERS)?;
+        require_size("`feed_forward`", self.feed_forward, 65_536)?;
         require!(
             !self.gated || self.feed_forward.is_multiple_of(4),
             "a gated feed-forward's width must be a multiple of 4"
@@ -86,7 +86,7 @@ impl StackConfig {
 
     fn validate_heads(&self, model_width: usize) -> Result<()> {
         let heads = self.heads;
-        require_size("heads", heads, MAX_HEADS)?;
+        require_size("`heads`", heads, MAX_HEADS)?;
         require_size("each head's width", self.head_width.unwrap_or(1), MAX_HEAD_WIDTH)?;
         let width = self.attention_width(model_width);
         let fits = |heads: &usize| width.is_multiple_of(*heads) && width / heads <= MAX_HEAD_WIDTH;
@@ -94,7 +94,7 @@ impl StackConfig {
             (1..=MAX_HEADS).filter(fits).take(8).map(|heads| heads.to_string()).collect();
         let remedy = match choices.as_slice() {
             [] => "choose another width".into(),
-            choices => format!("set heads to one of {}", choices.join(", ")),
+            choices => format!("set `heads` to one of {}", choices.join(", ")),
         };
         require!(
             width.is_multiple_of(heads),

@@ -3,14 +3,12 @@
 //! It is a cache, in native byte order. It holds the tokens of every source and target as `u32`,
 //! then the offset of each as `u64`, then the caller's metadata (the "note"), then a [`Trailer`].
 
-use std::fs::File;
 use std::io::{self, Write};
-use std::path::Path;
 
-use memmap2::Mmap;
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use super::batching::Example;
+use crate::files::FileBytes;
 
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
@@ -59,18 +57,22 @@ impl<'a> TokenWriter<'a> {
 }
 
 pub(crate) struct TokenFile {
-    bytes: Mmap,
+    bytes: FileBytes,
     /// The byte position of the table of offsets.
     starts: usize,
     pairs: usize,
 }
 
 impl TokenFile {
-    /// Returns `None` for a file that is missing, truncated or corrupt.
-    pub fn open(path: &Path) -> Option<Self> {
-        // SAFETY: the mapped bytes must not change. These files get their names only when they are
-        // complete, and are then replaced or removed but never written to.
-        let bytes = unsafe { Mmap::map(&File::open(path).ok()?) }.ok()?;
+    /// Memory-maps a file. Returns `None` if it is missing, truncated or corrupt.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn open(path: &std::path::Path) -> Option<Self> {
+        let folder = crate::files::ModelFiles::folder(path.parent()?);
+        Self::from_bytes(folder.map(path.file_name()?.to_str()?).ok()?)
+    }
+
+    /// Returns `None` if the bytes are truncated or corrupt.
+    pub fn from_bytes(bytes: FileBytes) -> Option<Self> {
         let (body, trailer) = bytes.split_at(bytes.len().checked_sub(size_of::<Trailer>())?);
         let Trailer { tokens, pairs, checksum } = bytemuck::pod_read_unaligned(trailer);
         let table_end = 4 * u128::from(tokens) + 16 * u128::from(pairs) + 8;
@@ -118,10 +120,8 @@ fn a_token_file_gives_back_its_pairs_and_notices_any_damage() {
     let mut writer = TokenWriter::new(&mut bytes);
     examples.iter().for_each(|example| writer.push(example).unwrap());
     writer.finish(b"a note").unwrap();
-    let folder = tempfile::tempdir().unwrap();
     let open = |bytes: &[u8]| {
-        std::fs::write(folder.path().join("tokens"), bytes).unwrap();
-        let file = TokenFile::open(&folder.path().join("tokens"))?;
+        let file = TokenFile::from_bytes(FileBytes::new(bytes.to_vec()))?;
         Some((
             [0, 1].map(|pair| file.example(pair)),
             Vec::from_iter(file.lengths()),

@@ -1,47 +1,47 @@
-//! What a training run tells its caller.
+//! The events and the summary that a training run reports to its caller.
 
 use std::ops::ControlFlow;
 use std::time::Duration;
 
 use serde::Serialize;
 
-use super::{Optimizer, Preset};
+use super::settings::{Optimizer, Preset};
 
 /// Something that happened in a run.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum TrainEvent {
-    /// Something other than a step is under way, and may take a while.
+    /// Slow work other than a training step is in progress, such as tokenizing or validating.
     Working(TrainActivity),
-    /// The run is long enough to be worth timing shader variants for first. See
+    /// Shader variants are being timed, because the run is long enough to gain from it. See
     /// [`TrainOptions::no_tune`](super::TrainOptions::no_tune).
     #[non_exhaustive]
     TuningStarted {
         /// The shapes to tune, each counted once for each operation.
         shapes: usize,
-        /// The most time that it will take.
+        /// The longest that tuning will take.
         time_limit: Duration,
     },
-    /// The tuning is over, and the run uses its winners.
+    /// Tuning has finished, and the run uses the fastest variants that it found.
     #[non_exhaustive]
     TuningFinished {
         /// The shapes that there was time and memory for.
         timed: usize,
-        /// Those at which another variant clearly beat the default.
+        /// The shapes at which another variant was clearly faster than the default.
         improved: usize,
-        /// The time that it took.
+        /// The time that tuning took.
         elapsed: Duration,
     },
-    /// The data is tokenized and the memory is taken. The steps come next.
+    /// The data is tokenized and device memory is allocated. The first step comes next.
     Started(TrainPlan),
-    /// An update has been queued.
+    /// An optimizer step has been queued on the device.
     Stepped(TrainProgress),
-    /// The model has been tried on the validation pairs.
+    /// The model has been evaluated on the validation pairs.
     Validated(Validation),
     /// A checkpoint is safely on disk.
     #[non_exhaustive]
     Saved {
-        /// The updates that it holds.
+        /// The step that it was saved at.
         step: usize,
     },
 }
@@ -53,22 +53,22 @@ pub(super) struct Listener<'a> {
 }
 
 impl Listener<'_> {
-    pub fn tell(&mut self, event: TrainEvent) {
+    pub fn emit(&mut self, event: TrainEvent) {
         self.wants_stop |= (self.on_event)(&event).is_break();
     }
 
     pub fn working(&mut self, description: &str, done: Option<f64>) {
-        self.tell(TrainEvent::Working(TrainActivity { description: description.into(), done }));
+        self.emit(TrainEvent::Working(TrainActivity { description: description.into(), done }));
     }
 }
 
-/// What a run is busy with.
+/// The slow work that a run is doing.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct TrainActivity {
     /// A few words to show, such as "tokenizing".
     pub description: String,
-    /// The share that is done, from 0 to 1, where that is known.
+    /// The fraction that is done, from 0 to 1, where that is known.
     pub done: Option<f64>,
 }
 
@@ -78,43 +78,44 @@ pub struct TrainActivity {
 pub struct TrainPlan {
     /// The preset that was named or chosen. Fine-tuning has none.
     pub preset: Option<Preset>,
-    /// The model's size.
+    /// The number of parameters in the model.
     pub parameters: usize,
-    /// Those that training changes: with LoRA, the adapters'.
+    /// The number of trainable parameters. With LoRA, only the adapters count.
     pub trained_parameters: usize,
-    /// The tokens that the model knows.
+    /// The number of tokens in the vocabulary.
     pub vocab_size: usize,
-    /// The pairs to train on.
+    /// The number of training pairs.
     pub train_pairs: usize,
-    /// The pairs to validate on.
+    /// The number of validation pairs.
     pub valid_pairs: usize,
-    /// The updates that were made before the run was resumed.
+    /// The number of steps that were made before the run was resumed.
     pub resumed_steps: usize,
-    /// The number of updates in all.
+    /// The total number of steps.
     pub max_steps: usize,
-    /// Target tokens in each update.
+    /// The target tokens in each step.
     pub batch_tokens: usize,
-    /// The optimiser that was named or chosen.
+    /// The optimizer that was named or chosen.
     pub optimizer: Optimizer,
-    /// The learning rate at the end of the warm-up.
+    /// The peak learning rate.
     pub learning_rate: f32,
-    /// About how many passes this device makes over an update's pairs, to fit its memory.
+    /// The gradient accumulation steps: about how many passes a batch is split into, so that each
+    /// fits this device's memory.
     pub passes: usize,
-    /// Whether the backward pass computes activations again, to fit the memory.
+    /// Whether the backward pass recomputes activations to save memory (gradient checkpointing).
     pub recomputes: bool,
-    /// The processes that share each batch.
+    /// The number of data-parallel processes that share each batch.
     pub ranks: usize,
     /// The device memory in use.
     pub device_bytes: u64,
 }
 
-/// Where a run stands. The measurements are refreshed every few steps, and absent before that.
+/// A run's progress. The measurements are refreshed every few steps, and are `None` at first.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct TrainProgress {
-    /// Updates so far.
+    /// The number of steps so far.
     pub step: usize,
-    /// The recent training loss in nats a token, with label smoothing.
+    /// The recent training loss: cross-entropy per token, with label smoothing.
     pub train_loss: Option<f64>,
     /// The mean speed so far.
     pub target_tokens_per_second: Option<f64>,
@@ -122,39 +123,39 @@ pub struct TrainProgress {
     pub time_left: Option<Duration>,
 }
 
-/// How a model does on pairs that it has not trained on.
+/// A model's scores on the validation pairs.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct ValidationScores {
-    /// Nats a token, without label smoothing.
+    /// Cross-entropy per token, without label smoothing.
     pub loss: f64,
     /// The BLEU of greedy outputs for up to 500 of the pairs, from 0 to 100.
     pub bleu: f64,
 }
 
-/// One trial of the model on the validation pairs.
+/// One evaluation of the model on the validation pairs.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Validation {
-    /// Updates so far. Fine-tuning also validates at 0.
+    /// The number of steps so far. Fine-tuning also validates at step 0.
     pub step: usize,
-    /// Whether this is the mean of the last snapshots, and not the model in training.
+    /// Whether this is the average of the last snapshots, instead of the current weights.
     pub averaged: bool,
-    /// How it did.
+    /// Its loss and BLEU.
     pub scores: ValidationScores,
-    /// The same few pairs each time.
+    /// The model's outputs for a few pairs, which are the same pairs each time.
     pub samples: Vec<ValidationSample>,
 }
 
-/// A validation pair, with the model's answer.
+/// A validation pair, with the model's output.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ValidationSample {
-    /// What the model read.
+    /// The input.
     pub source: String,
-    /// What it should have said.
+    /// The reference output.
     pub target: String,
-    /// What it said.
+    /// The model's output.
     pub output: String,
 }
 
@@ -163,38 +164,38 @@ pub struct ValidationSample {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum TrainEnding {
-    /// It made all its updates.
+    /// It made all its steps.
     Finished,
-    /// Its patience ran out.
+    /// Stopped early: the validation loss did not improve.
     StoppedEarly,
-    /// The callback asked it to.
+    /// The callback asked it to stop.
     Interrupted,
 }
 
-/// A run that has ended.
+/// The result of a run.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct TrainSummary {
     /// Why it ended.
     pub ending: TrainEnding,
-    /// The updates made. A run that was interrupted before the first has saved nothing.
+    /// The number of steps made. A run that was interrupted before the first has saved nothing.
     pub steps: usize,
-    /// The model's size.
+    /// The number of parameters in the model.
     pub parameters: usize,
     /// The training loss over the last few steps, with label smoothing.
     pub train_loss: f64,
     /// The step of the model that the folder holds.
     pub kept_step: usize,
-    /// Whether that model is the mean of the last snapshots.
+    /// Whether that model is the average of the last snapshots.
     pub kept_average: bool,
     /// That model's scores, if it was validated.
     pub valid: Option<ValidationScores>,
-    /// In fine-tuning, the scores of the model that it started from.
+    /// In fine-tuning, the scores of the base model.
     pub valid_before: Option<ValidationScores>,
     /// The mean speed, leaving out preparation, validation and saving.
     pub target_tokens_per_second: f64,
     /// The device memory that the run took.
     pub device_bytes: u64,
-    /// The run's time, that before it was resumed included.
+    /// The run's total time, including the time before it was resumed.
     pub seconds: f64,
 }

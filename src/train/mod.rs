@@ -1,91 +1,44 @@
 //! Training: from a corpus and some options to a model folder.
+//!
+//! | Module | Its job |
+//! |---|---|
+//! | `native` | The blocking entry points, and all that needs a disk, a clock or MPI |
+//! | `run` | Setup, and the training loop: when to step, validate, save and stop |
+//! | `checkpoint`, `report` | What a run saves, as bytes |
+//! | `step` | One optimizer step, with gradient accumulation and data parallelism |
+//! | `data` | The validation split, tokenizers and tokenized pairs |
+//! | `objective` | What a model is trained to do: its tokens, its loss and its validation |
+//! | `settings` | Options, presets and the learning-rate schedule |
+//!
+//! Each imports only those below it. All but `native` also build for the web.
 
-mod averaging;
+// The web has no entry point for training yet.
+#![cfg_attr(target_family = "wasm", allow(dead_code, unused_imports))]
+
 mod checkpoint;
-#[cfg(feature = "mpi")]
-mod cluster;
 mod data;
-mod data_cache;
 mod events;
-#[cfg(test)]
-mod fine_tuning_tests;
-mod meter;
-mod metrics;
-mod options;
-mod overlong;
-mod presets;
-mod recipe;
+#[cfg(not(target_family = "wasm"))]
+mod native;
+mod objective;
 mod report;
 mod run;
-mod run_folder;
-#[cfg(test)]
-mod run_tests;
-mod schedule;
 mod settings;
-mod setup;
-mod team;
+mod step;
 #[cfg(test)]
 mod tests;
-mod time_budget;
-mod trainer;
-mod tuning;
-#[cfg(test)]
-mod tuning_tests;
-mod updater;
-mod validation;
 
-#[cfg(feature = "mpi")]
-pub use cluster::Cluster;
+pub use data::overlong_pairs;
 pub use events::{
     TrainActivity, TrainEnding, TrainEvent, TrainPlan, TrainProgress, TrainSummary, Validation,
     ValidationSample, ValidationScores,
 };
-pub use options::{Optimizer, TrainOptions};
-pub use overlong::overlong_pairs;
-pub use presets::Preset;
-pub(crate) use recipe::Recipe;
-pub use schedule::Schedule;
-pub(crate) use updater::Updater;
-
-use std::ops::ControlFlow;
-use std::path::Path;
-
-use crate::error::Result;
-use crate::kernels::Device;
-use crate::text::Corpus;
-
-/// Trains a model on `corpus`, from scratch or from [`TrainOptions::from`], and keeps it in `folder`
-/// with its checkpoints and its report.
-///
-/// Without `valid`, a small part of the corpus is set aside for validation. `on_event` hears of the
-/// run's progress. If it breaks, the run finishes its step or its preparation, saves a checkpoint if
-/// it has made a step, and ends as [`TrainEnding::Interrupted`].
-/// After that, or after an error, [`TrainOptions::resume`] goes on from the last checkpoint.
-///
-/// ```no_run
-/// use std::ops::ControlFlow;
-/// use wgformer::{Corpus, Device, TrainOptions};
-///
-/// let (device, corpus) = (Device::new()?, Corpus::open("pairs.tsv")?);
-/// let options = TrainOptions::default();
-/// wgformer::train(&device, &corpus, None, "my-model", &options, |_| ControlFlow::Continue(()))?;
-/// # Ok::<(), wgformer::Error>(())
-/// ```
-pub fn train(
-    device: &Device,
-    corpus: &Corpus,
-    valid: Option<&Corpus>,
-    folder: impl AsRef<Path>,
-    options: &TrainOptions,
-    mut on_event: impl FnMut(&TrainEvent) -> ControlFlow<()>,
-) -> Result<TrainSummary> {
-    let task = setup::Task {
-        device,
-        corpus,
-        valid,
-        folder: folder.as_ref(),
-        options,
-        tuning: Default::default(),
-    };
-    task.run(&team::Alone, &mut on_event)
-}
+#[cfg(feature = "mpi")]
+pub use native::Cluster;
+#[cfg(not(target_family = "wasm"))]
+pub use native::train;
+/// The name that [`LrSchedule`] had in release 0.1.0.
+pub use settings::LrSchedule as Schedule;
+pub(crate) use settings::Recipe;
+pub use settings::{LrSchedule, Optimizer, Preset, TrainOptions};
+pub(crate) use step::Updater;

@@ -1,12 +1,23 @@
 //! This process's part in a run: alone, or as one of the ranks that `mpirun` started.
 
-use wgformer::{Device, TrainSummary};
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+
+use wgformer::{Corpus, Device, TrainEvent, TrainOptions, TrainSummary};
 
 use crate::Outcome;
-use crate::train::{Job, OnEvent};
 
 /// What Open MPI's launcher, and MPICH's and Microsoft's, tell each process.
 const RANK_COUNTS: [&str; 2] = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE"];
+
+/// The run that the leading rank carries out.
+pub struct Job {
+    pub device: Device,
+    pub corpus: Corpus,
+    pub valid: Option<Corpus>,
+    pub folder: PathBuf,
+    pub options: TrainOptions,
+}
 
 pub struct Ranks {
     #[cfg(feature = "mpi")]
@@ -49,7 +60,11 @@ impl Ranks {
         Ok(false)
     }
 
-    pub fn lead(&self, job: &Job, on_event: OnEvent) -> wgformer::Result<TrainSummary> {
+    pub fn lead(
+        &self,
+        job: &Job,
+        on_event: &mut dyn FnMut(&TrainEvent) -> ControlFlow<()>,
+    ) -> wgformer::Result<TrainSummary> {
         let Job { device, corpus, valid, folder, options } = job;
         #[cfg(feature = "mpi")]
         if let Some(cluster) = &self.cluster {

@@ -4,10 +4,11 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use clap::ArgMatches;
-use wgformer::{Corpus, Device, TrainEnding, TrainEvent, TrainOptions, TrainSummary};
+use wgformer::{Corpus, TrainEnding, TrainEvent, TrainOptions, TrainSummary};
 
 use crate::arguments::{CorpusArguments, DATA_HELP, DeviceArguments};
 use crate::model_arguments::with_download_bar;
+use crate::ranks::Job;
 use crate::terminal::{note, print_json};
 use crate::train_display::{Display, print_summary};
 use crate::train_settings::Settings;
@@ -44,17 +45,6 @@ pub struct Arguments {
     #[command(flatten)]
     device: DeviceArguments,
 }
-
-/// A run as the command line describes it.
-pub struct Job {
-    pub device: Device,
-    pub corpus: Corpus,
-    pub valid: Option<Corpus>,
-    pub folder: PathBuf,
-    pub options: TrainOptions,
-}
-
-pub type OnEvent<'a> = &'a mut dyn FnMut(&TrainEvent) -> ControlFlow<()>;
 
 pub fn run(arguments: &Arguments, matches: &ArgMatches, json: bool) -> Outcome {
     let ranks = ranks::join()?;

@@ -100,11 +100,11 @@ impl Graph<'_> {
             pass.add_input_gradient(&x, &weights, &d_y);
             if let Some((LoraFactors { down, up }, narrow)) = adapted {
                 let weights = pass.weights.trained();
-                let d_up = pass.gradients.shards(up);
+                let d_up = pass.trained_gradient(up);
                 add_parameter_gradients(&mut pass.recorder, &narrow, &d_y, &d_up, None);
                 pass.add_input_gradient(&narrow, &weights.shards(up), &d_y);
                 let d_narrow = pass.destination(&narrow);
-                let d_down = pass.gradients.shards(down);
+                let d_down = pass.trained_gradient(down);
                 add_parameter_gradients(&mut pass.recorder, &operand, &d_narrow, &d_down, None);
                 pass.add_input_gradient(&x, &weights.shards(down), &d_narrow);
             }

@@ -32,7 +32,7 @@ impl Graph<'_> {
         let operand = self.operand(hidden);
         let bias_values = bias.map(|bias| self.weights.vector(bias));
         let d_bias =
-            self.backward.as_ref().zip(bias).and_then(|(pass, bias)| pass.vector_gradient(bias));
+            self.backward.as_mut().zip(bias).and_then(|(pass, bias)| pass.vector_gradient(bias));
         let losses = self.tensor(hidden.rows, 2);
         let gradients = self
             .backward

@@ -2,21 +2,18 @@
 
 mod axis;
 mod heat_map;
+mod metrics;
 mod plot;
 #[cfg(test)]
 mod tests;
 
-use std::path::Path;
-
 use minijinja::value::Serde;
 use minijinja::{Environment, Value, context};
 
-use super::ValidationSample;
-use super::metrics::Measurement;
-use crate::atomic::StagedFile;
-use crate::error::Result;
+use super::events::ValidationSample;
 use crate::infer::AttentionMap;
 use heat_map::HeatMap;
+pub(super) use metrics::{History, Measurement};
 use plot::{Floor, Plot, Point};
 
 pub(super) struct Report<'a> {
@@ -36,11 +33,7 @@ pub(super) struct Report<'a> {
 type Figure = fn(&Measurement) -> Option<f64>;
 
 impl Report<'_> {
-    pub fn stage(&self, folder: &Path) -> Result<StagedFile> {
-        StagedFile::with_bytes(folder, "report.html", self.page())
-    }
-
-    fn page(&self) -> String {
+    pub fn page(&self) -> String {
         let (step, seconds) = self.history.last().map_or((0, 0.0), |m| (m.step, m.seconds));
         let train_loss = self.series(|m| m.train_loss, false);
         let rate = self.series(|m| m.learning_rate.map(f64::from), false);

@@ -34,9 +34,7 @@ fn headline<'a>(page: &'a str, name: &str) -> [&'a str; 2] {
 
 #[test]
 fn a_run_that_has_just_started_has_a_page() {
-    let folder = tempfile::tempdir().unwrap();
-    BARE.stage(folder.path()).unwrap().commit().unwrap();
-    let page = std::fs::read_to_string(folder.path().join("report.html")).unwrap();
+    let page = BARE.page();
     assert_eq!(headline(&page, "Step"), ["0", "of 20,000"]);
     assert_eq!(headline(&page, "Training loss")[0], "–");
     assert_eq!(page.matches("Not measured yet").count(), 4);

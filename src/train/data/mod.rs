@@ -1,0 +1,13 @@
+//! From corpora to the tokenizers and the examples that a run uses. The training corpus is streamed.
+
+mod cache;
+mod digest;
+mod overlong;
+mod split;
+mod tokenizing;
+
+pub(super) use cache::{DataCache, NoCache};
+pub(super) use digest::CorpusDigest;
+pub use overlong::overlong_pairs;
+pub(super) use split::{HoldOut, SplitCorpus};
+pub(super) use tokenizing::{Dataset, tokenize_validation};

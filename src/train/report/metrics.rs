@@ -1,0 +1,69 @@
+//! What a run has measured of itself, which is also `metrics.jsonl`.
+
+use serde::{Deserialize, Serialize};
+
+use crate::train::events::ValidationScores;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(in crate::train) struct Measurement {
+    pub step: usize,
+    pub seconds: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub train_loss: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub learning_rate: Option<f32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gradient_norm: Option<f32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub loss_scale: Option<f32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target_tokens_per_second: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub valid_loss: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub valid_bleu: Option<f64>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub averaged: bool,
+}
+
+impl Measurement {
+    pub fn scores(&self) -> Option<ValidationScores> {
+        Some(ValidationScores { loss: self.valid_loss?, bleu: self.valid_bleu? })
+    }
+}
+
+/// In the order of their steps. The averaged model's follows that of the last step.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(in crate::train) struct History(pub Vec<Measurement>);
+
+impl History {
+    /// Those of trained models, with their losses.
+    fn validations(&self) -> impl Iterator<Item = (&Measurement, f64)> {
+        self.0.iter().filter(|each| each.step > 0).filter_map(|each| Some((each, each.valid_loss?)))
+    }
+
+    /// The first with the lowest validation loss.
+    pub fn best(&self) -> Option<&Measurement> {
+        self.validations().min_by(|a, b| a.1.total_cmp(&b.1)).map(|(best, _)| best)
+    }
+
+    pub fn validations_since_best(&self) -> usize {
+        let best = self.best().map_or(0, |best| best.step);
+        self.validations().filter(|(each, _)| each.step > best && !each.averaged).count()
+    }
+
+    /// The last measurement, if it is of this step.
+    pub fn at(&self, step: usize) -> Option<&Measurement> {
+        self.0.last().filter(|last| last.step == step)
+    }
+
+    pub fn last_of_training(&self) -> Option<&Measurement> {
+        self.0.iter().rfind(|each| each.train_loss.is_some())
+    }
+
+    /// The text of `metrics.jsonl`.
+    pub fn to_json_lines(&self) -> String {
+        let line = |each| serde_json::to_string(each).expect("a measurement is JSON") + "\n";
+        self.0.iter().map(line).collect()
+    }
+}

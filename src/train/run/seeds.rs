@@ -1,0 +1,23 @@
+//! Derives all of a run's randomness from its one seed.
+
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+pub(super) struct Seeds {
+    pub weights: u64,
+    pub data_order: u64,
+    random: ChaCha8Rng,
+}
+
+impl Seeds {
+    pub fn new(seed: u64) -> Self {
+        let mut random = ChaCha8Rng::seed_from_u64(seed);
+        Self { weights: random.next_u64(), data_order: random.next_u64(), random }
+    }
+
+    /// Steps count from 1. The two seeds above take the generator's first four words.
+    pub fn dropout(&mut self, step: usize) -> u32 {
+        self.random.set_word_pos(3 + step as u128);
+        self.random.next_u32()
+    }
+}

@@ -1,0 +1,254 @@
+//! Whole runs: which model they keep, and how they come through faults.
+
+use std::fs;
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::error::{Error, Result};
+use crate::kernels::{Device, Precision};
+use crate::pretrained::WeightsFile;
+use crate::testing::assert_close;
+use crate::testing::mangling::{odd_values, replace, seeded};
+use crate::text::{Corpus, TokenizerKind};
+use crate::train::{Optimizer, Preset, TrainEnding, TrainEvent, TrainOptions, TrainSummary, train};
+
+const WEIGHTS: &str = "model.safetensors";
+
+/// A very small model that learns to write numbers backwards.
+pub(super) struct Toy {
+    folder: TempDir,
+    pub device: Device,
+    pub valid: Corpus,
+    pub options: TrainOptions,
+}
+
+pub(super) fn reversals(numbers: std::ops::Range<u32>) -> Corpus {
+    numbers.map(|n| (n.to_string(), n.to_string().chars().rev().collect::<String>())).collect()
+}
+
+impl Toy {
+    pub fn new(change: impl FnOnce(&mut TrainOptions)) -> Self {
+        let mut options = TrainOptions {
+            preset: Some(Preset::Nano),
+            source_tokenizer: Some(TokenizerKind::Chars),
+            target_tokenizer: Some(TokenizerKind::Chars),
+            encoder_layers: Some(1),
+            decoder_layers: Some(1),
+            width: Some(16),
+            feed_forward: Some(16),
+            heads: Some(2),
+            batch_tokens: Some(64),
+            warmup: Some(2),
+            dropout: Some(0.1),
+            max_steps: Some(20),
+            save_every: Some(4),
+            resume: true,
+            ..TrainOptions::default()
+        };
+        change(&mut options);
+        Self {
+            folder: tempfile::tempdir().unwrap(),
+            device: Device::for_tests(),
+            valid: reversals(200..204),
+            options,
+        }
+    }
+
+    fn run_with(
+        &self,
+        on_event: impl FnMut(&TrainEvent) -> ControlFlow<()>,
+    ) -> Result<TrainSummary> {
+        train(
+            &self.device,
+            &reversals(100..200),
+            Some(&self.valid),
+            &self.folder,
+            &self.options,
+            on_event,
+        )
+    }
+
+    fn run(&self) -> Result<TrainSummary> {
+        self.run_with(|_| Continue(()))
+    }
+
+    fn run_to(&self, step: usize) -> Result<TrainSummary> {
+        self.run_with(|event| match event {
+            TrainEvent::Stepped(progress) if progress.step >= step => Break(()),
+            _ => Continue(()),
+        })
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    fn checkpoint(&self, step: usize) -> PathBuf {
+        self.path(&format!("checkpoints/step-{step}.safetensors"))
+    }
+
+    pub fn final_weights(&self) -> Vec<u8> {
+        assert_eq!(self.run().unwrap().ending, TrainEnding::Finished);
+        fs::read(self.path(WEIGHTS)).unwrap()
+    }
+}
+
+static UNBROKEN: LazyLock<Vec<u8>> = LazyLock::new(|| Toy::new(|_| {}).final_weights());
+
+#[test]
+fn a_run_that_is_interrupted_again_and_again_ends_with_the_same_bytes() {
+    let changes: [fn(&mut TrainOptions); 3] = [
+        |options| (options.average, options.validate_every) = (Some(3), Some(6)),
+        |options| options.optimizer = Some(Optimizer::Muon),
+        |options| options.precision = Some(Precision::Mixed),
+    ];
+    for change in changes {
+        let toy = Toy::new(change);
+        for step in [1, 6, 19, 20] {
+            let summary = toy.run_to(step).unwrap();
+            assert_eq!((summary.steps, summary.ending), (step, TrainEnding::Interrupted));
+        }
+        assert!(toy.final_weights() == Toy::new(change).final_weights());
+        assert_eq!(fs::read_dir(toy.path("checkpoints")).unwrap().count(), 2);
+    }
+}
+
+#[test]
+fn a_lost_device_is_a_typed_error_and_the_run_goes_on_from_its_checkpoint() {
+    let mut toy = Toy { device: Device::private(), ..Toy::new(|_| {}) };
+    let outcome = toy.run_with(|event| {
+        if matches!(event, TrainEvent::Stepped(progress) if progress.step == 10) {
+            toy.device.gpu().lose();
+        }
+        Continue(())
+    });
+    assert!(matches!(outcome, Err(Error::DeviceLost(_))), "{outcome:?}");
+    assert!(toy.checkpoint(8).exists());
+    toy.device = Device::for_tests();
+    assert!(toy.final_weights() == *UNBROKEN);
+}
+
+#[test]
+fn a_run_that_diverges_keeps_its_last_good_weights() {
+    let mut toy = Toy::new(|options| options.save_every = Some(1));
+    toy.run_to(8).unwrap();
+    let good = fs::read(toy.path(WEIGHTS)).unwrap();
+    toy.options.learning_rate = Some(1e30);
+    assert!(matches!(toy.run(), Err(Error::Diverged { .. })));
+    assert!(fs::read(toy.path(WEIGHTS)).unwrap() == good);
+    toy.options.learning_rate = None;
+    assert!(toy.final_weights() == *UNBROKEN);
+}
+
+#[test]
+fn an_overwritten_run_is_not_resumed_in_place_of_the_new_one() {
+    let mut toy = Toy::new(|options| options.learning_rate = Some(1e-4));
+    toy.run().unwrap();
+    (toy.options.learning_rate, toy.options.resume, toy.options.overwrite) = (None, false, true);
+    assert_eq!(toy.run_with(|_| Break(())).unwrap().steps, 0);
+    toy.options.resume = true;
+    assert!(toy.final_weights() == *UNBROKEN);
+}
+
+#[test]
+fn a_damaged_checkpoint_gives_way_to_the_one_before_it() {
+    let toy = Toy::new(|_| {});
+    toy.run_to(8).unwrap();
+    let cut = |step| fs::File::options().write(true).open(toy.checkpoint(step))?.set_len(20_000);
+    cut(8).unwrap();
+    assert!(toy.final_weights() == *UNBROKEN);
+    cut(16).and_then(|()| cut(20)).unwrap();
+    assert!(toy.run().unwrap_err().to_string().contains("step-20.safetensors"));
+}
+
+#[test]
+fn patience_ends_a_run_and_the_best_model_is_kept() {
+    let mut toy = Toy::new(|options| {
+        (options.max_steps, options.validate_every, options.patience) =
+            (Some(500), Some(5), Some(2));
+    });
+    // The better it learns its task, the less it expects this.
+    toy.valid = [("123", "9999999999")].into_iter().collect();
+    let mut losses = Vec::new();
+    let summary = toy.run_with(|event| {
+        if let TrainEvent::Validated(validation) = event {
+            losses.push((validation.step, validation.scores.loss));
+        }
+        Continue(())
+    });
+    let (summary, best) =
+        (summary.unwrap(), losses.iter().min_by(|a, b| a.1.total_cmp(&b.1)).unwrap());
+    assert_eq!(
+        (summary.ending, summary.kept_step, summary.steps),
+        (TrainEnding::StoppedEarly, best.0, best.0 + 10)
+    );
+    let kept = crate::Translator::load_with(&toy.device, &toy.folder, &Default::default()).unwrap();
+    assert!((kept.evaluate(&toy.valid, &Default::default()).unwrap().loss - best.1).abs() < 1e-5);
+}
+
+#[test]
+fn the_average_is_the_mean_of_the_last_snapshots() {
+    let toy = Toy::new(|options| (options.average, options.save_every) = (Some(2), Some(1)));
+    toy.run().unwrap();
+    let tensor = |step, kind: &str| {
+        WeightsFile::open(&toy.checkpoint(step))?.tensor(&format!("{kind}.embedding.weight"))
+    };
+    let [before, last] = [19, 20].map(|step| tensor(step, "weights").unwrap());
+    let mean: Vec<_> = before.iter().zip(&last).map(|(a, b)| (a + b) / 2.0).collect();
+    assert_ne!(before, last);
+    assert_close("the mean", &tensor(20, "average").unwrap(), &mean);
+}
+
+/// Resumes from a changed checkpoint, for one step.
+fn resume_changed(change: impl FnOnce(&mut Vec<u8>)) {
+    static WHOLE: LazyLock<Vec<u8>> = LazyLock::new(|| {
+        let toy = Toy::new(|_| {});
+        toy.run_to(3).map(|_| fs::read(toy.checkpoint(3))).unwrap().unwrap()
+    });
+    let (toy, mut bytes) = (Toy::new(|_| {}), WHOLE.clone());
+    change(&mut bytes);
+    fs::create_dir(toy.path("checkpoints"))
+        .and_then(|()| fs::write(toy.checkpoint(3), bytes))
+        .unwrap();
+    if let Err(error) = toy.run_to(0) {
+        assert!(error.is_bad_input() || matches!(error, Error::Diverged { .. }), "{error}");
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(96))]
+
+    #[test]
+    fn a_checkpoint_with_changed_bytes_is_resumed_or_refused(
+        changes in prop::collection::vec(any::<(Index, u8)>(), 1..4),
+        cut in prop::option::weighted(0.2, any::<Index>()),
+    ) {
+        resume_changed(|bytes| {
+            changes.iter().for_each(|(place, byte)| *place.get_mut(bytes) = *byte);
+            bytes.truncate(cut.map_or(usize::MAX, |cut| cut.index(bytes.len())));
+        });
+    }
+
+    #[test]
+    fn a_checkpoint_with_an_odd_value_is_resumed_or_refused(
+        path in prop::collection::vec(any::<Index>(), 2..5),
+        value in select(odd_values()),
+    ) {
+        resume_changed(|bytes| {
+            let end = 8 + u64::from_le_bytes(bytes[..8].try_into().unwrap()) as usize;
+            let mut header: Value = serde_json::from_slice(&bytes[8..end]).unwrap();
+            let note = &mut header["__metadata__"]["wgformer"];
+            let mut record = serde_json::from_str(note.as_str().unwrap()).unwrap();
+            replace(&mut record, &path, value);
+            *note = record.to_string().into();
+            let header = header.to_string();
+            bytes.splice(..end, (header.len() as u64).to_le_bytes().into_iter().chain(header.bytes()));
+        });
+    }
+}
