@@ -2,10 +2,12 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
+use regex::Regex;
 
 use crate::error::{Error, Result};
 
@@ -45,6 +47,15 @@ pub(super) fn decode(
 
 pub(super) fn is_text(text: &str, is_converted: bool) -> bool {
     !(text.contains('\0') || (is_converted && text.contains(char::REPLACEMENT_CHARACTER)))
+}
+
+/// Whether a text shows nothing: it has only white space, control characters and invisible ones
+/// such as the zero-width space.
+pub(crate) fn is_blank(text: &str) -> bool {
+    static VISIBLE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"[^\s\p{Cc}\p{Default_Ignorable_Code_Point}\u2800]").expect("it is valid")
+    });
+    !text.bytes().any(|byte| byte.is_ascii_graphic()) && !VISIBLE.is_match(text)
 }
 
 /// An iterator over the lines of a text file.
@@ -168,6 +179,14 @@ mod tests {
         assert!(read(b"a\0\n\0").unwrap_err().starts_with("in.txt, line 1: this is not UTF-8"));
         let half_a_character = b"\xff\xfea\0\n\0\x3d\xd8b\0";
         assert!(read(half_a_character).unwrap_err().starts_with("in.txt, line 2: this is not"));
+    }
+
+    #[test]
+    fn invisible_characters_are_blank() {
+        let blank =
+            ["", " \t", "\u{200b}", "\u{200e} \u{feff}", "\u{ad}\u{2060}\u{fe0f}", "\u{3164}\x1a"];
+        assert!(blank.into_iter().all(is_blank));
+        assert!(!["\u{200b}.", "字", "😀", "\u{301}"].into_iter().any(is_blank));
     }
 
     #[test]

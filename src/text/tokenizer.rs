@@ -161,10 +161,8 @@ impl Tokenizer {
 
     fn split(&self, texts: &[&str]) -> Result<Vec<Vec<u32>>> {
         if let Some(sentencepiece) = &self.sentencepiece {
-            return texts
-                .par_iter()
-                .map(|text| sentencepiece.encode(&self.backend, text))
-                .collect();
+            let encode = |text: &&str| sentencepiece.encode(&self.backend, text);
+            return texts.par_iter().map(|text| encode(text).map_err(tokenizer_error)).collect();
         }
         let is_ours = self.conventions == Conventions::Ours;
         let keep = |&id: &u32| if is_ours && id == END { UNKNOWN } else { id };
@@ -207,13 +205,34 @@ impl Tokenizer {
         self.languages.is_some()
     }
 
-    /// Whether the vocabulary has tokens such as `>>de<<`, as a multilingual Marian model's does.
-    pub fn has_language_marks(&self) -> bool {
-        let is_mark = |token: &String| {
-            let code = token.strip_prefix(">>").and_then(|rest| rest.strip_suffix("<<"));
-            code.is_some_and(|code| code.starts_with(char::is_alphabetic))
+    /// The codes that [`Tokenizers::set_languages`] takes, in alphabetical order.
+    pub fn language_codes(&self) -> Vec<String> {
+        self.languages.iter().flat_map(|languages| languages.ids.keys()).cloned().collect()
+    }
+
+    /// The `de` of each token such as `>>de<<`, in alphabetical order. A multilingual Marian model
+    /// takes its target language from such a token at the start of the source.
+    pub fn language_tags(&self) -> Vec<String> {
+        self.codes_between(">>", "<<")
+    }
+
+    /// The codes in all tokens that consist of `prefix`, a code and `suffix`, in alphabetical order.
+    pub fn codes_between(&self, prefix: &str, suffix: &str) -> Vec<String> {
+        if self.conventions == Conventions::Ours {
+            return Vec::new();
+        }
+        let code = |token: &String| {
+            let code = token.strip_prefix(prefix)?.strip_suffix(suffix)?;
+            code.starts_with(char::is_alphabetic).then(|| code.to_owned())
         };
-        self.conventions != Conventions::Ours && self.backend.get_vocab(true).keys().any(is_mark)
+        let mut codes: Vec<_> = self.backend.get_vocab(true).keys().filter_map(code).collect();
+        codes.sort();
+        codes
+    }
+
+    /// Whether there are any [`language_tags`](Self::language_tags).
+    pub fn has_language_marks(&self) -> bool {
+        !self.language_tags().is_empty()
     }
 
     /// Puts a language token in the template, and returns it. `None` keeps the current one.

@@ -62,7 +62,10 @@ impl Input {
         let (mut window, _) = changed
             .wait_timeout_while(window, BATCH_WAIT, |window| window.can_grow())
             .expect(UNPOISONED);
-        if let Some(end) = &mut window.end {
+        // The lines before a bad one are handed out first, and the error on the next call.
+        if window.texts.is_empty()
+            && let Some(end) = &mut window.end
+        {
             std::mem::replace(end, Ok(()))?;
         }
         let texts = std::mem::take(&mut window.texts);

@@ -6,8 +6,7 @@ mod options;
 mod summary;
 
 use std::borrow::Cow;
-#[cfg(not(target_family = "wasm"))]
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
@@ -44,6 +43,16 @@ enum Part {
     Memory(Vec<(String, String)>),
 }
 
+impl Part {
+    fn paths(&self) -> Vec<&Path> {
+        match self {
+            #[cfg(not(target_family = "wasm"))]
+            Self::Files(source) => source.paths(),
+            Self::Memory(_) => Vec::new(),
+        }
+    }
+}
+
 impl Corpus {
     /// Opens a TSV, CSV, JSON Lines or TMX file, which may be compressed with gzip.
     #[cfg(not(target_family = "wasm"))]
@@ -72,18 +81,30 @@ impl Corpus {
         &self,
         mut visit: impl FnMut(&str, &str) -> std::result::Result<(), E>,
     ) -> std::result::Result<CorpusSummary, E> {
+        self.for_each_located(|_, _, source, target| visit(source, target))
+    }
+
+    /// Like [`Self::for_each`], and also passes each pair's part and line.
+    fn for_each_located<E: From<Error>>(
+        &self,
+        mut visit: impl FnMut(&Part, usize, &str, &str) -> std::result::Result<(), E>,
+    ) -> std::result::Result<CorpusSummary, E> {
         let mut summary = CorpusSummary::default();
         for part in &self.parts {
             let mut counter = RowCounter::default();
-            let mut on_row = |line, source: Option<&str>, target: Option<&str>| {
-                let kept = counter.keep(line, source.map(trim), target.map(trim));
-                kept.map_or(Ok(()), |(source, target)| visit(&to_nfc(source), &to_nfc(target)))
+            let mut on_row = |line, source: Option<&str>, target: Option<&str>| match counter.keep(
+                line,
+                source.map(trim),
+                target.map(trim),
+            ) {
+                Some((source, target)) => visit(part, line, &to_nfc(source), &to_nfc(target)),
+                None => Ok(()),
             };
             match &**part {
                 Part::Memory(pairs) => {
-                    pairs
-                        .iter()
-                        .try_for_each(|(source, target)| on_row(0, Some(source), Some(target)))?;
+                    for (source, target) in pairs {
+                        on_row(0, Some(source), Some(target))?;
+                    }
                 }
                 #[cfg(not(target_family = "wasm"))]
                 Part::Files(source) => {
@@ -96,6 +117,26 @@ impl Corpus {
             summary.blank += counter.summary.blank;
         }
         Ok(summary)
+    }
+
+    /// The file and line of the pair with this index, counted from 0 among the pairs that are kept.
+    /// For two line-aligned files it names the first. It reads the corpus again, so it is meant for
+    /// error messages. Returns `None` for a pair in memory, and past the last pair.
+    pub fn locate(&self, index: usize) -> Result<Option<(PathBuf, usize)>> {
+        let mut indices = 0..;
+        let mut found = None;
+        self.for_each_located::<Error>(|part, line, _, _| {
+            if indices.next() == Some(index) {
+                found = part.paths().first().map(|&path| (path.into(), line));
+            }
+            Ok(())
+        })?;
+        Ok(found)
+    }
+
+    /// The files that it reads.
+    pub(crate) fn paths(&self) -> Vec<&Path> {
+        self.parts.iter().flat_map(|part| part.paths()).collect()
     }
 
     /// Reads every pair into memory.

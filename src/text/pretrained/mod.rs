@@ -1,6 +1,7 @@
 //! The tokenizers of pretrained models, which give the ids that `transformers` 5 gives.
 
 mod charsmap;
+mod extend;
 mod family;
 mod files;
 mod folder;

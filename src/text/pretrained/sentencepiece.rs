@@ -1,6 +1,6 @@
 //! Marian and M2M100, which split text with a SentencePiece model and take ids from `vocab.json`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use prost::Message;
@@ -32,9 +32,13 @@ pub(super) struct Piece {
     pub text: String,
     #[prost(float, tag = "2")]
     pub score: f32,
-    #[prost(int32, tag = "3")]
-    kind: i32,
+    #[prost(int32, optional, tag = "3")]
+    kind: Option<i32>,
 }
+
+/// Values of `Piece::kind`. A piece that has none is normal.
+const NORMAL: i32 = 1;
+const CONTROL: i32 = 3;
 
 #[derive(Message)]
 struct Normalizer {
@@ -59,9 +63,27 @@ impl ModelFile {
         self.normalizer.as_ref().map_or(&[], |normalizer| &normalizer.charsmap)
     }
 
+    fn pieces_of_kind(&self, kind: i32) -> impl Iterator<Item = &str> {
+        let pieces = self.pieces.iter().filter(move |piece| piece.kind.unwrap_or(NORMAL) == kind);
+        pieces.map(|piece| piece.text.as_str())
+    }
+
+    pub fn normal_pieces(&self) -> impl Iterator<Item = &str> {
+        self.pieces_of_kind(NORMAL)
+    }
+
     pub fn control_pieces(&self) -> impl Iterator<Item = String> {
-        const CONTROL: i32 = 3;
-        self.pieces.iter().filter(|piece| piece.kind == CONTROL).map(|piece| piece.text.clone())
+        self.pieces_of_kind(CONTROL).map(String::from)
+    }
+
+    /// The bytes to append to the file, so that it has a piece for each character. Protobuf merges
+    /// concatenated messages, which keeps the fields that this struct leaves out.
+    pub fn encode_new_pieces(&self, characters: &BTreeSet<char>) -> Vec<u8> {
+        let known: BTreeSet<_> = self.pieces.iter().map(|piece| &piece.text).collect();
+        let score = self.pieces.iter().map(|piece| piece.score).fold(0.0, f32::min);
+        let texts = characters.iter().map(char::to_string).filter(|text| !known.contains(text));
+        let pieces = texts.map(|text| Piece { text, score, kind: None }).collect();
+        Self { pieces, normalizer: None }.encode_to_vec()
     }
 }
 

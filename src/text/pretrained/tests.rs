@@ -135,6 +135,84 @@ fn a_limit_below_the_special_tokens_is_refused() {
     assert!(error.to_string().contains("at least 3"), "{error}");
 }
 
+const NONE: [char; 0] = [];
+const SUBWORD_FOLDERS: [(&str, TokenizerFamily); 11] = [
+    ("marian", Marian),
+    ("marian_separate", Marian),
+    ("nllb", M2M100),
+    ("t5", T5),
+    ("t5_old", T5),
+    ("albert", Albert),
+    ("albert_old", Albert),
+    ("bert", Bert),
+    ("bert_old", Bert),
+    ("borrowed", Bert),
+    ("m2m100", M2M100),
+];
+
+#[test]
+fn every_family_reports_the_characters_that_it_cannot_spell() {
+    for (folder, family) in SUBWORD_FOLDERS {
+        let tokenizer = load(folder, family).source;
+        assert_eq!(tokenizer.unknown_characters("the boat"), NONE, "{folder}");
+        let unknown = tokenizer.unknown_characters("the aœa {a} 😀œ");
+        assert_eq!(unknown, ['œ', '{', '}', '😀', 'œ'], "{folder}");
+    }
+    // This SentencePiece model has the piece `er`, and its vocabulary does not.
+    assert_eq!(load("m2m100", M2M100).source.unknown_characters("œer"), ['œ', 'e', 'r']);
+    assert_eq!(load("t5", T5).source.unknown_characters("ﬁrst\u{a0}</s>"), NONE);
+    assert_eq!(load("gpt2", Gpt2).source.unknown_characters("the riœer {a} 😀"), NONE);
+}
+
+#[test]
+fn a_byte_that_bpe_drops_in_silence_is_reported_as_its_character() {
+    // In byte-level BPE, `Å` stands for the first byte of `œ`.
+    let remove_byte = |bytes: &mut Vec<u8>| {
+        *bytes = String::from_utf8_lossy(bytes).replace("\"Å\"", "\"unused\"").into_bytes();
+    };
+    let sides = load_changed(("gpt2_old", Gpt2, "vocab.json"), remove_byte).unwrap();
+    assert_eq!(sides.source.unknown_characters("é cœur"), ['œ']);
+}
+
+/// `WGFORMER_EXTENDED_TOKENIZERS` names a folder to keep the files in, with our ids and text for
+/// `scripts/fixtures/compare_extended.py` to compare with those of `transformers`.
+#[test]
+fn added_characters_round_trip_without_spaces_and_move_no_other_token() {
+    let text = "œ the riœer øa aø œøœ";
+    for (folder, family) in SUBWORD_FOLDERS {
+        let old = load(folder, family);
+        let files = TokenizerFiles::find(&ModelFiles::folder(fixtures().join(folder))).unwrap();
+        let unknown = [&old.source, old.target()].map(|side| side.unknown_characters(text));
+        let extended = files.with_characters(family, &Value::Null, &unknown.concat());
+        if folder == "m2m100" {
+            assert!(extended.err().unwrap().to_string().contains("cannot grow"));
+            continue;
+        }
+        let extended = extended.unwrap();
+        let new = Tokenizers::from_pretrained(&extended, family, &Value::Null).unwrap();
+        for (old, new) in [(&old.source, &new.source), (old.target(), new.target())] {
+            assert_eq!(new.unknown_characters(text), NONE, "{folder}");
+            assert_eq!(new.decode(&new.encode(&[text]).unwrap()[0]).unwrap(), text, "{folder}");
+            for (token, id) in old.backend.get_vocab(true) {
+                assert_eq!(new.backend.token_to_id(&token), Some(id), "{folder} {token}");
+            }
+            let others = ["The first boat, 0000 字 <extra_id_1> <mask> deu_Latn"];
+            assert_eq!(new.encode(&others).unwrap(), old.encode(&others).unwrap(), "{folder}");
+        }
+        if let Some(root) = std::env::var_os("WGFORMER_EXTENDED_TOKENIZERS") {
+            let root = Path::new(&root).join(folder);
+            fs::create_dir_all(&root).unwrap();
+            extended
+                .contents
+                .iter()
+                .for_each(|(name, bytes)| fs::write(root.join(name), bytes).unwrap());
+            let ids =
+                [&new.source, new.target()].map(|side| side.encode(&[text]).unwrap().remove(0));
+            fs::write(root.join("ours.json"), serde_json::json!([text, ids]).to_string()).unwrap();
+        }
+    }
+}
+
 /// Loads a copy of a fixture in which one file is changed, or removed if that leaves it empty.
 fn load_changed(
     (folder, family, name): (&str, TokenizerFamily, &str),

@@ -10,7 +10,6 @@ mod file;
 mod format;
 mod header;
 mod json_lines;
-mod languages;
 mod names;
 mod rows;
 mod source;

@@ -1,7 +1,7 @@
 //! Picks the source and the target among a header's names or a JSON object's keys.
 
-use super::languages;
 use crate::text::corpus::options::CorpusOptions;
+use crate::text::language;
 
 const SOURCE_WORDS: &str = "source src input original question prompt quelle ausgangstext 原文";
 const TARGET_WORDS: &str = "target tgt trg output translation translated reference answer response \
@@ -47,13 +47,13 @@ fn words(name: &str) -> Vec<String> {
 }
 
 fn is_language(word: &str) -> bool {
-    languages::code(word).is_some() && !has(NOT_LANGUAGES, word)
+    language::code(word).is_some() && !has(NOT_LANGUAGES, word)
 }
 
 /// The language that a name such as `German` or `text_de` holds.
 fn language(name: &str) -> Option<&'static str> {
     let words = words(name);
-    languages::code(words.iter().find(|word| is_language(word)).filter(|_| is_usual(&words))?)
+    language::code(words.iter().find(|word| is_language(word)).filter(|_| is_usual(&words))?)
 }
 
 /// Short codes are words too, so two of them (`de it`) are a phrase and not a name.
@@ -67,9 +67,9 @@ fn is_usual(words: &[String]) -> bool {
 }
 
 fn is_in_language(name: &str, wanted: &str) -> bool {
-    let primary = languages::primary(wanted);
+    let primary = language::primary(wanted);
     language(name).is_some_and(|code| code == primary)
-        || [languages::tag(wanted), primary].contains(&languages::tag(name))
+        || [language::normalize(wanted), primary].contains(&language::normalize(name))
 }
 
 /// Whether people call a column of text so.
@@ -145,7 +145,7 @@ fn by_language(names: &[&str], options: &CorpusOptions) -> Result<Option<[usize;
         let those = |is_meant: &dyn Fn(&str) -> bool| {
             columns.iter().copied().filter(|&index| is_meant(names[index])).collect::<Vec<_>>()
         };
-        let exact = those(&|name| languages::tag(name) == languages::tag(wanted));
+        let exact = those(&|name| language::normalize(name) == language::normalize(wanted));
         match (&exact[..], &those(&|name| is_in_language(name, wanted))[..]) {
             ([index, ..], _) | (_, [index]) => Ok(Some(*index)),
             (_, []) if !is_by_language => Ok(None),

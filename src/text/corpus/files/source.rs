@@ -52,6 +52,10 @@ impl Source {
         Ok(Self { files, format, options: options.clone(), layout, has_been_read })
     }
 
+    pub fn paths(&self) -> Vec<&Path> {
+        self.files.iter().map(|file| file.path.as_path()).collect()
+    }
+
     fn layout(&self) -> Result<Layout> {
         let mut known = self.layout.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(layout) = &*known {

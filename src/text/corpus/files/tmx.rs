@@ -1,12 +1,12 @@
 //! Translation memories in TMX: which of a file's languages are the source and the target.
 
 use super::file::CorpusFile;
-use super::languages::{primary, tag};
 use super::names::{self, quoted};
 use super::tmx_units::{Unit, Units};
 use crate::error::{Error, Result};
 use crate::text::corpus::options::CorpusOptions;
 use crate::text::corpus::summary::OnRow;
+use crate::text::language::{normalize, primary};
 
 const MAX_LANGUAGES: usize = 1_000;
 const MAX_TAG_BYTES: usize = 64;
@@ -120,7 +120,7 @@ fn languages(tags: &[String], declared: Option<&str>) -> Vec<String> {
 impl Side {
     /// A region that the file has excludes the other regions. Otherwise any will do.
     fn new(wanted: &str, tags: &[String]) -> Self {
-        let (wanted, language) = (tag(wanted), primary(wanted));
+        let (wanted, language) = (normalize(wanted), primary(wanted));
         let is_exact = wanted.contains('-') && tags.contains(&wanted);
         let fits = |tag: &&String| {
             **tag == wanted || (primary(tag) == language && !(is_exact && tag.contains('-')))

@@ -8,9 +8,9 @@ use quick_xml::escape::resolve_xml_entity;
 use quick_xml::events::{BytesRef, BytesStart, Event};
 
 use super::file::CorpusFile;
-use super::languages;
 use super::names::quoted;
 use crate::error::Result;
+use crate::text::language;
 use crate::text::lines::{MAX_LINE_BYTES, NOT_TEXT, decode, is_text};
 
 const MAX_DEPTH: usize = 64;
@@ -159,7 +159,7 @@ fn declared_encoding(file: &CorpusFile) -> Result<Option<&'static Encoding>> {
 }
 
 fn language(element: &BytesStart, attribute: &str) -> Option<String> {
-    let tag = languages::tag(&element.try_get_attribute(attribute).ok()??.value);
+    let tag = language::normalize(&element.try_get_attribute(attribute).ok()??.value);
     Some(tag).filter(|tag| !tag.is_empty())
 }
 
