@@ -78,7 +78,7 @@ fn an_interruption_is_not_taken_for_a_closed_pipe() {
     assert_eq!(running.wait().code, Some(130));
 }
 
-/// A test cannot fill a disk without privileges, so a folder stands where the next checkpoint goes.
+/// A test cannot fill a disk without privileges, so a folder takes the next checkpoint's name.
 #[test]
 fn a_failed_save_leaves_the_last_checkpoint() {
     let workspace = Workspace::new();

@@ -7,7 +7,7 @@ use wgformer::{Corpus, Device, TrainEvent, TrainOptions, TrainSummary};
 
 use crate::Outcome;
 
-/// What Open MPI's launcher, and MPICH's and Microsoft's, tell each process.
+/// The variables in which the launchers of Open MPI, MPICH and Microsoft MPI give the rank count.
 const RANK_COUNTS: [&str; 2] = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE"];
 
 /// The run that the leading rank carries out.
@@ -48,7 +48,7 @@ impl Ranks {
         0
     }
 
-    /// Returns false at once in the process that leads.
+    /// Works for the leader until its run ends, and returns true. In the leader it returns false.
     #[cfg_attr(not(feature = "mpi"), expect(unused_variables))]
     pub fn follow(&self, open_device: impl Fn() -> Outcome<Device>) -> Outcome<bool> {
         #[cfg(feature = "mpi")]

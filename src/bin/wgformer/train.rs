@@ -23,16 +23,16 @@ use crate::{Failure, Outcome, interrupt, ranks};
 pub struct Arguments {
     #[arg(long, help = format!("{DATA_HELP}; may be repeated"), value_name = "DATA", num_args = 1..=2, required = true)]
     train: Vec<PathBuf>,
-    /// Pairs to validate on [default: a small part of the training pairs is set aside]
+    /// Pairs to validate on [default: a small part of the training pairs is held out]
     #[arg(long, value_name = "DATA", num_args = 1..=2, action = clap::ArgAction::Set)]
     valid: Vec<PathBuf>,
     /// The folder for the model, its checkpoints and its report
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
-    /// Go on from the last checkpoint there, or start afresh if there is none
+    /// Resume from the last checkpoint in that folder, or start afresh if there is none
     #[arg(long)]
     resume: bool,
-    /// Replace a run that is already there; its model stays until the first checkpoint
+    /// Replace a run that is already in that folder; its model stays until the first checkpoint
     #[arg(long)]
     overwrite: bool,
     /// Settings in TOML, named as the flags below are; flags win
@@ -84,10 +84,10 @@ pub fn run(arguments: &Arguments, matches: &ArgMatches, json: bool) -> Outcome {
         Some(step) => Failure::Resumable { error, step },
         None => error.into(),
     })?;
-    conclude(&summary, saved_step.map(|_| job.folder.as_path()), json)
+    print_result(&summary, saved_step.map(|_| job.folder.as_path()), json)
 }
 
-fn conclude(summary: &TrainSummary, saved_in: Option<&Path>, json: bool) -> Outcome {
+fn print_result(summary: &TrainSummary, saved_in: Option<&Path>, json: bool) -> Outcome {
     if summary.valid_before.zip(summary.valid).is_some_and(|(old, new)| new.loss > old.loss) {
         note("warning: the validation loss is higher than before; try a lower --lr, or more pairs");
     }

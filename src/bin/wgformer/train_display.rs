@@ -14,13 +14,13 @@ use wgformer::{
 
 use crate::terminal::{note, one_line, print};
 
-/// Where there is no terminal to draw a bar on, progress is a line this often.
+/// Where there is no terminal to draw a bar on, a line of progress is printed this often.
 const LINE_EVERY: Duration = Duration::from_secs(30);
 
 pub struct Display {
     bar: ProgressBar,
     last_line: Instant,
-    has_told_time: bool,
+    has_shown_estimate: bool,
 }
 
 fn bar(template: &str) -> ProgressBar {
@@ -30,7 +30,7 @@ fn bar(template: &str) -> ProgressBar {
 
 impl Display {
     pub fn new() -> Self {
-        Self { bar: bar("{msg}"), last_line: Instant::now(), has_told_time: false }
+        Self { bar: bar("{msg}"), last_line: Instant::now(), has_shown_estimate: false }
     }
 
     pub fn show(&mut self, event: &TrainEvent) {
@@ -72,11 +72,11 @@ impl Display {
         let kind = plan.preset.map_or("fine-tuning".into(), |preset| format!("preset {preset}"));
         let mut model = format!("{kind}: {} parameters", count(plan.parameters));
         if plan.trained_parameters != plan.parameters {
-            model += &format!(", frozen, and {} in adapters", count(plan.trained_parameters));
+            model += &format!(", frozen, and {} in LoRA adapters", count(plan.trained_parameters));
         }
         let mut memory = format!("memory: {} on the device", HumanBytes(plan.device_bytes));
         if plan.passes > 1 {
-            memory += &format!(", with each update in {} passes", plan.passes);
+            memory += &format!(", with gradient accumulation over {} passes", plan.passes);
         }
         if plan.recomputes {
             memory += ", recomputing activations";
@@ -109,7 +109,7 @@ impl Display {
         let Some(((loss, speed), left)) = train_loss.zip(speed).zip(time_left) else {
             return self.status(&format!("step {step}: "), "training".into());
         };
-        if !std::mem::replace(&mut self.has_told_time, true) {
+        if !std::mem::replace(&mut self.has_shown_estimate, true) {
             self.bar.suspend(|| {
                 note(format!("the steps left should take about {}", HumanDuration(left)))
             });
@@ -151,7 +151,7 @@ pub fn print_summary(summary: &TrainSummary, saved_in: Option<&Path>) -> io::Res
     let Some(folder) = saved_in else { return print(format!("nothing was saved: {figures}")) };
     print(format!("saved {}: {figures}", folder.display()))?;
     let kept = match summary.kept_average {
-        true => "the mean of the last snapshots".into(),
+        true => "the average of the last snapshots".into(),
         false => format!("step {}", summary.kept_step),
     };
     match (summary.valid_before, summary.valid) {

@@ -58,22 +58,22 @@ flags! {
     /// nano, micro, tiny, small, base or big [default: by corpus size and adapter]
     #[arg(long, value_parser = choice::<Preset>)]
     preset: Option<Preset>;
-    /// Decides the starting weights, the order of the data, and dropout [default: 0]
+    /// Seeds the initial weights, the order of the data, and dropout [default: 0]
     #[arg(long)]
     seed: Option<u64>;
     /// Work in short bursts, so that the desktop stays responsive
     #[arg(long)]
     #[serde(default)]
     gentle: bool;
-    /// Do not first time shader variants, as a run of over ten minutes does once on each GPU driver
+    /// Skip the shader tuning that a run of over ten minutes starts with, once for each GPU driver
     #[arg(long)]
     #[serde(default)]
     no_tune: bool;
 
-    /// Start from this model: a folder, or a Hugging Face id
+    /// Fine-tune this model: a folder, or a Hugging Face id
     #[arg(long, help_heading = "Fine-tuning", value_name = "MODEL")]
     from: Option<PathBuf>;
-    /// Freeze it and train LoRA adapters of this rank, which are merged into the result
+    /// Freeze that model and train LoRA adapters of this rank, which are merged into the result
     #[arg(long, help_heading = "Fine-tuning", value_name = "RANK")]
     lora: Option<usize>;
     /// Text to put before each source, as T5 needs; it is stored with the model
@@ -83,16 +83,16 @@ flags! {
     /// The sources' language, for TMX, JSON Lines and multilingual models
     #[arg(long, help_heading = "Text", value_name = "CODE")]
     source_lang: Option<String>;
-    /// The targets' language, likewise
+    /// The targets' language, for TMX, JSON Lines and multilingual models
     #[arg(long, help_heading = "Text", value_name = "CODE")]
     target_lang: Option<String>;
     /// How both sides are split into tokens [default: bpe]
     #[arg(long, help_heading = "Text", value_name = "bpe|chars|words", value_parser = choice::<TokenizerKind>)]
     tokenizer: Option<TokenizerKind> => source_tokenizer, target_tokenizer;
-    /// The same, for sources alone
+    /// How sources are split into tokens; overrides --tokenizer
     #[arg(long, help_heading = "Text", value_name = "KIND", value_parser = choice::<TokenizerKind>)]
     source_tokenizer: Option<TokenizerKind>;
-    /// The same, for targets alone
+    /// How targets are split into tokens; overrides --tokenizer
     #[arg(long, help_heading = "Text", value_name = "KIND", value_parser = choice::<TokenizerKind>)]
     target_tokenizer: Option<TokenizerKind>;
     /// The most tokens that a tokenizer learns
@@ -102,87 +102,87 @@ flags! {
     #[arg(long, help_heading = "Text", value_name = "N")]
     max_sentence_tokens: Option<usize>;
 
-    /// The depth of both stacks
+    /// The number of layers in both the encoder and the decoder
     #[arg(long, help_heading = "Model", value_name = "N")]
     layers: Option<usize> => encoder_layers, decoder_layers;
-    /// The depth of the encoder alone
+    /// The number of encoder layers
     #[arg(long, help_heading = "Model", value_name = "N")]
     encoder_layers: Option<usize>;
-    /// The depth of the decoder alone
+    /// The number of decoder layers
     #[arg(long, help_heading = "Model", value_name = "N")]
     decoder_layers: Option<usize>;
-    /// The width of embeddings and of each layer's output
+    /// The hidden size (d_model)
     #[arg(long, help_heading = "Model", value_name = "N")]
     width: Option<usize>;
-    /// The width inside each feed-forward network
+    /// The inner size of each feed-forward network (d_ff)
     #[arg(long, help_heading = "Model", value_name = "N")]
     feed_forward: Option<usize>;
-    /// Attention heads; they must divide the width
+    /// The number of attention heads; it must divide the width
     #[arg(long, help_heading = "Model", value_name = "N")]
     heads: Option<usize>;
     /// Layer norm before or after each sub-layer
     #[arg(long, help_heading = "Model", value_name = "pre|post", value_parser = choice::<NormPlace>)]
     norm: Option<NormPlace>;
 
-    /// The number of updates
+    /// The number of optimizer steps
     #[arg(long, help_heading = "Recipe", value_name = "N")]
     max_steps: Option<usize>;
-    /// Measure the speed, and make as many updates as fit this time, such as 90s, 20m or 8h
+    /// Measure the speed, and make as many steps as fit this time, such as 90s, 20m or 8h
     #[arg(long, help_heading = "Recipe", value_name = "TIME")]
     max_time: Option<Time>;
-    /// Target tokens in each update
+    /// Target tokens in each step; what does not fit the memory uses gradient accumulation
     #[arg(long, help_heading = "Recipe", value_name = "N")]
     batch_tokens: Option<usize>;
-    /// The learning rate at the end of the warm-up
+    /// The peak learning rate, reached at the end of the warm-up
     #[arg(long, help_heading = "Recipe", value_name = "RATE")]
     lr: Option<f32> => learning_rate;
-    /// The updates over which the learning rate rises
+    /// The number of steps over which the learning rate rises
     #[arg(long, help_heading = "Recipe", value_name = "STEPS")]
     warmup: Option<usize>;
-    /// How it falls after that
+    /// The learning-rate schedule after the warm-up
     #[arg(long, help_heading = "Recipe", value_name = "linear|inverse-sqrt", value_parser = choice::<LrSchedule>)]
     schedule: Option<LrSchedule>;
-    /// The share of each sub-layer's output that is dropped
+    /// The dropout rate on each sub-layer's output and on the embeddings
     #[arg(long, help_heading = "Recipe", value_name = "SHARE")]
     dropout: Option<f32>;
     /// The share of each target's probability that is spread over the vocabulary
     #[arg(long, help_heading = "Recipe", value_name = "SHARE")]
     label_smoothing: Option<f32>;
-    /// Scale larger gradients down to this norm; 0 for no limit
+    /// Clip gradients to this norm; 0 for no clipping
     #[arg(long, help_heading = "Recipe", value_name = "NORM")]
     clip_norm: Option<f32>;
-    /// How gradients become updates [default: adam]
+    /// The optimizer [default: adam]
     #[arg(long, help_heading = "Recipe", value_name = "adam|adamw|muon", value_parser = choice::<Optimizer>)]
     optimizer: Option<Optimizer>;
-    /// Shrinks the layers' matrices [default: 0.01 for adamw, 0 for muon]
+    /// Decoupled weight decay on the layers' matrices [default: 0.01 for adamw, 0 for muon]
     #[arg(long, help_heading = "Recipe", value_name = "RATE")]
     weight_decay: Option<f32>;
     /// Mixed stores activations in f16, to save memory and use a GPU's matrix units [default: f32]
     #[arg(long, help_heading = "Recipe", value_name = "f32|mixed", value_parser = choice::<Precision>)]
     precision: Option<Precision>;
 
-    /// The updates between validations [default: a fifth of the run, from 50 to 2000]
+    /// The number of steps between validations [default: a fifth of the run, from 50 to 2000]
     #[arg(long, help_heading = "Validation and checkpoints", value_name = "STEPS")]
     validate_every: Option<usize>;
     /// How BLEU splits words [default: zh for Chinese targets, or else 13a]
     #[arg(long, help_heading = "Validation and checkpoints", value_name = "13a|none|zh", value_parser = choice::<BleuTokenizer>)]
     tokenize: Option<BleuTokenizer> => bleu_tokenizer;
-    /// Stop after this many validations without a lower loss; 0 for never [default: 0; 3 in fine-tuning]
+    /// Stop early after this many validations without a lower loss; 0 for never [default: 0; 3 in fine-tuning]
     #[arg(long, help_heading = "Validation and checkpoints", value_name = "N")]
     patience: Option<usize>;
-    /// Also try the mean of the last N snapshots of the weights; 0 for none
+    /// Also validate the average of the last N snapshots of the weights; 0 for none
     #[arg(long, help_heading = "Validation and checkpoints", value_name = "N")]
     average: Option<usize>;
-    /// Keep the final model, or the mean if there is one, and not the one that validates best
+    /// Keep the final model, or the average if there is one, instead of the one that validates best
     #[arg(long, help_heading = "Validation and checkpoints")]
     #[serde(default)]
     keep_last: bool;
-    /// The updates between checkpoints [default: five minutes' worth]
+    /// The number of steps between checkpoints [default: five minutes' worth]
     #[arg(long, help_heading = "Validation and checkpoints", value_name = "STEPS")]
     save_every: Option<usize>;
 }
 
-/// With its units, or as a number of seconds.
+/// A duration with units, such as `20m`, or a number of seconds.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(try_from = "toml::Value")]
 struct Time(Duration);

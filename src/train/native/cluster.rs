@@ -31,9 +31,9 @@ const LARGEST_MESSAGE: usize = 1 << 24;
 pub struct Cluster {
     world: SimpleCommunicator,
     local_rank: usize,
-    /// Dropping it waits for all ranks, which is safe only if the run ended well.
+    /// Dropping it finalizes MPI and waits for all ranks, which would hang after an error.
     universe: Option<Universe>,
-    ended_well: Cell<bool>,
+    succeeded: Cell<bool>,
 }
 
 impl Cluster {
@@ -43,7 +43,7 @@ impl Cluster {
             .ok_or_else(|| Error::Setting("this process has already started MPI".into()))?;
         let world = universe.world();
         let local_rank = world.split_shared(world.rank()).rank() as usize;
-        Ok(Self { world, local_rank, universe: Some(universe), ended_well: Cell::new(false) })
+        Ok(Self { world, local_rank, universe: Some(universe), succeeded: Cell::new(false) })
     }
 
     /// Whether this is rank 0.
@@ -51,12 +51,12 @@ impl Cluster {
         self.rank() == 0
     }
 
-    /// This process's place among those on its machine, by which to choose its adapter.
+    /// This process's index among the ranks on its machine. Use it to choose an adapter.
     pub fn local_rank(&self) -> usize {
         self.local_rank
     }
 
-    /// [`train`](crate::train()), with each batch shared among all ranks.
+    /// [`train`](crate::train()), with each batch split among all ranks (data parallelism).
     pub fn lead(
         &self,
         device: &Device,
@@ -67,27 +67,27 @@ impl Cluster {
         mut on_event: impl FnMut(&TrainEvent) -> ControlFlow<()>,
     ) -> Result<TrainSummary> {
         let request = Request { device, corpus, valid, options, tuning: Default::default() };
-        self.take_part(true, || train_in_folder(request, folder.as_ref(), self, &mut on_event))
+        self.run_as(true, || train_in_folder(request, folder.as_ref(), self, &mut on_event))
     }
 
-    /// Works for the leader until its run ends. `wants_stop` is asked at each step, and can
+    /// Computes gradients for the leader until its run ends. `wants_stop` is called at each step, and can
     /// interrupt the run as the leader's callback can.
     pub fn follow(&self, device: &Device, mut wants_stop: impl FnMut() -> bool) -> Result<()> {
-        self.take_part(false, || block_on(follow::<Translation>(self, device, &mut wants_stop)))
+        self.run_as(false, || block_on(follow::<Translation>(self, device, &mut wants_stop)))
     }
 
-    fn take_part<T>(&self, as_leader: bool, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.ended_well.set(false);
-        if as_leader != self.is_leader() {
+    fn run_as<T>(&self, leader: bool, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.succeeded.set(false);
+        if leader != self.is_leader() {
             return Err(Error::Setting("rank 0 must lead, and all other ranks follow".into()));
         }
-        work().inspect(|_| self.ended_well.set(true))
+        work().inspect(|_| self.succeeded.set(true))
     }
 }
 
 impl Drop for Cluster {
     fn drop(&mut self) {
-        if !self.ended_well.get() {
+        if !self.succeeded.get() {
             std::mem::forget(self.universe.take());
         }
     }

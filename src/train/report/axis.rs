@@ -1,50 +1,50 @@
 //! A linear axis whose ticks are round numbers.
 
 pub(super) struct Axis {
-    least: f64,
-    most: f64,
+    min: f64,
+    max: f64,
     /// The distance between ticks: 1, 2 or 5 times a power of ten.
     spacing: f64,
 }
 
 impl Axis {
-    /// From the start of a run to this step.
+    /// An axis from step 0 to the last step.
     pub fn of_steps(last: usize) -> Self {
-        let most = last.max(1) as f64;
-        Self { least: 0.0, most, spacing: round_spacing(most).max(1.0) }
+        let max = last.max(1) as f64;
+        Self { min: 0.0, max, spacing: round_spacing(max).max(1.0) }
     }
 
-    /// From a tick at or below `least` to one at or above `most`.
-    pub fn around(mut least: f64, mut most: f64) -> Self {
-        if least == 0.0 && most == 0.0 {
-            most = 1.0;
-        } else if most - least < 1e-3 * most.abs() {
+    /// An axis from a tick at or below `min` to one at or above `max`.
+    pub fn around(mut min: f64, mut max: f64) -> Self {
+        if min == 0.0 && max == 0.0 {
+            max = 1.0;
+        } else if max - min < 1e-3 * max.abs() {
             // A series that hardly changes is a flat line in the middle.
-            (least, most) = (least - 0.1 * least.abs(), most + 0.1 * most.abs());
+            (min, max) = (min - 0.1 * min.abs(), max + 0.1 * max.abs());
         }
-        let spacing = round_spacing(most - least);
-        // An f32 rate of 0.001 is a little more than that, and should not need another tick.
-        let (first, last) = ((least / spacing + 1e-4).floor(), (most / spacing - 1e-4).ceil());
-        Self { least: first * spacing, most: last * spacing, spacing }
+        let spacing = round_spacing(max - min);
+        // The f32 nearest to 0.001 is slightly larger, and should not add another tick.
+        let (first, last) = ((min / spacing + 1e-4).floor(), (max / spacing - 1e-4).ceil());
+        Self { min: first * spacing, max: last * spacing, spacing }
     }
 
     /// How far along the axis a value is, from 0 to 1.
-    pub fn share(&self, value: f64) -> f64 {
-        (value - self.least) / (self.most - self.least)
+    pub fn fraction(&self, value: f64) -> f64 {
+        (value - self.min) / (self.max - self.min)
     }
 
-    /// The share and the label of each tick.
+    /// The fraction and the label of each tick.
     pub fn ticks(&self) -> impl Iterator<Item = (f64, String)> {
-        let first = (self.least / self.spacing).round() as i64;
-        let last = (self.most / self.spacing + 1e-9).floor() as i64;
+        let first = (self.min / self.spacing).round() as i64;
+        let last = (self.max / self.spacing + 1e-9).floor() as i64;
         let values = (first..=last).map(|index| index as f64 * self.spacing);
-        values.map(|value| (self.share(value), self.label(value)))
+        values.map(|value| (self.fraction(value), self.label(value)))
     }
 
-    /// As short as tells a tick from its neighbours.
+    /// The shortest label that differs from the neighbouring ticks' labels.
     fn label(&self, value: f64) -> String {
         let power = |number: f64| (number.abs().log10() + 1e-9).floor() as i32;
-        let (unit, suffix) = match power(self.most.max(-self.least)) {
+        let (unit, suffix) = match power(self.max.max(-self.min)) {
             _ if value == 0.0 => return "0".into(),
             -3..=3 => (0, ""),
             4..=5 => (3, "k"),
@@ -59,11 +59,11 @@ impl Axis {
     }
 }
 
-/// The least round spacing that cuts `span` into six parts at most.
+/// The smallest round spacing that cuts `span` into at most six parts.
 fn round_spacing(span: f64) -> f64 {
-    let least = span / 6.0;
-    let decade = 10f64.powf(least.log10().floor());
-    decade * [1.0, 2.0, 5.0].into_iter().find(|factor| factor * decade >= least).unwrap_or(10.0)
+    let min = span / 6.0;
+    let decade = 10f64.powf(min.log10().floor());
+    decade * [1.0, 2.0, 5.0].into_iter().find(|factor| factor * decade >= min).unwrap_or(10.0)
 }
 
 #[cfg(test)]
@@ -76,7 +76,7 @@ mod tests {
 
     #[test]
     fn values_get_short_round_labels() {
-        for (least, most, expected) in [
+        for (min, max, expected) in [
             (2.3, 8.9, "2 4 6 8 10"),
             (1.52, 1.71, "1.50 1.55 1.60 1.65 1.70 1.75"),
             (0.0, f64::from(0.003f32), "0 0.001 0.002 0.003"),
@@ -88,7 +88,7 @@ mod tests {
             (4.0, 4.0, "3.6 3.8 4.0 4.2 4.4"),
             (0.0, 0.0, "0 0.2 0.4 0.6 0.8 1.0"),
         ] {
-            assert_eq!(labels(Axis::around(least, most)), expected);
+            assert_eq!(labels(Axis::around(min, max)), expected);
         }
     }
 

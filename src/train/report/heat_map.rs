@@ -4,15 +4,15 @@ use serde::Serialize;
 
 use crate::infer::AttentionMap;
 
-/// The most tokens of each side. More would be too small to read.
-const MOST_TOKENS: usize = 48;
-const LONGEST_LABEL: usize = 14;
+/// The most tokens that are drawn for each side. With more, the cells would be too small to read.
+const MAX_TOKENS: usize = 48;
+const MAX_LABEL_CHARS: usize = 14;
 
 #[derive(Serialize)]
 pub(super) struct HeatMap {
     source: Vec<String>,
     target: Vec<String>,
-    /// `[target token][source token]`, as shares of the largest weight.
+    /// `[target token][source token]`, as fractions of the largest weight.
     shades: Vec<Vec<f32>>,
     largest: f32,
     is_cut: bool,
@@ -31,17 +31,17 @@ impl HeatMap {
             .collect();
         let largest = shades.iter().flatten().copied().reduce(f32::max).filter(|&w| w > 0.0)?;
         shades.iter_mut().flatten().for_each(|weight| *weight /= largest);
-        let is_cut = map.source.len().max(map.target.len()) > MOST_TOKENS;
+        let is_cut = map.source.len().max(map.target.len()) > MAX_TOKENS;
         Some(Self { source, target, shades, largest, is_cut })
     }
 }
 
 fn labels(tokens: &[String]) -> Vec<String> {
-    let label = |token: &String| match token.char_indices().nth(LONGEST_LABEL) {
+    let label = |token: &String| match token.char_indices().nth(MAX_LABEL_CHARS) {
         Some((end, _)) => format!("{}…", &token[..end]),
         None => token.clone(),
     };
-    tokens.iter().take(MOST_TOKENS).map(label).collect()
+    tokens.iter().take(MAX_TOKENS).map(label).collect()
 }
 
 #[cfg(test)]
@@ -69,7 +69,7 @@ mod tests {
         let map = AttentionMap { source: tokens.clone(), target: tokens, weights };
         let drawn = HeatMap::of(&map).unwrap();
         assert!(drawn.is_cut);
-        assert_eq!([drawn.shades.len(), drawn.shades[0].len()], [MOST_TOKENS; 2]);
-        assert_eq!(drawn.source[0], "ü".repeat(LONGEST_LABEL) + "…");
+        assert_eq!([drawn.shades.len(), drawn.shades[0].len()], [MAX_TOKENS; 2]);
+        assert_eq!(drawn.source[0], "ü".repeat(MAX_LABEL_CHARS) + "…");
     }
 }

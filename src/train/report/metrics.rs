@@ -1,4 +1,4 @@
-//! What a run has measured of itself, which is also `metrics.jsonl`.
+//! A run's logged metrics. Each measurement is one line of `metrics.jsonl`.
 
 use serde::{Deserialize, Serialize};
 
@@ -32,17 +32,17 @@ impl Measurement {
     }
 }
 
-/// In the order of their steps. The averaged model's follows that of the last step.
+/// Measurements in step order. The averaged model's comes after that of the last step.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(in crate::train) struct History(pub Vec<Measurement>);
 
 impl History {
-    /// Those of trained models, with their losses.
+    /// The measurements after step 0 that have a validation loss, each with that loss.
     fn validations(&self) -> impl Iterator<Item = (&Measurement, f64)> {
         self.0.iter().filter(|each| each.step > 0).filter_map(|each| Some((each, each.valid_loss?)))
     }
 
-    /// The first with the lowest validation loss.
+    /// The first measurement with the lowest validation loss.
     pub fn best(&self) -> Option<&Measurement> {
         self.validations().min_by(|a, b| a.1.total_cmp(&b.1)).map(|(best, _)| best)
     }

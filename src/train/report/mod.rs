@@ -1,4 +1,4 @@
-//! `report.html`: a run so far, as one page that needs no script and no network.
+//! `report.html`: a run's progress, as one page that needs no script and no network.
 
 mod axis;
 mod heat_map;
@@ -25,12 +25,12 @@ pub(super) struct Report<'a> {
     pub settings: &'a [(String, String)],
     pub history: &'a [Measurement],
     pub samples: &'a [ValidationSample],
-    /// That of the first sample.
+    /// The cross-attention of the first sample.
     pub attention: Option<&'a AttentionMap>,
 }
 
-/// One of a measurement's figures, where it has it.
-type Figure = fn(&Measurement) -> Option<f64>;
+/// Reads one metric from a measurement, if it has that metric.
+type Metric = fn(&Measurement) -> Option<f64>;
 
 impl Report<'_> {
     pub fn page(&self) -> String {
@@ -59,10 +59,10 @@ impl Report<'_> {
                     ("validation", &valid_loss),
                     ("averaged", &averaged_loss),
                 ],
-                Floor::LeastValue,
+                Floor::MinValue,
             ),
             bleu_plot =>
-                plot(&[("validation", &bleu), ("averaged", &averaged_bleu)], Floor::LeastValue),
+                plot(&[("validation", &bleu), ("averaged", &averaged_bleu)], Floor::MinValue),
             rate_plot => plot(&[("training", &rate)], Floor::Zero),
             speed_plot => plot(&[("training", &speed)], Floor::Zero),
             samples => Serde(samples.collect::<Vec<_>>()),
@@ -71,33 +71,34 @@ impl Report<'_> {
         };
         let mut templates = Environment::new();
         templates.add_filter("number", number);
-        // The name's ending makes MiniJinja escape every value.
+        // MiniJinja escapes every value, because the template's name ends in `.html`.
         let page = templates.render_named_str("report.html", include_str!("report.html"), values);
-        page.expect("our template suits its values")
+        page.expect("the template is valid for these values")
     }
 
-    /// The measurements that have a finite value for a figure, each with that value.
-    fn having(&self, figure: Figure) -> impl Iterator<Item = (&Measurement, f64)> {
-        let present = self.history.iter().filter_map(move |m| Some((m, figure(m)?)));
+    /// The measurements that have a finite value for a metric, each with that value.
+    fn values_of(&self, metric: Metric) -> impl Iterator<Item = (&Measurement, f64)> {
+        let present = self.history.iter().filter_map(move |m| Some((m, metric(m)?)));
         present.filter(|(_, value)| value.is_finite())
     }
 
-    /// The points of the model in training, or else the one of the averaged model.
-    fn series(&self, figure: Figure, averaged: bool) -> Vec<Point> {
-        let wanted = self.having(figure).filter(|(m, _)| m.averaged == averaged);
+    /// The points of the model in training or, with `averaged`, the one point of the averaged model.
+    fn series(&self, metric: Metric, averaged: bool) -> Vec<Point> {
+        let wanted = self.values_of(metric).filter(|(m, _)| m.averaged == averaged);
         wanted.map(|(m, value)| (m.step, value)).collect()
     }
 
-    /// A figure's best value, where it was reached, and its value before any training.
-    fn best(&self, figure: Figure, beats: fn(f64, f64) -> bool) -> Option<Value> {
-        let (best, value) =
-            self.having(figure).reduce(|old, new| if beats(new.1, old.1) { new } else { old })?;
-        let before = self.having(figure).find(|(m, _)| m.step == 0).map(|(_, value)| value);
+    /// A metric's best value, where it was reached, and its value before any training.
+    fn best(&self, metric: Metric, beats: fn(f64, f64) -> bool) -> Option<Value> {
+        let (best, value) = self
+            .values_of(metric)
+            .reduce(|old, new| if beats(new.1, old.1) { new } else { old })?;
+        let before = self.values_of(metric).find(|(m, _)| m.step == 0).map(|(_, value)| value);
         Some(context! { value, step => best.step, averaged => best.averaged, before })
     }
 }
 
-/// With commas between the thousands, or as a power of ten if it is as large as a diverged loss.
+/// Formats with thousands separators, or in scientific notation from 10⁹, as for a diverged loss.
 fn number(value: f64, decimals: usize) -> String {
     if value >= 1e9 {
         return format!("{value:.1e}");

@@ -1,4 +1,4 @@
-//! Lays out figures against the step. Coordinates count from the plot's top left corner.
+//! Lays out a line chart of metrics against the step. Coordinates count from the plot's top left corner.
 
 use serde::Serialize;
 
@@ -8,14 +8,14 @@ use super::axis::Axis;
 const WIDTH: f64 = 400.0;
 const HEIGHT: f64 = 170.0;
 
-/// A step, and the figure measured there.
+/// A step, and a metric's value at that step.
 pub(super) type Point = (usize, f64);
 
 /// Where the vertical axis starts.
 #[derive(Clone, Copy)]
 pub(super) enum Floor {
     Zero,
-    LeastValue,
+    MinValue,
 }
 
 #[derive(Serialize)]
@@ -34,30 +34,31 @@ struct Line {
 }
 
 impl Plot {
-    /// Takes named series of finite points in step order, and gives `None` if all are empty.
+    /// Takes named series of finite points in step order, and returns `None` if all are empty.
     pub fn new(
         series: &[(&'static str, &[Point])],
         last_step: usize,
         floor: Floor,
     ) -> Option<Self> {
         let values = || series.iter().flat_map(|(_, points)| *points).map(|&(_, value)| value);
-        let (least, most) = (values().reduce(f64::min)?, values().reduce(f64::max)?);
-        let across = Axis::of_steps(last_step);
-        let up = match floor {
-            Floor::Zero => Axis::around(0.0, most),
-            Floor::LeastValue => Axis::around(least, most),
+        let (min, max) = (values().reduce(f64::min)?, values().reduce(f64::max)?);
+        let x_axis = Axis::of_steps(last_step);
+        let y_axis = match floor {
+            Floor::Zero => Axis::around(0.0, max),
+            Floor::MinValue => Axis::around(min, max),
         };
-        let x = |share: f64| to_tenths(WIDTH * share);
-        let y = |share: f64| to_tenths(HEIGHT * (1.0 - share));
-        let place = |&(step, value): &Point| [x(across.share(step as f64)), y(up.share(value))];
+        let x = |fraction: f64| to_tenths(WIDTH * fraction);
+        let y = |fraction: f64| to_tenths(HEIGHT * (1.0 - fraction));
+        let place =
+            |&(step, value): &Point| [x(x_axis.fraction(step as f64)), y(y_axis.fraction(value))];
         let lines = series.iter().filter(|(_, points)| !points.is_empty()).map(|(name, points)| {
             Line { name, points: thinned(&points.iter().map(place).collect::<Vec<_>>()) }
         });
         Some(Self {
             width: WIDTH,
             height: HEIGHT,
-            x_ticks: across.ticks().map(|(share, label)| (x(share), label)).collect(),
-            y_ticks: up.ticks().map(|(share, label)| (y(share), label)).collect(),
+            x_ticks: x_axis.ticks().map(|(fraction, label)| (x(fraction), label)).collect(),
+            y_ticks: y_axis.ticks().map(|(fraction, label)| (y(fraction), label)).collect(),
             lines: lines.collect(),
         })
     }
@@ -91,9 +92,9 @@ mod tests {
     fn points_lie_where_the_axes_say() {
         let points = [(0, 4.0), (25, 3.0), (100, 2.0)];
         let corner_to_corner = [[0.0, 0.0], [WIDTH / 4.0, HEIGHT / 2.0], [WIDTH, HEIGHT]];
-        assert_eq!(drawn(&points, 100, Floor::LeastValue), corner_to_corner);
+        assert_eq!(drawn(&points, 100, Floor::MinValue), corner_to_corner);
         assert_eq!(drawn(&points, 100, Floor::Zero)[2], [WIDTH, HEIGHT / 2.0]);
-        assert_eq!(drawn(&points[..1], 0, Floor::LeastValue), [[0.0, HEIGHT / 2.0]]);
+        assert_eq!(drawn(&points[..1], 0, Floor::MinValue), [[0.0, HEIGHT / 2.0]]);
     }
 
     #[test]

@@ -49,7 +49,7 @@ fn only_a_running_page_refreshes_itself() {
 }
 
 #[test]
-fn headlines_give_the_latest_training_figures_and_the_best_validation() {
+fn headlines_give_the_latest_training_metrics_and_the_best_validation() {
     let history = [
         validated(0, 3.0, 20.0),
         trained(1_000, 2.9),
@@ -65,12 +65,12 @@ fn headlines_give_the_latest_training_figures_and_the_best_validation() {
     assert_eq!(headline(&page, "Best BLEU"), ["26.0", "averaged model, from 20.0"]);
     assert_eq!(headline(&page, "Speed")[0], "12,346");
     assert_eq!(headline(&page, "Time")[0], "1.1 h");
-    // The averaged model is a mark of its own on the loss and on BLEU.
+    // The averaged model has its own marker in the loss plot and in the BLEU plot.
     assert_eq!(page.matches(r#"<g class="averaged">"#).count(), 2);
 }
 
 #[test]
-fn figures_that_are_not_finite_are_left_out() {
+fn metrics_that_are_not_finite_are_left_out() {
     let history = [
         trained(10, 5.0),
         validated(10, f64::NAN, f64::NAN),
@@ -96,7 +96,7 @@ fn a_long_run_makes_a_small_page() {
 }
 
 #[test]
-fn users_text_stays_text() {
+fn text_from_the_user_is_escaped() {
     let text = || "<script>&\"".to_owned();
     let weights = vec![vec![vec![vec![1.0]]]];
     let page = Report {

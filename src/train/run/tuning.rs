@@ -1,7 +1,7 @@
-//! Before a long run on a GPU, finds the fastest variants at the run's own shapes.
+//! Before a long run on a GPU, finds the fastest shader variants for the run's own shapes.
 //!
-//! The shapes and their costs come from a trial updater, which is dropped again. That leaves its
-//! memory to the contests, and the run's own updater, built afterwards, gets the winners.
+//! The shapes and their costs come from a trial updater. It is dropped to free its memory for timing
+//! the variants, and the run's real updater is built afterwards with the fastest ones.
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
@@ -23,10 +23,10 @@ use crate::train::step::{Updater, max_pass_rows};
 pub(in crate::train) struct TuningLimits {
     /// Only a run that expects to last longer than this is tuned.
     pub short_run: Duration,
-    /// The most time to spend, measuring the run's speed included.
+    /// The time limit, which includes measuring the run's speed.
     pub time: Duration,
-    /// A shape whose default takes longer than this is left alone. Windows resets a GPU after two
-    /// seconds, which a poor variant might then need.
+    /// A shape whose default variant takes longer than this is not tuned. A slow variant could take
+    /// two seconds there, after which Windows resets the GPU.
     pub longest_dispatch: Duration,
 }
 
@@ -40,7 +40,7 @@ impl Default for TuningLimits {
     }
 }
 
-/// A run that is about to take its memory for training.
+/// Tunes for a run that has not yet allocated its memory for training.
 pub(super) struct Tuner<'a> {
     pub network: &'a Network,
     pub recipe: &'a Recipe,
@@ -51,7 +51,7 @@ pub(super) struct Tuner<'a> {
 }
 
 impl Tuner<'_> {
-    /// Tunes if that is due, and returns whether it did. The weights keep their values.
+    /// Tunes if the run is long enough, and returns whether it did. The weights do not change.
     pub fn tune<O: Objective>(&self, listener: &mut Listener) -> Result<bool> {
         let device = &self.network.device;
         let is_short = self.options.max_time.is_some_and(|time| time <= self.limits.short_run);
@@ -83,7 +83,7 @@ impl Tuner<'_> {
         Ok(!contests.is_empty())
     }
 
-    /// The choices that are still to be tuned, the costliest first. A short run has none.
+    /// The operations and shapes that have not been tuned yet, the slowest first. A short run has none.
     fn choices_to_tune(
         &self,
         trial: &mut Updater<impl Objective>,
@@ -124,7 +124,7 @@ impl Tuner<'_> {
         Ok(costs.into_iter().map(|(choice, _)| choice).collect())
     }
 
-    /// The seconds of this rank's part in a step, and its passes, judging by the first of them.
+    /// Estimates this rank's seconds and number of passes in a step, by timing the first pass.
     fn time_step(&self, trial: &mut Updater<impl Objective>) -> Result<(f64, f64)> {
         let tokens = &self.data.tokens;
         let mut batches = Batches::new(tokens.pairs() as u32, self.recipe.batch_tokens, 0, 0);
@@ -143,7 +143,7 @@ impl Tuner<'_> {
         Ok((passes * pass_seconds + update_seconds, passes))
     }
 
-    /// Each winner is cached as it is found, so a run that is killed loses none.
+    /// Each shape's fastest variant is cached as soon as it is found, so a run that is killed loses none.
     fn run_contests(
         &self,
         device: &Device,
@@ -180,7 +180,9 @@ impl Tuner<'_> {
             unsaved = device.cache.set_untimed(&untimed, half).err();
         }
         if let Some(error) = unsaved {
-            log::warn!("the tuning serves only this run, and the next will tune again: {error}");
+            log::warn!(
+                "the tuning results cannot be saved, so the next run will tune again: {error}"
+            );
         }
         block_on(device.gpu().finish())?;
         listener.emit(TrainEvent::TuningFinished {

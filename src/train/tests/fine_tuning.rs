@@ -87,7 +87,7 @@ fn every_family_has_pytorchs_gradients() {
 }
 
 #[test]
-fn every_familys_adapters_have_pytorchs_gradients() {
+fn every_familys_lora_adapters_have_pytorchs_gradients() {
     FAMILIES.iter().for_each(|family| Case::load(family, true).assert_matches_pytorch("lora_loss"));
 }
 

@@ -1,4 +1,4 @@
-//! Whole runs: which model they keep, and how they come through faults.
+//! Whole runs: which model they keep, and how they recover from faults.
 
 use std::fs;
 use std::ops::ControlFlow::{self, Break, Continue};
@@ -157,7 +157,7 @@ fn an_overwritten_run_is_not_resumed_in_place_of_the_new_one() {
 }
 
 #[test]
-fn a_damaged_checkpoint_gives_way_to_the_one_before_it() {
+fn a_damaged_checkpoint_falls_back_to_the_one_before_it() {
     let toy = Toy::new(|_| {});
     toy.run_to(8).unwrap();
     let cut = |step| fs::File::options().write(true).open(toy.checkpoint(step))?.set_len(20_000);
@@ -168,12 +168,12 @@ fn a_damaged_checkpoint_gives_way_to_the_one_before_it() {
 }
 
 #[test]
-fn patience_ends_a_run_and_the_best_model_is_kept() {
+fn early_stopping_ends_a_run_and_the_best_model_is_kept() {
     let mut toy = Toy::new(|options| {
         (options.max_steps, options.validate_every, options.patience) =
             (Some(500), Some(5), Some(2));
     });
-    // The better it learns its task, the less it expects this.
+    // The loss on this pair rises as the model learns its task.
     toy.valid = [("123", "9999999999")].into_iter().collect();
     let mut losses = Vec::new();
     let summary = toy.run_with(|event| {

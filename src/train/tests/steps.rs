@@ -1,4 +1,5 @@
-//! Whole training steps: against PyTorch, against themselves, and what they cost the device.
+//! Training steps: compared with PyTorch, compared across ways of splitting a batch, and their use
+//! of the device.
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
@@ -189,7 +190,7 @@ fn mixed_precision_gives_nearly_pytorchs_gradients_on_a_gpus_variants_and_on_sha
         let mut fixture = Fixture::load(&device, name);
         fixture.recipe.precision = Precision::Mixed;
         let mut updater = fixture.updater();
-        // The first scale may overflow, which is how a run finds its level.
+        // The first scale may overflow, which is how loss scaling finds a scale that fits.
         let mut state = block_on(updater.state()).unwrap();
         state.loss_scale = state.loss_scale.min(1_024.0);
         block_on(updater.set_state(state)).unwrap();
@@ -200,7 +201,7 @@ fn mixed_precision_gives_nearly_pytorchs_gradients_on_a_gpus_variants_and_on_sha
             let differences = gradient.iter().zip(&expected).map(|(a, b)| a / state.loss_scale - b);
             let squares: f32 = differences.map(|difference| difference * difference).sum();
             let error = (squares / expected.iter().map(|b| b * b).sum::<f32>()).sqrt();
-            // Rounding takes a rare input across ReLU's kink, which moves all gradients before it.
+            // Rounding flips the sign of a rare input to ReLU, which changes all earlier gradients.
             assert!(error < 5e-2, "{name} is {error:.1e} away");
             errors.push(error);
         }
@@ -317,7 +318,7 @@ fn a_gradient_that_is_not_finite_skips_its_update_and_leaves_no_trace() {
     }
 }
 
-/// Two threads, in place of two processes.
+/// A communicator between two threads, which stand for two processes.
 struct Thread<'a> {
     rank: usize,
     shared: &'a (Barrier, [Mutex<Vec<u8>>; 2]),
@@ -355,7 +356,7 @@ impl Communicator for Thread<'_> {
 }
 
 #[test]
-fn passes_recomputation_and_ranks_change_no_gradient_even_with_dropout() {
+fn gradient_accumulation_recomputation_and_ranks_change_no_gradient_even_with_dropout() {
     for name in ["pre_norm", "post_norm"] {
         let load = || {
             let mut fixture = Fixture::load(&Device::for_tests(), name);
@@ -414,7 +415,7 @@ fn passes_recomputation_and_ranks_change_no_gradient_even_with_dropout() {
 }
 
 #[test]
-fn the_plan_says_what_the_allocator_hands_out_and_recomputing_takes_less() {
+fn the_planned_memory_matches_the_allocated_and_recomputing_takes_less() {
     let recipe = Recipe::of(Preset::Micro);
     let data = Lengths::summing([[32, 32]; 256].into_iter());
     let build = |max_memory, recomputes| {
@@ -429,7 +430,7 @@ fn the_plan_says_what_the_allocator_hands_out_and_recomputing_takes_less() {
             recomputes,
         ))?;
         let gpu = device.gpu();
-        // Metal's allocator keeps no count, so there ours stands in for it.
+        // Metal's allocator keeps no count, so our own count is used there.
         block_on(gpu.finish()).map(|()| gpu.allocator_bytes().unwrap_or(gpu.allocated_bytes()))
     };
     let [kept, recomputed] = [false, true].map(|recomputes| {

@@ -17,7 +17,7 @@ use crate::train::step::SingleProcess;
 use crate::train::{Preset, TrainEnding, TrainEvent, TrainOptions, TrainSummary};
 
 /// The only variants that compete, which keeps these tests short.
-const RIVALS: [&str; 2] = ["shared_tile", "register_tile"];
+const CANDIDATES: [&str; 2] = ["shared_tile", "register_tile"];
 const STEPS: usize = 4;
 
 /// A very small run that counts as long, on a device that counts as a GPU.
@@ -70,7 +70,7 @@ impl Toy {
         toy
     }
 
-    /// Forgets all that is not in the cache's files.
+    /// Drops all that the device knows except the cache's files, as a new process would.
     fn restart(&mut self) {
         self.device = self.device.with_cache(&self.cache.path().join("wgformer"));
         for variant in matmul::OPERATION.variants {
@@ -78,7 +78,7 @@ impl Toy {
                 &matmul::OPERATION,
                 variant,
                 WeightFormat::F32,
-                RIVALS.contains(&variant.name),
+                CANDIDATES.contains(&variant.name),
             );
         }
     }
@@ -115,7 +115,7 @@ impl Toy {
         Outcome { folder, summary, tuned }
     }
 
-    /// Makes one of the rivals the winner at each shape that has been tuned.
+    /// Makes one of the candidates the winner at each shape that has been tuned.
     fn declare_winner(&self, name: &str) -> Vec<Choice> {
         let operation = &matmul::OPERATION;
         let variant = operation.variant(name).unwrap();
@@ -185,7 +185,7 @@ fn a_run_takes_the_winners_and_keeps_them_when_it_resumes_without_the_cache() {
     let mut winners = Vec::new();
     let broken = toy.run_in(tempfile::tempdir().unwrap(), |event| {
         match event {
-            TrainEvent::TuningFinished { .. } => winners = toy.declare_winner(RIVALS[0]),
+            TrainEvent::TuningFinished { .. } => winners = toy.declare_winner(CANDIDATES[0]),
             TrainEvent::Stepped(progress) if progress.step == STEPS / 2 => return Break(()),
             _ => {}
         }
