@@ -10,6 +10,9 @@ use crate::error::{Error, Result};
 /// How a temporary name starts. A process that is killed leaves such files behind.
 pub(crate) const PARTIAL: &str = ".partial-";
 
+/// The file in a run's folder that is locked while the run trains.
+pub(crate) const LOCK: &str = ".lock";
+
 /// A file that is complete on disk under a temporary name. Dropping it removes it.
 pub(crate) struct StagedFile {
     temporary: NamedTempFile,

@@ -54,6 +54,7 @@ mod error;
 mod testing;
 
 pub use error::{Error, ErrorKind, Result};
+pub use files::ModelFiles;
 pub use gpu::{Adapter, AdapterKind, adapters};
 pub use infer::{
     AttentionMap, EmbedOptions, Embedder, Embedding, Engine, EvaluateOptions, Evaluation,
@@ -61,7 +62,9 @@ pub use infer::{
 };
 pub use kernels::{Device, DeviceOptions, Pooling, Precision, WeightFormat};
 pub use model::NormPlace;
-pub use pretrained::{Download, ExportOptions, ExportSummary, LoadOptions, export};
+pub use pretrained::{Download, LoadOptions, ModelInfo};
+#[cfg(not(target_family = "wasm"))]
+pub use pretrained::{ExportOptions, ExportSummary, export};
 pub use text::{
     BleuTokenizer, Corpus, CorpusOptions, CorpusSummary, Lines, TokenizerKind, bleu, chrf,
 };

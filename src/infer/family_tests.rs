@@ -103,13 +103,10 @@ fn packed_weights_give_logits_that_are_near_and_not_equal() {
 #[test]
 fn hidden_states_match() {
     for family in ["bert", "albert"] {
-        let model = Model::load(
-            &Device::for_tests(),
-            &folder(family),
-            WeightFormat::F32,
-            Purpose::Embedding,
-        )
-        .unwrap();
+        let files = crate::ModelFiles::folder(folder(family));
+        let device = Device::for_tests();
+        let model =
+            block_on(Model::load(&device, &files, WeightFormat::F32, Purpose::Embedding)).unwrap();
         let (Network { device, transformer, weights }, cases) =
             (&model.network, expected(family).forward);
         let mut packed = Packed::default();
@@ -149,9 +146,13 @@ fn assert_generation_matches(device: &Device, families: &[&str]) {
         let runs = expected(family).generate;
         assert!(runs.len() >= 2);
         for Generate { options: theirs, prefix, cases } in runs {
-            let mut model =
-                Model::load(device, &folder(family), WeightFormat::F32, Purpose::Generating)
-                    .unwrap();
+            let mut model = block_on(Model::load(
+                device,
+                &crate::ModelFiles::folder(folder(family)),
+                WeightFormat::F32,
+                Purpose::Generating,
+            ))
+            .unwrap();
             let tokenizer = model.tokenizers.source.clone();
             let text = |ids: &[u32]| tokenizer.decode(ids).unwrap();
             let count = |key: &str| theirs[key].as_u64().map(|count| count as usize);

@@ -93,7 +93,7 @@ impl ModelBench {
     fn network(&self, format: WeightFormat) -> Result<Network> {
         let transformer = Transformer::new(self.subject.recipe.model.clone());
         let network = Network::new(&self.device, transformer, format)?;
-        network.initialise(1)?;
+        block_on(network.initialise(1))?;
         Ok(network)
     }
 

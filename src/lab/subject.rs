@@ -7,11 +7,12 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use crate::error::{Result, require};
+use crate::files::ModelFiles;
 use crate::gpu::block_on;
 use crate::infer::{EngineCore, Request};
 use crate::kernels::Precision;
 use crate::model::ModelConfig;
-use crate::pretrained::{GenerationConfig, Network, read_architecture};
+use crate::pretrained::{GenerationConfig, Network, Purpose, read_architecture};
 use crate::text::batching::Example;
 use crate::train::{Preset, Recipe};
 
@@ -60,7 +61,7 @@ impl Subject {
         let (name, preset, config) = match &options.source {
             ModelSource::Preset(preset) => (preset.to_string(), *preset, Recipe::of(*preset).model),
             ModelSource::Folder(folder) => {
-                let config = read_architecture(folder)?;
+                let config = read_architecture(&ModelFiles::folder(folder), Purpose::Training)?;
                 (folder.display().to_string(), preset_as_large_as(&config), config)
             }
         };

@@ -3,12 +3,12 @@
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use super::file_names::GENERATION_CONFIG;
 use super::settings::Settings;
 use crate::error::Result;
+use crate::files::ModelFiles;
 use crate::model::ModelConfig;
 use crate::text::END;
-
-pub(super) const GENERATION_CONFIG: &str = "generation_config.json";
 
 /// `transformers` used to write its own default `max_length` into every config. It says nothing of
 /// the model, and would cut ordinary sentences short.
@@ -122,11 +122,12 @@ impl GenerationConfig {
 
     /// Reads `generation_config.json` or, where there is none, the same keys of `config.json`.
     pub(super) fn read(
+        files: &ModelFiles,
         config_file: &Settings,
         config: &mut ModelConfig,
         default_eos_token: Option<u32>,
     ) -> Result<Self> {
-        let own_file = Settings::read_if_present(config_file.folder().join(GENERATION_CONFIG))?;
+        let own_file = Settings::read_if_present(files, GENERATION_CONFIG)?;
         let file = own_file.as_ref().unwrap_or(config_file);
         config.start_token = file.optional("decoder_start_token_id")?.or(config.start_token);
         let mut eos_tokens = ids(config_file, "eos_token_id")?;

@@ -9,9 +9,13 @@ use proptest::sample::{Index, select};
 use serde_json::json;
 use tempfile::TempDir;
 
-use super::folder::{CONFIG, WEIGHTS};
-use super::tests::{Files, edit_json, files, foreign, load, own, prompt, saved, with_tokenizer};
-use super::{Checkpoint, ExportOptions, LazyTensor, Model, export, stage_tensors};
+use super::file_names::{CONFIG, WEIGHTS};
+use super::tests::{
+    Files, edit_json, files, hugging_face, load, own, prompt, saved, with_tokenizer,
+};
+use super::weight_file::{LazyTensor, stage_tensors};
+use super::{ExportOptions, Model, WeightFile, export};
+use crate::files::ModelFiles;
 use crate::model::NormPlace;
 use crate::testing::mangling::{odd_values, replace, seeded};
 use crate::text::TokenizerKind::{Bpe, Chars, Words};
@@ -21,7 +25,7 @@ static FOLDERS: LazyLock<Vec<Files>> = LazyLock::new(|| {
     let fine_tuned = |family, tokenizer| {
         saved(&Model { prompt: prompt("a ", "en", "de"), ..with_tokenizer(family, tokenizer) })
     };
-    let mut folders = Vec::from(["marian", "bart", "flan_t5", "m2m100", "gpt2"].map(foreign));
+    let mut folders = Vec::from(["marian", "bart", "flan_t5", "m2m100", "gpt2"].map(hugging_face));
     folders.extend([
         saved(&own(NormPlace::Pre, 6, [Bpe; 2])),
         saved(&own(NormPlace::Post, 6, [Chars, Words])),
@@ -96,20 +100,28 @@ fn assert_refused(folder: &Path, words: &[&str]) {
 
 #[test]
 fn sizes_past_a_limit_are_refused_with_the_limit() {
-    let (ours, theirs) = (ours(), foreign("t5"));
+    let (ours, theirs) = (ours(), hugging_face("t5"));
     edit_json(&ours.path().join(CONFIG), |json| {
         json["architecture"]["decoder_layers"] = 1_000_000_000.into()
     });
     edit_json(&theirs.path().join(CONFIG), |json| json["num_layers"] = 1_000_000_000.into());
     for folder in [ours, theirs] {
         assert_refused(folder.path(), &[CONFIG, "1000000000", "256"]);
-        assert!(super::read_architecture(folder.path()).unwrap_err().to_string().contains("256"));
+        assert!(
+            super::read_architecture(
+                &ModelFiles::folder(folder.path()),
+                super::Purpose::Generating
+            )
+            .unwrap_err()
+            .to_string()
+            .contains("256")
+        );
     }
 }
 
 #[test]
 fn the_largest_sizes_all_at_once_are_refused_with_the_limit() {
-    let (ours, theirs) = (ours(), foreign("t5"));
+    let (ours, theirs) = (ours(), hugging_face("t5"));
     edit_json(&ours.path().join(CONFIG), |json| {
         json["architecture"] = json!({
             "vocab_size": 1_000_000, "encoder_layers": 256, "decoder_layers": 256, "width": 16_384,
@@ -135,7 +147,7 @@ fn a_huge_or_deep_file_is_refused_unread() {
         ("tokenizer.json", "128 MiB"),
     ];
     for (name, limit) in cases {
-        let folder = foreign("t5");
+        let folder = hugging_face("t5");
         fs::remove_file(folder.path().join(WEIGHTS)).unwrap();
         fs::File::create(folder.path().join(name)).unwrap().set_len(129 << 20).unwrap();
         assert_refused(folder.path(), &[name, limit]);
@@ -152,7 +164,7 @@ fn a_config_or_an_index_cannot_name_a_file_elsewhere() {
     });
     assert_refused(folder.path(), &[CONFIG, "../tokenizer.json"]);
 
-    let folder = foreign("t5");
+    let folder = hugging_face("t5");
     fs::remove_file(folder.path().join(WEIGHTS)).unwrap();
     let index = json!({"weight_map": {"shared.weight": "../model.safetensors"}});
     fs::write(folder.path().join("model.safetensors.index.json"), index.to_string()).unwrap();
@@ -161,9 +173,10 @@ fn a_config_or_an_index_cannot_name_a_file_elsewhere() {
 
 #[test]
 fn no_tensor_may_be_missing_reshaped_or_not_finite() -> Result<()> {
-    for folder in [ours(), saved(&load(foreign("flan_t5").path())?.model), foreign("t5")] {
+    for folder in [ours(), saved(&load(hugging_face("flan_t5").path())?.model), hugging_face("t5")]
+    {
         let whole = super::tests::copy_of(folder.path());
-        let file = &Checkpoint::open(whole.path())?;
+        let file = &WeightFile::find(&ModelFiles::folder(whole.path()))?;
         for victim in file.names().step_by(7) {
             for cause in ["no tensor", "has the shape", "not finite"] {
                 let kept = file.names().filter(|&name| name != victim || cause != "no tensor");

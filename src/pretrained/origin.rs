@@ -1,4 +1,4 @@
-//! What a model keeps of the `transformers` checkpoint that it came from.
+//! The config and tokenizer files of the Hugging Face model that a model was loaded from.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -6,15 +6,16 @@ use serde_json::Value;
 use super::families::Family;
 use super::settings::Settings;
 use crate::error::Result;
+use crate::files::ModelFiles;
 use crate::text::{TOKENIZER_FILES, TokenizerFiles, Tokenizers};
 
 pub(crate) struct Origin {
-    /// Its `config.json`, which names the family and which `export` builds on.
-    pub(super) config: Settings,
-    pub(super) files: TokenizerFiles,
+    /// Its `config.json`, which names the family and which `export` starts from.
+    pub config: Settings,
+    pub files: TokenizerFiles,
 }
 
-/// An origin as our `config.json` holds it.
+/// An origin as a fine-tuned model's `config.json` stores it.
 #[derive(Serialize, Deserialize)]
 pub(super) struct StoredOrigin {
     /// Only these are read, so a file that an earlier model left behind changes nothing.
@@ -23,7 +24,7 @@ pub(super) struct StoredOrigin {
 }
 
 impl Origin {
-    pub(super) fn tokenizers(&self) -> Result<Tokenizers> {
+    pub fn tokenizers(&self) -> Result<Tokenizers> {
         let family = Family::of(&self.config)?.tokenizer;
         Tokenizers::from_pretrained(&self.files, family, &self.config.json["tokenizer_class"])
     }
@@ -37,16 +38,17 @@ impl Origin {
 }
 
 impl StoredOrigin {
-    /// `file` is the `config.json` that held it.
-    pub fn open(self, file: &Settings) -> Result<Origin> {
+    /// Reads the tokenizer files that it names. `stored_in` is the `config.json` that held it.
+    pub fn open(self, files: &ModelFiles, stored_in: &Settings) -> Result<Origin> {
         let known = |name: &String| {
-            let found = TOKENIZER_FILES.into_iter().find(|known| known == name);
-            found.ok_or_else(|| file.refuse(format!("{name:?} is not one of a tokenizer's files")))
+            let unknown =
+                || stored_in.refuse(format!("{name:?} is not one of a tokenizer's files"));
+            TOKENIZER_FILES.into_iter().find(|known| known == name).ok_or_else(unknown)
         };
         let names = self.tokenizer_files.iter().map(known).collect::<Result<Vec<_>>>()?;
         Ok(Origin {
-            files: TokenizerFiles::read(&crate::files::ModelFiles::folder(file.folder()), names)?,
-            config: Settings { path: file.path.clone(), json: self.config.into() },
+            files: TokenizerFiles::read(files, names)?,
+            config: Settings { path: stored_in.path.clone(), json: self.config.into() },
         })
     }
 }

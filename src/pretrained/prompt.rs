@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::GenerationConfig;
+use super::generation::GenerationConfig;
 use crate::error::{Result, require};
 use crate::text::Tokenizers;
 

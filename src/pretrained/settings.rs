@@ -3,77 +3,82 @@
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
+use crate::files::ModelFiles;
 
 const MAX_MEBIBYTES: u64 = 16;
 
-pub(super) struct Settings {
+/// One JSON file, such as `config.json`.
+pub(crate) struct Settings {
+    /// The path that errors name.
     pub path: PathBuf,
     pub json: Value,
 }
 
-/// A JSON file of a model's, other than a tokenizer's.
-pub(super) fn read_text(path: &Path) -> Result<String> {
-    let folder = crate::files::ModelFiles::folder(path.parent().unwrap_or(path));
-    let bytes =
-        folder.read(&path.file_name().unwrap_or_default().to_string_lossy(), MAX_MEBIBYTES)?;
-    let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
-    std::io::read_to_string(decoder.utf8_passthru(true).strip_bom(true).build(&bytes[..]))
-        .map_err(|error| damaged(path, error))
-}
-
-fn damaged(path: &Path, error: impl Display) -> Error {
-    Error::in_file(
-        path,
-        format!("it is cut short or wrong ({error}); copy or train the model again"),
-    )
-}
-
 impl Settings {
-    pub fn read(path: PathBuf) -> Result<Self> {
-        let json =
-            serde_json::from_str(&read_text(&path)?).map_err(|error| damaged(&path, error))?;
+    pub fn read(files: &ModelFiles, name: &str) -> Result<Self> {
+        let path = files.path(name);
+        let bytes = files.read(name, MAX_MEBIBYTES)?;
+        let text =
+            DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(&bytes[..]);
+        let text = std::io::read_to_string(text).map_err(|error| damaged(&path, error))?;
+        let json = serde_json::from_str(&text).map_err(|error| damaged(&path, error))?;
         Ok(Self { path, json })
     }
 
-    pub fn read_if_present(path: PathBuf) -> Result<Option<Self>> {
-        path.exists().then(|| Self::read(path)).transpose()
+    pub fn read_if_present(files: &ModelFiles, name: &str) -> Result<Option<Self>> {
+        files.contains(name).then(|| Self::read(files, name)).transpose()
     }
 
-    /// The folder that the file is in.
-    pub fn folder(&self) -> &Path {
-        self.path.parent().unwrap_or(&self.path)
-    }
-
+    /// Deserialises the whole file.
     pub fn whole<T: DeserializeOwned>(&self) -> Result<T> {
         T::deserialize(&self.json).map_err(|error| damaged(&self.path, error))
     }
 
-    /// `None` where the key is absent or null.
+    /// A key's value, or `None` if the key is absent or null.
     pub fn optional<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
         Option::<T>::deserialize(&self.json[key])
-            .map_err(|error| self.refuse(format!("{key} is wrong: {error}")))
+            .map_err(|error| self.refuse(format!("{key} is wrong: {error}")).caused_by(error))
     }
 
+    /// A key's value, or `default` if the key is absent or null.
     pub fn or<T: DeserializeOwned>(&self, key: &str, default: T) -> Result<T> {
         Ok(self.optional(key)?.unwrap_or(default))
     }
 
-    /// Refuses a setting that has any value but the one that wgformer computes.
+    /// Refuses a key that has any value but the one that wgformer implements.
     pub fn only(&self, key: &str, supported: impl Into<Value>) -> Result<()> {
-        match (&self.json[key], supported.into()) {
-            (found, supported) if found.is_null() || *found == supported => Ok(()),
-            (found, supported) => {
-                Err(self.refuse(format!("{key} is {found}, and wgformer runs only {supported}")))
-            }
+        let found = &self.json[key];
+        let supported = supported.into();
+        if found.is_null() || *found == supported {
+            return Ok(());
         }
+        Err(self.unsupported(format!("{key} is {found}, and wgformer runs only {supported}")))
     }
 
+    /// An error for a value in this file that cannot be right.
     pub fn refuse(&self, problem: impl Display) -> Error {
-        Error::in_file(&self.path, problem)
+        Error::file(ErrorKind::Corrupt, &self.path, problem)
     }
+
+    /// An error for a valid value in this file that wgformer does not implement.
+    pub fn unsupported(&self, problem: impl Display) -> Error {
+        Error::file(ErrorKind::Unsupported, &self.path, problem)
+    }
+}
+
+fn damaged(path: &Path, error: impl std::error::Error + Send + Sync + 'static) -> Error {
+    let problem = format!("it is cut short or wrong ({error}); copy or train the model again");
+    Error::file(ErrorKind::Corrupt, path, problem).caused_by(error)
+}
+
+/// The contents of an indented JSON file.
+pub(super) fn to_pretty_json(value: &impl Serialize) -> Vec<u8> {
+    let text = serde_json::to_string_pretty(value).expect("every key is a string");
+    (text + "\n").into()
 }

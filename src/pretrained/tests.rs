@@ -3,11 +3,15 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use rand::SeedableRng;
+use rand_chacha::ChaCha8Rng;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::*;
 use crate::gpu::block_on;
+use crate::kernels::Device;
+use crate::model::ModelConfig;
 use crate::model::{NormPlace, StackConfig};
 use crate::text::{TokenizerKind, learn_tokenizers};
 use crate::{Embedder, TranslateOptions, Translation, Translator};
@@ -15,7 +19,7 @@ use crate::{Embedder, TranslateOptions, Translation, Translator};
 pub(super) const FAMILIES: [&str; 5] = ["marian", "bart", "t5", "flan_t5", "m2m100"];
 pub(super) const TEXTS: [&str; 3] = ["w31 w42 w7", "w9", "w12 w13 w20 w8"];
 
-fn fixture(name: &str) -> PathBuf {
+pub(super) fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
 }
 
@@ -31,13 +35,13 @@ pub(super) fn copy_of(folder: &Path) -> TempDir {
     copy
 }
 
-pub(super) fn foreign(family: &str) -> TempDir {
+pub(super) fn hugging_face(family: &str) -> TempDir {
     copy_of(&fixture("transformers").join(family))
 }
 
 /// A family's model with one of the real kinds of tokenizer, and an embedding large enough for it.
 pub(super) fn with_tokenizer(family: &str, tokenizer: &str) -> Model {
-    let folder = foreign(family);
+    let folder = hugging_face(family);
     fs::remove_file(folder.path().join("tokenizer.json")).unwrap();
     copy_files(&fixture("tokenizers").join(tokenizer), folder.path());
     let mut model = load(folder.path()).unwrap().into_model();
@@ -63,7 +67,8 @@ pub(super) fn disturb(network: &Network) {
     let mut random = ChaCha8Rng::seed_from_u64(2);
     for (parameter, _) in network.transformer.parameters.iter() {
         let moved = |value| value + rand::RngExt::random_range(&mut random, -0.3..0.3f32);
-        let values: Vec<f32> = network.read(parameter).unwrap().into_iter().map(moved).collect();
+        let values: Vec<f32> =
+            block_on(network.read(parameter)).unwrap().into_iter().map(moved).collect();
         block_on(network.weights.write(network.device.gpu(), parameter, &values)).unwrap();
     }
 }
@@ -117,7 +122,7 @@ pub(super) fn files(folder: &TempDir) -> Files {
 #[test]
 fn every_family_is_saved_without_its_folder_and_generates_the_same() {
     for family in FAMILIES {
-        let source = foreign(family);
+        let source = hugging_face(family);
         let (original, before) = (load(source.path()).unwrap(), files(&source));
         drop(source);
         let folder = saved(&original.model);
@@ -170,7 +175,7 @@ fn every_tokenizer_keeps_its_files_its_prompt_and_its_tokens() {
 
 #[test]
 fn examples_may_be_of_any_length_but_not_outside_the_vocabulary() {
-    let folder = foreign("bart");
+    let folder = hugging_face("bart");
     let long = "w6 ".repeat(40);
     assert_eq!(
         load(folder.path()).unwrap().model.encode_pairs(&[(&long, "w5")]).unwrap()[0].lengths(),
@@ -185,10 +190,10 @@ fn examples_may_be_of_any_length_but_not_outside_the_vocabulary() {
 
 #[test]
 fn a_stored_prefix_is_the_default_for_translating_and_embedding() {
-    let plain = load(foreign("t5").path()).unwrap();
+    let plain = load(hugging_face("t5").path()).unwrap();
     let model = Model {
         prompt: prompt("w30 ", "en", "de"),
-        ..load(foreign("t5").path()).unwrap().into_model()
+        ..load(hugging_face("t5").path()).unwrap().into_model()
     };
     let folder = saved(&model);
     let with = |prefix: &str| TranslateOptions { prefix: Some(prefix.into()), ..briefly() };
@@ -201,7 +206,7 @@ fn a_stored_prefix_is_the_default_for_translating_and_embedding() {
         let embedder = Embedder::load_with(&Device::for_tests(), folder, &Default::default());
         embedder.unwrap().embed(&[text], &Default::default()).unwrap()
     };
-    assert_eq!(embed(&folder, "w9"), embed(&foreign("t5"), "w30 w9"));
+    assert_eq!(embed(&folder, "w9"), embed(&hugging_face("t5"), "w30 w9"));
 }
 
 #[test]
@@ -226,7 +231,7 @@ fn targets_start_with_the_language_that_the_model_forces() {
 
 #[test]
 fn every_decoding_setting_is_kept_but_the_old_default_length() {
-    let folder = foreign("bart");
+    let folder = hugging_face("bart");
     let settings = json!({
         "eos_token_id": [2, 3], "num_beams": 3, "length_penalty": 0.6, "early_stopping": "never",
         "do_sample": true, "temperature": 0.7, "top_k": 0, "top_p": 0.9, "repetition_penalty": 1.2,
@@ -240,7 +245,7 @@ fn every_decoding_setting_is_kept_but_the_old_default_length() {
     assert_eq!(read_json(&folder.path().join("config.json"))["generation"], settings);
     assert_eq!(load(folder.path()).unwrap().model.generation, model.generation);
 
-    let old = foreign("bart");
+    let old = hugging_face("bart");
     fs::remove_file(old.path().join("generation_config.json")).unwrap();
     edit_json(&old.path().join("config.json"), |json| json["max_length"] = 20.into());
     let folder = saved(&load(old.path()).unwrap().model);

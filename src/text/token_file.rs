@@ -67,8 +67,7 @@ impl TokenFile {
     /// Memory-maps a file. Returns `None` if it is missing, truncated or corrupt.
     #[cfg(not(target_family = "wasm"))]
     pub fn open(path: &std::path::Path) -> Option<Self> {
-        let folder = crate::files::ModelFiles::folder(path.parent()?);
-        Self::from_bytes(folder.map(path.file_name()?.to_str()?).ok()?)
+        Self::from_bytes(crate::files::map_file(path).ok()?)
     }
 
     /// Returns `None` if the bytes are truncated or corrupt.

@@ -209,7 +209,7 @@ fn what_cannot_be_run_is_named() {
     Workspace::with_fixture("gpt2").fail(2, "embed --model model pairs.tsv", &["no encoder"]);
 
     let edits = [
-        ("model_type", "mamba".into(), "`mamba` is unknown"),
+        ("model_type", "mamba".into(), "\"mamba\" is unknown"),
         ("decoder_layers", 3.into(), "no tensor decoder.layers.2.self_attn.q_proj.weight"),
         ("encoder_ffn_dim", 999.into(), "fc1.weight has the shape"),
         ("encoder_layers", 1_000_000_000.into(), "from 1 to 256"),

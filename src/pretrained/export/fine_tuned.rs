@@ -2,13 +2,15 @@
 
 use serde_json::{Map, Value};
 
-use super::{TOKENIZER_CONFIG, Target};
+use super::target::Target;
 use crate::error::Result;
 use crate::model::ModelConfig;
 use crate::pretrained::families::Family;
-use crate::pretrained::folder::SavedModel;
-use crate::pretrained::replace::pretty;
-use crate::pretrained::{GenerationConfig, Origin};
+use crate::pretrained::file_names::TOKENIZER_CONFIG;
+use crate::pretrained::generation::GenerationConfig;
+use crate::pretrained::origin::Origin;
+use crate::pretrained::saved_model::SavedModel;
+use crate::pretrained::settings::to_pretty_json;
 
 /// What was true only of the original checkpoint, of its tasks, or of code that lay beside it.
 const OUTDATED: [&str; 7] = [
@@ -46,7 +48,7 @@ pub(super) fn target(model: &SavedModel, origin: &Origin) -> Result<Target> {
         {
             settings.extend(code.as_deref().map(|code| (key.into(), code.into())));
         }
-        files.insert(TOKENIZER_CONFIG, pretty(&settings));
+        files.insert(TOKENIZER_CONFIG, to_pretty_json(&settings));
     }
     Ok(Target { family, config, tokenizer_files: files.into_iter().collect(), start })
 }

@@ -3,13 +3,13 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{TOKENIZER_CONFIG, Target};
+use super::target::Target;
 use crate::error::Result;
 use crate::model::NormPlace;
 use crate::pretrained::families::{MARIAN, PEGASUS};
-use crate::pretrained::folder::{SavedModel, TARGET_TOKENIZER, TOKENIZER};
-use crate::pretrained::replace::pretty;
-use crate::pretrained::settings::Settings;
+use crate::pretrained::file_names::{TARGET_TOKENIZER, TOKENIZER, TOKENIZER_CONFIG};
+use crate::pretrained::saved_model::SavedModel;
+use crate::pretrained::settings::{Settings, to_pretty_json};
 use crate::text::{END, SPECIAL_TOKENS};
 
 /// We compute positions as they come. These families tabulate them, slowly, whenever they load.
@@ -59,11 +59,12 @@ pub(super) fn target(model: &SavedModel, settings: &Settings) -> Result<Target> 
     });
     // `transformers` has one tokenizer for both sides. It splits sources, and joins outputs.
     let mut tokenizer_files = vec![
-        (TOKENIZER_CONFIG, pretty(&tokenizer_config)),
-        (TOKENIZER, pretty(&sides.source.for_export(sides.target(), (&padding, pad))?)),
+        (TOKENIZER_CONFIG, to_pretty_json(&tokenizer_config)),
+        (TOKENIZER, to_pretty_json(&sides.source.for_export(sides.target(), (&padding, pad))?)),
     ];
     if let Some(side) = &sides.separate_target {
-        tokenizer_files.push((TARGET_TOKENIZER, pretty(&side.for_export(side, (&padding, pad))?)));
+        tokenizer_files
+            .push((TARGET_TOKENIZER, to_pretty_json(&side.for_export(side, (&padding, pad))?)));
     }
     let config: Map<_, _> = config.as_object().cloned().unwrap_or_default();
     Ok(Target { family, config, tokenizer_files, start: pad })

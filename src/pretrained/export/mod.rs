@@ -2,38 +2,46 @@
 
 mod fine_tuned;
 mod from_scratch;
+mod target;
 #[cfg(test)]
 mod tests;
 mod weights;
 
-use std::fs;
+use std::fs::{self, File, TryLockError};
 use std::path::Path;
 
-use serde::Serialize;
-use serde_json::{Map, Value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::families::Family;
-use super::folder::{CONFIG, SavedModel, WEIGHTS};
-use super::generation::GENERATION_CONFIG;
-use super::loading::is_ours;
-use super::replace::{holds_model, pretty, replace_model};
-use super::settings::Settings;
-use super::{Length, stage_tensors};
+use super::file_names::{CONFIG, GENERATION_CONFIG, WEIGHTS};
+use super::generation::Length;
+use super::loading::read_config;
+use super::saved_model::{ConfigFile, SavedModel};
+use super::saving::{holds_model, replace_model};
+use super::settings::to_pretty_json;
+use super::weight_file::stage_tensors;
+use crate::atomic::LOCK;
+use crate::builders::builders;
 use crate::error::{Error, ErrorKind, Result};
+use crate::files::ModelFiles;
 use crate::model::NormPlace;
+use target::Target;
 
-const TOKENIZER_CONFIG: &str = "tokenizer_config.json";
-
-/// `transformers` cannot follow a source's length as we do, and by itself stops at 20 tokens.
+/// The `max_length` of an export. `transformers` has no limit that follows the source's length, and
+/// its default is 20 tokens.
 const LONGEST_OUTPUT: usize = 512;
 
 /// How to export.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct ExportOptions {
     /// Whether to replace a model that the folder already holds.
     pub overwrite: bool,
 }
+
+builders! { ExportOptions { overwrite: bool, } }
 
 /// What [`export`] wrote.
 #[derive(Clone, Debug, Serialize)]
@@ -45,15 +53,6 @@ pub struct ExportSummary {
     pub files: Vec<String>,
     /// Text that the caller must put before each source, since `transformers` will not.
     pub prefix: Option<String>,
-}
-
-/// All of an exported model but its weights.
-struct Target {
-    family: &'static Family,
-    config: Map<String, Value>,
-    tokenizer_files: Vec<(&'static str, Vec<u8>)>,
-    /// What the decoder reads first. Where ours reads nothing, this token's embedding is zero.
-    start: u32,
 }
 
 /// Writes a model that was trained or fine-tuned here into `out`, as a folder that `transformers`
@@ -68,13 +67,15 @@ struct Target {
 /// ```
 ///
 /// # Errors
-/// [`Error::File`] if `out` is the model's own folder, or holds a model and `overwrite` is not set.
+/// [`Error::File`] if `out` is the model's own folder, if a training run is using it, or if it
+/// holds a model and `overwrite` is not set.
 pub fn export(
     model: impl AsRef<Path>,
     out: impl AsRef<Path>,
     options: &ExportOptions,
 ) -> Result<ExportSummary> {
-    let (folder, out) = (model.as_ref(), out.as_ref());
+    let folder = model.as_ref();
+    let out = out.as_ref();
     if !folder.is_dir() {
         return Err(Error::file(
             ErrorKind::NotFound,
@@ -82,28 +83,29 @@ pub fn export(
             "there is no such folder; name the one that training wrote",
         ));
     }
-    let settings = Settings::read(folder.join(CONFIG))?;
-    if !is_ours(&settings) {
+    let model_files = ModelFiles::folder(folder);
+    let settings = read_config(&model_files)?;
+    if !ConfigFile::is_ours(&settings) {
         Family::of(&settings)?;
         return Err(Error::in_file(
             folder,
             "`transformers` already loads this model; there is nothing to export",
         ));
     }
-    let mut model = SavedModel::open(&settings)?;
+    let mut model = SavedModel::open(&model_files, &settings)?;
     let prefix = model.prompt.apply(&mut model.tokenizers, &mut model.generation)?;
     let prefix = Some(prefix).filter(|prefix| !prefix.is_empty());
     let target = match &model.origin {
         Some(origin) => fine_tuned::target(&model, origin)?,
         None => from_scratch::target(&model, &settings)?,
     };
-    let (config, generation) =
-        (config(&model, &target, prefix.as_deref()), generation_config(&model, &target));
+    let config = config(&model, &target, prefix.as_deref());
+    let generation = generation_config(&model, &target);
     let mut files = vec![(GENERATION_CONFIG, &generation[..])];
     files.extend(target.tokenizer_files.iter().map(|(name, bytes)| (*name, &bytes[..])));
     let tensors = weights::tensors(&model, &target);
 
-    make_room(folder, out, options)?;
+    let _lock = claim_folder(folder, out, options)?;
     let weights = stage_tensors(out, WEIGHTS, Some(("format", "pt")), tensors)?;
     replace_model(out, weights, &files, &config)?;
     let mut files: Vec<_> =
@@ -112,23 +114,28 @@ pub fn export(
     Ok(ExportSummary { model_type: target.family.model_type.into(), files, prefix })
 }
 
-fn make_room(model: &Path, out: &Path, options: &ExportOptions) -> Result<()> {
+/// Creates `out`, and checks that it may be written. If it is a training run's folder, this returns
+/// the run's lock, which keeps the run from resuming during the export.
+fn claim_folder(model: &Path, out: &Path, options: &ExportOptions) -> Result<Option<File>> {
     if out.exists() && !out.is_dir() {
         return Err(Error::in_file(out, "it is a file; name a folder to export into"));
     }
-    // Only a path that exists shows where it leads.
+    // A path can be canonicalised only if it exists.
     fs::create_dir_all(out).map_err(Error::writing(out))?;
     let real = |path: &Path| path.canonicalize().map_err(|error| Error::in_file(path, error));
     if real(out)? == real(model)? {
         return Err(Error::in_file(out, "it is the model's own folder; export into another"));
     }
-    if holds_model(out) && !options.overwrite {
-        return Err(Error::in_file(
-            out,
-            "it already holds a model; choose another folder, or set `overwrite`",
-        ));
+    let lock = File::options().write(true).open(out.join(LOCK)).ok();
+    if let Some(Err(TryLockError::WouldBlock)) = lock.as_ref().map(File::try_lock) {
+        let problem = "a run is training here; stop it, or choose another folder";
+        return Err(Error::file(ErrorKind::AlreadyExists, out, problem));
     }
-    Ok(())
+    if holds_model(out) && !options.overwrite {
+        let problem = "it already holds a model; choose another folder, or set `overwrite`";
+        return Err(Error::file(ErrorKind::AlreadyExists, out, problem));
+    }
+    Ok(lock)
 }
 
 fn config(model: &SavedModel, target: &Target, prefix: Option<&str>) -> Vec<u8> {
@@ -149,7 +156,7 @@ fn config(model: &SavedModel, target: &Target, prefix: Option<&str>) -> Vec<u8> 
     if let Some(prefix) = prefix {
         config["prefix"] = prefix.into();
     }
-    pretty(&config)
+    to_pretty_json(&config)
 }
 
 fn generation_config(model: &SavedModel, target: &Target) -> Vec<u8> {
@@ -165,5 +172,5 @@ fn generation_config(model: &SavedModel, target: &Target) -> Vec<u8> {
     for key in ["bos_token_id", "pad_token_id"] {
         json.extend(target.config.get(key).map(|id| (key.into(), id.clone())));
     }
-    pretty(&json)
+    to_pretty_json(&json)
 }

@@ -4,10 +4,10 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::pretrained::tests::{
-    FAMILIES, TEXTS, briefly, disturb, edit_json, foreign, load, outputs, own, prompt, read_json,
-    saved, with_tokenizer,
+    FAMILIES, TEXTS, briefly, disturb, edit_json, hugging_face, load, outputs, own, prompt,
+    read_json, saved, with_tokenizer,
 };
-use crate::pretrained::{Checkpoint, Model};
+use crate::pretrained::{Model, WeightFile};
 use crate::text::TokenizerKind::{Bpe, Chars, Words};
 use crate::{TranslateOptions, Translator};
 
@@ -54,7 +54,7 @@ fn our_own_models_give_the_same_text_and_scores_at_any_width() {
 #[test]
 fn pegasus_gets_its_table_of_positions() {
     let (out, _) = exported(&own(NormPlace::Pre, 3, [Chars; 2]));
-    let row = Checkpoint::open(out.path())
+    let row = WeightFile::find(&ModelFiles::folder(out.path()))
         .unwrap()
         .read("model.decoder.embed_positions.weight", 6..9)
         .unwrap();
@@ -69,10 +69,10 @@ fn pegasus_gets_its_table_of_positions() {
 #[test]
 fn an_unchanged_model_goes_back_to_the_tensors_that_transformers_saved() {
     for family in FAMILIES {
-        let source = foreign(family);
+        let source = hugging_face(family);
         let (out, _) = exported(&load(source.path()).unwrap().model);
-        let [before, after] =
-            [&source, &out].map(|folder| Checkpoint::open(folder.path()).unwrap());
+        let [before, after] = [&source, &out]
+            .map(|folder| WeightFile::find(&ModelFiles::folder(folder.path())).unwrap());
         let names = || before.names().filter(|name| !name.contains("embed_tokens"));
         assert_eq!(Vec::from_iter(names()), Vec::from_iter(after.names()), "{family}");
         for name in names() {
@@ -90,7 +90,7 @@ fn an_unchanged_model_goes_back_to_the_tensors_that_transformers_saved() {
 fn a_fine_tuned_model_gives_the_same_text() {
     let options = TranslateOptions { banned: vec!["<pad>".into()], ..briefly() };
     for family in FAMILIES {
-        let ours = load(foreign(family).path()).unwrap();
+        let ours = load(hugging_face(family).path()).unwrap();
         disturb(&ours.model.network);
         let theirs = load(exported(&ours.model).0.path()).unwrap();
         let [ours_config, theirs_config] =
@@ -134,7 +134,7 @@ fn the_prompt_is_carried_where_transformers_has_a_place_for_it() {
 
 #[test]
 fn an_old_configs_decoding_and_precision_are_not_exported() {
-    let source = foreign("bart");
+    let source = hugging_face("bart");
     fs::remove_file(source.path().join(GENERATION_CONFIG)).unwrap();
     edit_json(&source.path().join(CONFIG), |json| {
         (json["max_length"], json["num_beams"]) = (20.into(), 4.into());
@@ -154,7 +154,7 @@ fn an_old_configs_decoding_and_precision_are_not_exported() {
 fn a_model_that_no_family_fits_is_refused() {
     let edits = [
         (own(NormPlace::Pre, 6, [Chars; 2]), "no family"),
-        (load(foreign("bart").path()).unwrap().into_model(), "not of the same"),
+        (load(hugging_face("bart").path()).unwrap().into_model(), "not of the same"),
     ];
     for (model, words) in edits {
         let folder = saved(&model);

@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use super::Target;
 use super::from_scratch::POSITIONS;
+use super::target::Target;
 use crate::error::Result;
 use crate::graph::Description;
 use crate::model::{NormPlace, Transformer};
-use crate::pretrained::LazyTensor;
-use crate::pretrained::folder::SavedModel;
+use crate::pretrained::saved_model::SavedModel;
+use crate::pretrained::weight_file::LazyTensor;
 
 const EMBEDDING: &str = "embedding.weight";
 

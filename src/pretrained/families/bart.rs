@@ -1,9 +1,10 @@
 //! BART, and the families that share its layers and names: Marian (OPUS-MT), Pegasus, and M2M100,
 //! of which NLLB is one.
 
-use super::{Family, Settings, activation_at};
+use super::family::{Family, activation_at};
 use crate::error::Result;
 use crate::model::{LearnedPositions, ModelConfig, NormPlace, SinusoidKind, StackConfig};
+use crate::pretrained::settings::Settings;
 use crate::text::TokenizerFamily;
 
 pub(super) const BART: Family = Family {

@@ -1,8 +1,9 @@
 //! The encoders BERT and ALBERT.
 
-use super::{Family, Settings, activation_at};
+use super::family::{Family, activation_at};
 use crate::error::Result;
 use crate::model::{LearnedPositions, ModelConfig, StackConfig};
+use crate::pretrained::settings::Settings;
 use crate::text::TokenizerFamily;
 
 pub(super) const BERT: Family = Family {

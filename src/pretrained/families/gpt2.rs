@@ -1,8 +1,9 @@
 //! GPT-2, a decoder alone.
 
-use super::{Family, Settings, activation_at};
+use super::family::{Family, activation_at};
 use crate::error::Result;
 use crate::model::{LearnedPositions, ModelConfig, NormPlace, StackConfig};
+use crate::pretrained::settings::Settings;
 use crate::text::TokenizerFamily;
 
 pub(super) const GPT2: Family = Family {

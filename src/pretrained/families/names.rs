@@ -1,6 +1,6 @@
 //! Reads a family's table of names: which of its tensors hold one of our parameters.
 
-use super::Family;
+use super::family::Family;
 use crate::model::ModelConfig;
 
 impl Family {

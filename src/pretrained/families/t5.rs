@@ -1,8 +1,9 @@
 //! T5, and Flan-T5 with its gated feed-forward.
 
-use super::{Family, Settings, activation};
+use super::family::{Family, activation};
 use crate::error::Result;
 use crate::model::{ModelConfig, NormKind, NormPlace, RelativePositions, StackConfig};
+use crate::pretrained::settings::Settings;
 use crate::text::TokenizerFamily;
 
 pub(super) const T5: Family = Family {

@@ -1,133 +1,433 @@
-//! Against a stand-in for the hub on a loopback port.
+//! Downloads from a mock of the hub on a loopback port.
 
-use std::cell::RefCell;
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::thread;
 use std::time::Duration;
-use std::{fs, thread};
 
-use hf_hub::HFClient;
 use serde_json::json;
+use tempfile::TempDir;
 
-use super::client::Hub;
-use super::*;
+use super::mock::{COMMIT, ID, MockHub, Response, etag};
+use super::{HubSettings, fetch};
+use crate::error::{ErrorKind, Result};
+use crate::files::ModelFiles;
+use crate::pretrained::file_names::{CONFIG, GENERATION_CONFIG, TOKENIZER, WEIGHTS};
+use crate::pretrained::{LoadOptions, Purpose};
 
-const ID: &str = "owner/model";
-const COMMIT: &str = "0123456789abcdef0123456789abcdef01234567";
-const INDEX: &str = "model.safetensors.index.json";
-const NEEDED: [&str; 5] =
-    ["1_Pooling/config.json", "config.json", INDEX, "part.safetensors", "spiece.model"];
-const NOT_NEEDED: [&str; 4] = ["README.md", "onnx/config.json", "pytorch_model.bin", "x/model.py"];
+const LONG: Duration = Duration::from_secs(600);
 
-fn listen() -> (TcpListener, String) {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let endpoint = format!("http://{}", listener.local_addr().unwrap());
-    (listener, endpoint)
+/// A mock hub, and a client of it with an empty cache.
+struct Setup {
+    hub: MockHub,
+    cache: TempDir,
+    settings: HubSettings,
+    options: LoadOptions,
 }
 
-fn closed_endpoint() -> String {
-    listen().1
-}
-
-/// Serves one model, whose index names `shard` and whose other files hold their own names.
-fn serve(shard: &'static str) -> String {
-    let body_of = move |path: &str| {
-        if path == format!("/api/models/{ID}") {
-            let files = NEEDED.iter().chain(&NOT_NEEDED).map(|file| json!({"rfilename": file}));
-            let files: Vec<_> = files.collect();
-            return Some(json!({"id": ID, "sha": COMMIT, "siblings": files}).to_string());
-        }
-        let file = path.strip_prefix(&format!("/{ID}/resolve/{COMMIT}/"))?;
-        let index = json!({"weight_map": {"weight": shard}}).to_string();
-        NEEDED.contains(&file).then(|| if file == INDEX { index } else { file.into() })
-    };
-    let (listener, endpoint) = listen();
-    thread::spawn(move || {
-        for mut stream in listener.incoming().flatten() {
-            let lines = BufReader::new(&stream).lines().map_while(|line| line.ok());
-            let request: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
-            let words: Vec<_> = request[0].split(' ').collect();
-            let (status, body) = body_of(words[1]).map_or((404, String::new()), |body| (200, body));
-            let (length, tag) = (body.len(), words[1].replace('/', "_"));
-            let body = if words[0] == "HEAD" { "" } else { &body };
-            let headers =
-                format!("Content-Length: {length}\r\nETag: \"{tag}\"\r\nX-Repo-Commit: {COMMIT}");
-            write!(stream, "HTTP/1.1 {status} -\r\n{headers}\r\nConnection: close\r\n\r\n{body}")
-                .unwrap();
-        }
-    });
-    endpoint
-}
-
-fn hub_that_waits(endpoint: &str, cache: &Path, is_offline: bool, patience: Duration) -> Hub {
-    let client = HFClient::builder().endpoint(endpoint).token("none").retry_max_attempts(0);
-    Hub::new(client, cache.into(), is_offline, patience).unwrap()
-}
-
-fn hub(endpoint: &str, cache: &Path, is_offline: bool) -> Hub {
-    hub_that_waits(endpoint, cache, is_offline, Duration::from_secs(600))
-}
-
-#[track_caller]
-fn assert_refused(result: Result<PathBuf>, is_bad_input: bool, words: &[&str]) {
-    let error = result.unwrap_err();
-    assert!(words.iter().all(|word| error.to_string().contains(word)), "{error}");
-    assert_eq!(error.is_bad_input(), is_bad_input, "{error}");
-}
-
-#[test]
-fn the_needed_files_are_fetched_once_and_then_serve_without_a_hub() {
-    let (cache, endpoint) = (tempfile::tempdir().unwrap(), serve("part.safetensors"));
-    let finished = RefCell::new(std::collections::BTreeSet::new());
-    let note = |file: &str, done, total| {
-        finished.borrow_mut().extend((done == total).then(|| file.to_owned()));
-    };
-    let snapshot = hub(&endpoint, cache.path(), false).snapshot(ID, &note).unwrap();
-    assert_eq!(snapshot, cache.path().join("models--owner--model/snapshots").join(COMMIT));
-    assert_eq!(Vec::from_iter(finished.take()), NEEDED);
-    assert_eq!(fs::read_to_string(snapshot.join("spiece.model")).unwrap(), "spiece.model");
-
-    for (endpoint, is_offline) in
-        [(&endpoint, false), (&endpoint, true), (&closed_endpoint(), false)]
-    {
-        assert_eq!(hub(endpoint, cache.path(), is_offline).snapshot(ID, &note).unwrap(), snapshot);
-        assert!(finished.borrow().is_empty());
-    }
-    fs::remove_file(snapshot.join("part.safetensors")).unwrap();
-    let partial = hub(&endpoint, cache.path(), true).snapshot(ID, &note);
-    assert_refused(partial, true, &[ID, "HF_HUB_OFFLINE"]);
-}
-
-#[test]
-fn each_failure_names_its_cause() {
-    let fetch = |endpoint: &str, id| {
+impl Setup {
+    fn new() -> Self {
+        let hub = MockHub::start();
         let cache = tempfile::tempdir().unwrap();
-        hub(endpoint, cache.path(), false).snapshot(id, &|_, _, _| {})
-    };
-    assert_refused(
-        fetch(&serve("a"), "owner/other"),
-        true,
-        &["owner/other", "no model", "HF_TOKEN"],
-    );
-    assert_refused(fetch(&closed_endpoint(), ID), false, &[ID, "refused", "network"]);
-    assert_refused(fetch(&serve("../part.safetensors"), ID), true, &[INDEX, "outside"]);
-    assert_refused(fetch(&serve("lost.safetensors"), ID), false, &["lost.safetensors"]);
+        let settings = HubSettings {
+            endpoint: hub.endpoint.clone(),
+            token: None,
+            cache: cache.path().into(),
+            is_offline: false,
+            metadata_timeout: LONG,
+            download_timeout: LONG,
+            retry_delay: Duration::from_millis(1),
+            proxy: None,
+        };
+        Self { hub, cache, settings, options: LoadOptions::default() }
+    }
 
-    let (cache, (_silent, endpoint)) = (tempfile::tempdir().unwrap(), listen());
-    let hub = hub_that_waits(&endpoint, cache.path(), false, Duration::from_millis(50));
-    assert_refused(hub.snapshot(ID, &|_, _, _| {}), false, &["no answer"]);
+    fn fetch(&self) -> Result<ModelFiles> {
+        fetch(ID, Purpose::Generating, &self.options, &self.settings)
+    }
+
+    fn path(&self, inside: &str) -> PathBuf {
+        self.cache.path().join("models--owner--model").join(inside)
+    }
+
+    fn etag(&self, name: &str) -> String {
+        etag(name, &self.hub.state().files[name])
+    }
+
+    fn blob(&self, name: &str) -> PathBuf {
+        self.path(&format!("blobs/{}", self.etag(name)))
+    }
+
+    #[track_caller]
+    fn assert_fetches_the_right_files(&self) {
+        let files = self.fetch().unwrap();
+        for name in [CONFIG, GENERATION_CONFIG, TOKENIZER, WEIGHTS] {
+            assert!(files.read(name, 1).unwrap() == self.hub.state().files[name], "{name}");
+        }
+    }
+
+    #[track_caller]
+    fn assert_fails(&self, kind: ErrorKind, words: &[&str]) {
+        let error = self.fetch().unwrap_err();
+        assert!(words.iter().all(|word| error.to_string().contains(word)), "{error}");
+        assert_eq!(error.kind(), kind, "{error}");
+    }
+
+    /// Makes the first `count` downloads of a file go wrong.
+    fn spoil(&self, name: &'static str, mut count: usize, spoil: fn(&mut Response)) {
+        self.hub.set_fault(move |request, response| {
+            if request.gets(name) && count > 0 {
+                count -= 1;
+                spoil(response);
+            }
+        });
+    }
+}
+
+/// Each fault, and what the error says if it persists.
+type Fault = (fn(&mut Response), &'static str);
+const PASSING_FAULTS: [Fault; 8] = [
+    (|response| *response = Response::new(429, "slow down"), "429"),
+    (|response| *response = Response::new(500, "no"), "500"),
+    (|response| *response = Response::new(503, "no"), "503"),
+    (|response| *response = Response::new(200, "<html>blocked</html>"), "sends 20 bytes"),
+    (|response| response.body.truncate(10), "sends 10 bytes"),
+    (|response| response.body.push(0), "in place of"),
+    (|response| response.body[20] ^= 1, "hash"),
+    (|response| response.cut_after = Some(0), "check the network"),
+];
+
+#[test]
+fn only_the_needed_files_are_downloaded_once_into_pythons_layout() {
+    let mut setup = Setup::new();
+    for name in ["README.md", "onnx/config.json", "pytorch_model.bin", "1_Pooling/config.json"] {
+        setup.hub.state().files.insert(name.into(), b"{}".into());
+    }
+    let finished = Arc::new(Mutex::new(Vec::new()));
+    let shared = finished.clone();
+    setup.options = LoadOptions::default().on_download(move |download| {
+        shared
+            .lock()
+            .unwrap()
+            .extend((download.done == download.total).then(|| download.file.clone()));
+    });
+    setup.assert_fetches_the_right_files();
+    let pooling = "1_Pooling/config.json";
+    let needed = [CONFIG, pooling, GENERATION_CONFIG, TOKENIZER, "tokenizer_config.json", WEIGHTS];
+    assert_eq!(*finished.lock().unwrap(), needed);
+    assert_eq!(fs::read_to_string(setup.path("refs/main")).unwrap(), COMMIT);
+    assert!(setup.path(&format!(".no_exist/{COMMIT}/modules.json")).exists());
+    #[cfg(unix)]
+    assert_eq!(
+        fs::read_link(setup.path(&format!("snapshots/{COMMIT}/{pooling}"))).unwrap(),
+        // What `git hash-object` prints for `{}`.
+        Path::new("../../../blobs/9e26dfeeb6e641a33dae4961196235bdb965b21b")
+    );
+
+    setup.hub.state().requests.clear();
+    setup.assert_fetches_the_right_files();
+    setup.hub.set_fault(|_, response| *response = Response::new(503, "down"));
+    setup.assert_fetches_the_right_files();
+    setup.settings.is_offline = true;
+    setup.assert_fetches_the_right_files();
+    assert_eq!(setup.hub.state().requests.len(), 2, "one listing each time that it is online");
 }
 
 #[test]
-fn a_path_is_never_taken_for_an_id() {
-    let folder = tempfile::tempdir().unwrap();
-    let locate = |path: &Path| locate(path, &|_, _, _| {});
-    assert_eq!(locate(folder.path()).unwrap(), folder.path());
-    assert_refused(locate(&folder.path().join("typo")), true, &["typo: there is no such folder"]);
-    fs::write(folder.path().join("file"), "").unwrap();
-    assert_refused(locate(&folder.path().join("file")), true, &["it is a file"]);
-    for path in ["model", "./model", "../model", "a/b/c", "runs/", "my runs/model", "a--b/c"] {
-        assert!(!is_id(path), "{path}");
+fn a_fault_that_passes_is_retried() {
+    for (fault, _) in PASSING_FAULTS {
+        let setup = Setup::new();
+        setup.spoil(WEIGHTS, 1, fault);
+        setup.assert_fetches_the_right_files();
     }
-    assert!(is_id("sentence-transformers/all-MiniLM-L6-v2"));
+}
+
+#[test]
+fn a_fault_that_lasts_is_an_error_and_leaves_nothing_bad_in_the_cache() {
+    let lasting: [Fault; 3] = [
+        (|response| *response = Response::new(403, "denied"), "403"),
+        (|response| *response = Response::new(404, "gone"), "404"),
+        (|response| *response = Response::new(429, "").with_header("Retry-After", 300), "300 s"),
+    ];
+    for (fault, words) in PASSING_FAULTS.into_iter().chain(lasting) {
+        for name in [GENERATION_CONFIG, WEIGHTS] {
+            let mut setup = Setup::new();
+            setup.spoil(name, usize::MAX, fault);
+            setup.assert_fails(ErrorKind::Network, &[ID, name, words]);
+            assert!(setup.hub.downloads_of(name).len() <= 5);
+            assert!(
+                !setup.blob(name).exists()
+                    && !setup.blob(name).with_extension("incomplete").exists()
+            );
+            setup.settings.is_offline = true;
+            setup.assert_fails(ErrorKind::NotFound, &["HF_HUB_OFFLINE"]);
+            setup.settings.is_offline = false;
+            setup.hub.recover();
+            setup.assert_fetches_the_right_files();
+        }
+    }
+}
+
+#[test]
+fn a_cut_download_resumes_for_as_long_as_it_advances() {
+    let setup = Setup::new();
+    setup.spoil(WEIGHTS, 8, |response| response.cut_after = Some(1_000));
+    setup.assert_fetches_the_right_files();
+    assert_eq!(setup.hub.downloads_of(WEIGHTS)[8].headers["range"], "bytes=8000-");
+}
+
+#[test]
+fn a_server_that_ignores_ranges_or_a_wrong_partial_file_does_no_harm() {
+    for ignores_ranges in [false, true] {
+        let setup = Setup::new();
+        fs::create_dir_all(setup.path("blobs")).unwrap();
+        fs::write(setup.blob(WEIGHTS).with_extension("incomplete"), "not the start").unwrap();
+        let whole = setup.hub.state().files[WEIGHTS].clone();
+        setup.hub.set_fault(move |request, response| {
+            if ignores_ranges && request.gets(WEIGHTS) {
+                *response = Response::new(200, whole.clone());
+            }
+        });
+        setup.assert_fetches_the_right_files();
+    }
+}
+
+#[test]
+fn a_stall_times_out_and_the_next_run_resumes() {
+    let mut setup = Setup::new();
+    setup.assert_fetches_the_right_files();
+    fs::remove_file(setup.blob(WEIGHTS)).unwrap();
+    setup.hub.set_fault(|request, response| {
+        response.stalls = request.gets(WEIGHTS);
+        response.cut_after = (response.stalls && response.status == 200).then_some(1_000);
+    });
+    setup.settings.download_timeout = Duration::from_millis(300);
+    setup.assert_fails(ErrorKind::Network, &[WEIGHTS, "HF_HUB_DOWNLOAD_TIMEOUT"]);
+    setup.settings.download_timeout = LONG;
+    setup.hub.recover();
+    setup.assert_fetches_the_right_files();
+    assert_eq!(setup.hub.downloads_of(WEIGHTS).last().unwrap().headers["range"], "bytes=1000-");
+}
+
+#[test]
+fn each_failure_to_list_a_model_names_its_cause() {
+    let mut setup = Setup::new();
+    let cases = [
+        (401, "", ErrorKind::NotFound, "HF_TOKEN"),
+        (403, "GatedRepo", ErrorKind::PermissionDenied, "accept its terms"),
+        (404, "RevisionNotFound", ErrorKind::NotFound, "no revision"),
+        (500, "", ErrorKind::Network, "500"),
+        (200, "", ErrorKind::Network, "login page"),
+    ];
+    for (status, reason, kind, words) in cases {
+        setup.hub.set_fault(move |_, response| {
+            *response = Response::new(status, "<html>").with_header("X-Error-Code", reason)
+        });
+        setup.assert_fails(kind, &[ID, words]);
+    }
+    setup.hub.set_fault(|_, response| response.stalls = true);
+    setup.settings.metadata_timeout = Duration::from_millis(20);
+    setup.assert_fails(ErrorKind::Network, &["stopped answering"]);
+    setup.settings.endpoint = "hub.example".into();
+    setup.assert_fails(ErrorKind::InvalidSetting, &["HF_ENDPOINT"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_spoiled_blob_is_downloaded_again_and_never_used() {
+    for name in [CONFIG, GENERATION_CONFIG, WEIGHTS] {
+        let mut setup = Setup::new();
+        setup.assert_fetches_the_right_files();
+        fs::write(setup.blob(name), r#"{"error":"Too many requests"}"#).unwrap();
+        setup.settings.is_offline = true;
+        setup.assert_fails(ErrorKind::Corrupt, &[name, "damaged"]);
+        setup.settings.is_offline = false;
+        setup.hub.set_fault(|_, response| *response = Response::new(503, "down"));
+        setup.assert_fails(ErrorKind::Network, &["503"]);
+        setup.spoil(name, usize::MAX, PASSING_FAULTS[0].0);
+        setup.assert_fails(ErrorKind::Network, &["429"]);
+        setup.hub.recover();
+        setup.assert_fetches_the_right_files();
+    }
+}
+
+#[test]
+fn a_snapshot_without_links_as_on_windows_is_verified_and_not_downloaded_again() {
+    let setup = Setup::new();
+    let snapshot = setup.path(&format!("snapshots/{COMMIT}"));
+    fs::create_dir_all(&snapshot).unwrap();
+    for (name, bytes) in &setup.hub.state().files {
+        let bytes = if name == TOKENIZER { &vec![b' '; bytes.len()] } else { bytes };
+        fs::write(snapshot.join(name), bytes).unwrap();
+    }
+    setup.assert_fetches_the_right_files();
+    assert_eq!([TOKENIZER, WEIGHTS].map(|name| setup.hub.downloads_of(name).len()), [1, 0]);
+}
+
+#[test]
+fn a_model_that_cannot_run_is_refused_under_its_id_before_its_weights_are_downloaded() {
+    let cases = [
+        (CONFIG, json!({"model_type": "llama"}), "llama"),
+        (CONFIG, json!({"model_type": "bert"}), "no decoder"),
+        (
+            CONFIG,
+            json!({"model_type": "bart", "architectures": ["BartForSequenceClassification"]}),
+            "head",
+        ),
+    ];
+    for (name, contents, words) in cases {
+        let setup = Setup::new();
+        setup.hub.state().files.insert(name.into(), contents.to_string().into());
+        let path = Path::new(ID).join(CONFIG).display().to_string();
+        setup.assert_fails(ErrorKind::Unsupported, &[&path, words]);
+        assert!(setup.hub.downloads_of(WEIGHTS).is_empty());
+    }
+    let setup = Setup::new();
+    setup.hub.state().files = [("adapter_config.json".into(), Vec::new())].into();
+    setup.assert_fails(ErrorKind::Unsupported, &[ID, "PEFT"]);
+}
+
+#[test]
+fn shards_are_downloaded_but_only_from_beside_their_index() {
+    let with_shard = |shard: &str| {
+        let setup = Setup::new();
+        let index = json!({"weight_map": {"weight": shard}}).to_string();
+        let mut state = setup.hub.state();
+        let weights = state.files.remove(WEIGHTS).unwrap();
+        state.files.insert("part.safetensors".into(), weights);
+        state.files.insert("model.safetensors.index.json".into(), index.into());
+        drop(state);
+        setup
+    };
+    let setup = with_shard("part.safetensors");
+    assert!(setup.fetch().unwrap().contains("part.safetensors"));
+    with_shard("../part.safetensors").assert_fails(ErrorKind::Corrupt, &["outside"]);
+    with_shard("lost.safetensors").assert_fails(ErrorKind::Network, &["lost.safetensors"]);
+}
+
+#[test]
+fn a_revision_is_asked_for_and_remembered() {
+    let mut setup = Setup::new();
+    for revision in ["refs/pr/1", COMMIT] {
+        setup.options = LoadOptions::default().revision(revision);
+        for is_offline in [false, true] {
+            setup.settings.is_offline = is_offline;
+            setup.assert_fetches_the_right_files();
+        }
+    }
+    assert_eq!(
+        setup.hub.state().requests[0].path,
+        format!("/api/models/{ID}/revision/refs%2Fpr%2F1")
+    );
+    setup.options.revision = None;
+    setup.assert_fails(ErrorKind::NotFound, &["\"main\""]);
+    setup.settings.is_offline = false;
+    setup.options.revision = Some("f".repeat(40));
+    setup.assert_fails(ErrorKind::Network, &["another commit"]);
+    setup.options.revision = Some("../main".into());
+    setup.assert_fails(ErrorKind::InvalidSetting, &["`revision`"]);
+}
+
+#[test]
+fn a_new_commit_that_fails_halfway_leaves_the_old_one_in_use() {
+    let setup = Setup::new();
+    let old = setup.fetch().unwrap().read(WEIGHTS, 1).unwrap();
+    setup.hub.state().commit = "f".repeat(40);
+    setup.hub.state().files.get_mut(WEIGHTS).unwrap().push(0);
+    setup.spoil(WEIGHTS, usize::MAX, PASSING_FAULTS[2].0);
+    assert!(setup.fetch().unwrap().read(WEIGHTS, 1).unwrap() == old);
+    setup.hub.recover();
+    setup.assert_fetches_the_right_files();
+    assert_eq!(setup.hub.downloads_of(CONFIG).len(), 1, "the commits share a blob");
+}
+
+#[test]
+fn the_token_follows_a_redirect_only_within_the_hub() {
+    let mut setup = Setup::new();
+    setup.settings.token = Some("secret".into());
+    let storage = MockHub::start();
+    let elsewhere = storage.endpoint.clone();
+    setup.hub.set_fault(move |request, response| {
+        let location = match request.path.strip_prefix("/api/models/owner/old") {
+            Some(_) => format!("/api/models/{ID}"),
+            None if request.path.contains("/resolve/") => {
+                elsewhere.clone() + &request.path.replace("owner/old", ID)
+            }
+            None => return,
+        };
+        *response = Response::new(302, "").with_header("Location", location);
+    });
+    assert!(fetch("owner/old", Purpose::Generating, &setup.options, &setup.settings).is_ok());
+    let tokens = |hub: &MockHub| -> Vec<_> {
+        hub.state().requests.iter().map(|each| each.headers.get("authorization").cloned()).collect()
+    };
+    assert!(tokens(&setup.hub).iter().all(|token| token.as_deref() == Some("Bearer secret")));
+    assert_eq!(storage.downloads_of(WEIGHTS).len(), 1);
+    assert!(tokens(&storage).iter().all(Option::is_none));
+}
+
+#[test]
+fn a_download_waits_for_the_lock_that_python_takes_and_uses_that_download() {
+    let setup = Setup::new();
+    let locks = setup.cache.path().join(".locks/models--owner--model");
+    fs::create_dir_all(&locks).unwrap();
+    let lock = fs::File::create(locks.join(setup.etag(WEIGHTS) + ".lock")).unwrap();
+    lock.lock().unwrap();
+    thread::scope(|scope| {
+        let waiting = [(); 2].map(|()| scope.spawn(|| setup.assert_fetches_the_right_files()));
+        let asked = || {
+            setup.hub.state().requests.iter().filter(|each| each.path.ends_with(WEIGHTS)).count()
+        };
+        while asked() < 2 && !waiting.iter().any(|thread| thread.is_finished()) {
+            thread::sleep(Duration::from_millis(5));
+        }
+        let blob = setup.blob(WEIGHTS);
+        fs::write(blob, &setup.hub.state().files[WEIGHTS]).unwrap();
+        drop(lock);
+    });
+    assert_eq!([TOKENIZER, WEIGHTS].map(|name| setup.hub.downloads_of(name).len()), [1, 0]);
+}
+
+#[test]
+fn a_stalled_download_can_be_cancelled() {
+    let mut setup = Setup::new();
+    let cancel = Arc::new(AtomicBool::new(false));
+    setup.options = LoadOptions::default().cancel(cancel.clone());
+    setup.hub.set_fault(move |request, response| {
+        response.stalls = request.gets(WEIGHTS);
+        cancel.fetch_or(response.stalls, Ordering::Relaxed);
+    });
+    setup.assert_fails(ErrorKind::Cancelled, &[]);
+    setup.options.cancel = None;
+    setup.hub.recover();
+    setup.assert_fetches_the_right_files();
+}
+
+#[test]
+fn the_cache_and_the_token_are_where_huggingface_hub_looks() {
+    let home = tempfile::tempdir().unwrap();
+    let read = |variables: &[(&str, &str)]| {
+        let lookup =
+            |name: &str| variables.iter().find(|each| each.0 == name).map(|each| each.1.into());
+        HubSettings::read(&lookup, Some(home.path().into())).unwrap()
+    };
+    let caches: [(&[_], _); 4] = [
+        (&[], ".cache/huggingface/hub"),
+        (&[("XDG_CACHE_HOME", "~/x")], "x/huggingface/hub"),
+        (&[("XDG_CACHE_HOME", "~/x"), ("HF_HOME", "~/h")], "h/hub"),
+        (&[("HF_HOME", "~/h"), ("HUGGINGFACE_HUB_CACHE", "~/o"), ("HF_HUB_CACHE", "~/c")], "c"),
+    ];
+    for (variables, cache) in caches {
+        assert_eq!(read(variables).cache, home.path().join(cache));
+    }
+    fs::create_dir_all(home.path().join(".cache/huggingface")).unwrap();
+    fs::write(home.path().join(".cache/huggingface/token"), "saved\r\n").unwrap();
+    assert_eq!(read(&[]).token.unwrap(), "saved");
+    assert_eq!(read(&[("HF_TOKEN", "given")]).token.unwrap(), "given");
+    assert_eq!(read(&[("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1")]).token, None);
+    assert_eq!(read(&[]).download_timeout, Duration::from_secs(10));
+    assert_eq!(read(&[("HF_HUB_DOWNLOAD_TIMEOUT", "3")]).download_timeout, Duration::from_secs(3));
+    assert!(HubSettings::read(&|_| None, None).is_err());
 }

@@ -11,7 +11,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::files::ModelFiles;
 use crate::graph::Description;
 use crate::kernels::optimizer::State;
-use crate::pretrained::{Checkpoint as WeightFile, Network};
+use crate::pretrained::{Network, WeightFile};
 use crate::train::objective::Objective;
 use crate::train::step::{Updater, WeightAverage};
 
@@ -30,8 +30,8 @@ impl Checkpoint {
         let damaged = |problem: &dyn Display| {
             Error::file(ErrorKind::Corrupt, &path, format!("the checkpoint is damaged ({problem})"))
         };
-        let file = WeightFile::open_file(&path)?;
-        let header = file.note(HEADER_KEY).ok_or_else(|| damaged(&"it describes no run"))?;
+        let file = WeightFile::open(files, name)?;
+        let header = file.metadata(HEADER_KEY).ok_or_else(|| damaged(&"it describes no run"))?;
         let header: Value = serde_json::from_str(header).map_err(|error| damaged(&error))?;
         let version = header["format_version"].as_u64();
         if let Some(version) = version.filter(|&found| found > FORMAT_VERSION) {

@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use crate::atomic::{PARTIAL, StagedFile};
 use crate::error::{Error, Result};
-use crate::files::{FileBytes, ModelFiles};
+use crate::files::{FileBytes, map_file};
 use crate::kernels::Device;
 use crate::train::data::{DataCache, NoCache};
 
@@ -46,7 +46,7 @@ impl DataCache for DiskCache {
         };
         let key = serde_json::to_vec(&(env!("CARGO_PKG_VERSION"), key)).expect("a key is JSON");
         let name = format!("{PREFIX}{:032x}.{extension}", xxh3_128(&key));
-        let open = |folder: &Path| parse(ModelFiles::folder(folder).map(&name).ok()?);
+        let open = |folder: &Path| parse(map_file(&folder.join(&name)).ok()?);
         for folder in &self.folders {
             let path = folder.join(&name);
             // This marks the entry as used. If it fails, the entry is only pruned sooner.

@@ -4,7 +4,7 @@ use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 
 use super::disk_cache::DiskCache;
-use crate::atomic::{PARTIAL, StagedFile};
+use crate::atomic::{LOCK, PARTIAL, StagedFile};
 use crate::error::{Error, ErrorKind, Result, require};
 use crate::files::ModelFiles;
 use crate::gpu::block_on;
@@ -14,7 +14,6 @@ use crate::train::checkpoint::{Checkpoint, NewCheckpoint};
 use crate::train::data::DataCache;
 use crate::train::run::Storage;
 
-const LOCK: &str = ".lock";
 const CHECKPOINTS: &str = "checkpoints";
 const METRICS: &str = "metrics.jsonl";
 const REPORT: &str = "report.html";
@@ -125,13 +124,13 @@ impl Storage for RunFolder {
         options: &LoadOptions,
         purpose: Purpose,
     ) -> Result<(Model, String)> {
-        let folder = options.locate(name)?;
+        let files = options.locate(device, name, purpose)?;
         require!(
-            folder.canonicalize().ok() != self.path.canonicalize().ok(),
+            name.canonicalize().ok() != self.path.canonicalize().ok(),
             "the output folder holds the model in `from`, which a run needs unchanged; choose \
              another"
         );
-        let model = Model::load(device, &folder, WeightFormat::F32, purpose)?;
+        let model = Model::load(device, &files, WeightFormat::F32, purpose).await?;
         let absolute = std::path::absolute(name).ok().filter(|path| path.is_dir());
         Ok((model, absolute.as_deref().unwrap_or(name).display().to_string()))
     }

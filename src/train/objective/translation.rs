@@ -30,7 +30,7 @@ impl Objective for Translation {
     type Validator = TranslationValidator;
 
     const NAME: &str = "translate";
-    const PURPOSE: Purpose = Purpose::Generating;
+    const PURPOSE: Purpose = Purpose::Training;
 
     fn check_model(config: &ModelConfig) -> Result<()> {
         require!(

@@ -231,7 +231,7 @@ async fn initial_weights(
             average = saved;
         }
     } else if !recipe.fine_tunes() || recipe.lora.is_some() {
-        network.initialise(Seeds::new(recipe.seed).weights)?;
+        network.initialise(Seeds::new(recipe.seed).weights).await?;
     }
     worker.broadcast_state(network).await?;
     Ok(average)

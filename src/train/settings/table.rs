@@ -128,7 +128,6 @@ settings! {
         /// its tokenizer.
         from: [some into PathBuf];
         /// How that model is loaded. Its weights must stay f32.
-        #[serde(skip)]
         load: [LoadOptions];
         /// Measures the speed, and sets the number of steps to fill this time. `max_steps` caps it.
         max_time: [some Duration];

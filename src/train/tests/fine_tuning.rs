@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::steps::fixture_path;
 use crate::gpu::block_on;
 use crate::kernels::{Device, WeightFormat};
-use crate::pretrained::{Model, Network, Purpose, WeightsFile};
+use crate::pretrained::{Model, Network, Purpose, WeightFile};
 use crate::testing::assert_close;
 use crate::testing::full_logits;
 use crate::text::batching::{Example, Lengths};
@@ -25,7 +25,7 @@ struct Case {
     network: Network,
     examples: Vec<Example>,
     recipe: Recipe,
-    expected: WeightsFile,
+    expected: WeightFile,
 }
 
 impl Case {
@@ -33,14 +33,21 @@ impl Case {
         let batch = std::fs::read(fixture_path("fine_tuning/batch.json")).unwrap();
         let Batch { pairs, label_smoothing, rank } = serde_json::from_slice(&batch).unwrap();
         let (device, folder) = (Device::for_tests(), fixture_path("transformers").join(family));
-        let mut network =
-            Model::load(&device, &folder, WeightFormat::F32, Purpose::Generating).unwrap().network;
+        let mut network = block_on(Model::load(
+            &device,
+            &crate::ModelFiles::folder(folder),
+            WeightFormat::F32,
+            Purpose::Training,
+        ))
+        .unwrap()
+        .network;
         let expected =
-            WeightsFile::open(&fixture_path(&format!("fine_tuning/{family}.safetensors"))).unwrap();
+            WeightFile::open_path(&fixture_path(&format!("fine_tuning/{family}.safetensors")))
+                .unwrap();
         if with_lora {
             network.add_lora(rank).unwrap();
             let (parameters, store) = network.trained();
-            expected.upload(device.gpu(), parameters, store).unwrap();
+            block_on(expected.upload(device.gpu(), parameters, store)).unwrap();
         }
         let examples =
             pairs.into_iter().map(|(source, target)| Example { source, target }).collect();
@@ -97,7 +104,7 @@ fn merged_adapters_give_the_same_logits() {
     let logits = |case: &Case| full_logits(&case.network, &case.examples);
     assert_ne!(logits(&plain), logits(&adapted));
     for (parameter, _) in plain.network.transformer.parameters.iter() {
-        let merged = adapted.network.read(parameter).unwrap();
+        let merged = block_on(adapted.network.read(parameter)).unwrap();
         block_on(plain.network.weights.write(plain.network.device.gpu(), parameter, &merged))
             .unwrap();
     }

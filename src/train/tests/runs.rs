@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 use crate::error::{Error, Result};
 use crate::kernels::{Device, Precision};
-use crate::pretrained::WeightsFile;
+use crate::pretrained::WeightFile;
 use crate::testing::assert_close;
 use crate::testing::mangling::{odd_values, replace, seeded};
 use crate::text::{Corpus, TokenizerKind};
@@ -197,7 +197,7 @@ fn the_average_is_the_mean_of_the_last_snapshots() {
     let toy = Toy::new(|options| (options.average, options.save_every) = (Some(2), Some(1)));
     toy.run().unwrap();
     let tensor = |step, kind: &str| {
-        WeightsFile::open(&toy.checkpoint(step))?.tensor(&format!("{kind}.embedding.weight"))
+        WeightFile::open_path(&toy.checkpoint(step))?.tensor(&format!("{kind}.embedding.weight"))
     };
     let [before, last] = [19, 20].map(|step| tensor(step, "weights").unwrap());
     let mean: Vec<_> = before.iter().zip(&last).map(|(a, b)| (a + b) / 2.0).collect();

@@ -13,7 +13,7 @@ use crate::graph::{Batch, Graph, Packed, Store, Tensor};
 use crate::kernels::optimizer::{Adam, State};
 use crate::kernels::{Device, DeviceOptions, OPERATIONS, Precision, WeightFormat};
 use crate::model::{ModelConfig, Transformer};
-use crate::pretrained::{Model, Network, Purpose, WeightsFile};
+use crate::pretrained::{Model, Network, Purpose, WeightFile};
 use crate::testing::assert_close;
 use crate::testing::full_logits;
 use crate::text::batching::{Example, Lengths, passes};
@@ -40,7 +40,7 @@ struct Fixture {
     network: Network,
     recipe: Recipe,
     batches: Vec<Vec<Example>>,
-    expected: WeightsFile,
+    expected: WeightFile,
 }
 
 impl Fixture {
@@ -48,11 +48,12 @@ impl Fixture {
         let path = fixture_path("pytorch").join(name);
         let settings: Settings =
             serde_json::from_slice(&std::fs::read(path.with_extension("json")).unwrap()).unwrap();
-        let expected = WeightsFile::open(&path.with_extension("safetensors")).unwrap();
+        let expected = WeightFile::open_path(&path.with_extension("safetensors")).unwrap();
         let network =
             Network::new(device, Transformer::new(settings.architecture), WeightFormat::F32)
                 .unwrap();
-        expected.upload(device.gpu(), &network.transformer.parameters, &network.weights).unwrap();
+        block_on(expected.upload(device.gpu(), &network.transformer.parameters, &network.weights))
+            .unwrap();
         let recipe = Recipe {
             label_smoothing: settings.label_smoothing,
             learning_rate: settings.learning_rate,
@@ -282,7 +283,7 @@ fn sharded_weights_and_a_chunked_loss_match_pytorch() {
 #[test]
 fn adamw_and_muon_match_pytorch() {
     let expected =
-        WeightsFile::open(&fixture_path("pytorch/pre_norm_optimizers.safetensors")).unwrap();
+        WeightFile::open_path(&fixture_path("pytorch/pre_norm_optimizers.safetensors")).unwrap();
     for optimizer in [Optimizer::AdamW, Optimizer::Muon] {
         let mut fixture = Fixture::load(&Device::for_tests(), "pre_norm");
         (fixture.recipe.optimizer, fixture.recipe.weight_decay) = (optimizer, 0.1);

@@ -1,4 +1,4 @@
-//! Writes safetensors files a tensor at a time, so that the host never holds a model whole.
+//! Writes safetensors files a tensor at a time, so that the host never holds a whole model.
 
 use std::collections::HashMap;
 use std::io;
@@ -10,14 +10,15 @@ use safetensors::tensor::{Metadata, TensorInfo};
 use crate::atomic::StagedFile;
 use crate::error::Result;
 
-/// An f32 tensor, and how to get its values when their turn comes.
+/// An f32 tensor whose values are computed only when it is written.
 pub(crate) struct LazyTensor<'a> {
     pub name: String,
     pub shape: Vec<usize>,
     pub values: Box<dyn FnOnce() -> Result<Vec<f32>> + 'a>,
 }
 
-/// `note` is a key and a value for the header. The same tensors give the same bytes.
+/// Writes the file under a temporary name. `note` is a key and a value for its metadata.
+/// The same tensors give the same bytes.
 pub(crate) fn stage_tensors(
     folder: &Path,
     name: &str,

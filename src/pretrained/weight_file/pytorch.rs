@@ -8,20 +8,19 @@ use std::sync::{Mutex, PoisonError};
 
 use pytorch_reader::{DType, PytorchReader, Tensor};
 
-use super::{Description, Precision, Shard, corrupt, unreadable};
+use super::shard::{FloatType, Shard, TensorHeader, corrupt};
 use crate::error::Result;
 
 pub(super) struct PytorchFile {
     tensors: HashMap<String, Tensor>,
     file_bytes: u64,
-    /// A tensor is read whole, since it may be strided and its checksum covers all of it.
-    /// It waits here, with its name, from the first range that is asked for until its last.
+    /// The name and bytes of the tensor whose ranges are being read. A tensor must be read whole,
+    /// because it may be strided and its checksum covers all of it, so it is cached between ranges.
     partly_read: Mutex<Option<(String, Vec<u8>)>>,
 }
 
 impl PytorchFile {
-    pub fn open(path: &Path) -> Result<Self> {
-        let file_bytes = path.metadata().map_err(unreadable(path))?.len();
+    pub fn open(path: &Path, file_bytes: u64) -> Result<Self> {
         let tensors =
             PytorchReader::new(path).map_err(|error| corrupt(path, error))?.into_tensors();
         if tensors.is_empty() {
@@ -32,15 +31,15 @@ impl PytorchFile {
 }
 
 impl Shard for PytorchFile {
-    fn descriptions(&self) -> Vec<(String, Description)> {
+    fn tensors(&self) -> Vec<(String, TensorHeader)> {
         let tensors = self.tensors.iter().map(|(name, tensor)| {
-            let precision = match tensor.dtype() {
-                DType::F32 => Ok(Precision::F32),
-                DType::F16 => Ok(Precision::F16),
-                DType::BF16 => Ok(Precision::Bf16),
+            let dtype = match tensor.dtype() {
+                DType::F32 => Ok(FloatType::F32),
+                DType::F16 => Ok(FloatType::F16),
+                DType::BF16 => Ok(FloatType::Bf16),
                 other => Err(format!("{other:?}")),
             };
-            (name.clone(), Description { shape: tensor.shape().to_vec(), precision })
+            (name.clone(), TensorHeader { shape: tensor.shape().to_vec(), dtype })
         });
         tensors.collect()
     }
@@ -52,8 +51,10 @@ impl Shard for PytorchFile {
             return Err(io::Error::other(format!("{name} is larger than its file")));
         }
         let mut partly_read = self.partly_read.lock().unwrap_or_else(PoisonError::into_inner);
-        let kept = partly_read.take().filter(|(kept, _)| kept == name);
-        let whole = kept.map_or_else(|| tensor.read(), |(_, bytes)| Ok(bytes))?;
+        let whole = match partly_read.take() {
+            Some((cached_name, bytes)) if cached_name == name => bytes,
+            _ => tensor.read()?,
+        };
         if range.len() == whole.len() {
             return Ok(whole);
         }

@@ -1,0 +1,19 @@
+//! The names of a model's files. Those of pretrained tokenizers are in `text::TOKENIZER_FILES`.
+
+pub(super) const CONFIG: &str = "config.json";
+pub(super) const GENERATION_CONFIG: &str = "generation_config.json";
+
+pub(super) const WEIGHTS: &str = "model.safetensors";
+/// The names that a model's weights may have, in order of preference.
+pub(super) const WEIGHT_FILES: [&str; 4] =
+    [WEIGHTS, "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json"];
+
+pub(super) const TOKENIZER: &str = "tokenizer.json";
+pub(super) const TOKENIZER_CONFIG: &str = "tokenizer_config.json";
+/// Only in a model trained here whose targets are tokenized differently from its sources.
+pub(super) const TARGET_TOKENIZER: &str = "target_tokenizer.json";
+
+// The files that sentence-transformers adds.
+pub(super) const MODULES: &str = "modules.json";
+pub(super) const SENTENCE_BERT_CONFIG: &str = "sentence_bert_config.json";
+pub(super) const SENTENCE_TRANSFORMERS_CONFIG: &str = "config_sentence_transformers.json";

@@ -1,0 +1,72 @@
+//! Writes a model's files into a folder, in place of any earlier model's.
+
+use std::path::Path;
+
+use super::file_names::{CONFIG, GENERATION_CONFIG, TARGET_TOKENIZER, WEIGHTS};
+use super::model::Model;
+use super::origin::Origin;
+use super::saved_model::{ConfigFile, FORMAT_VERSION};
+use super::settings::to_pretty_json;
+use super::weight_file::{LazyTensor, stage_tensors};
+use crate::atomic::StagedFile;
+use crate::error::{Error, Result};
+use crate::gpu::block_on;
+use crate::text::TOKENIZER_FILES;
+
+impl Model {
+    /// Saves the current weights, the tokenizers, the prompt and the generation config. The folder
+    /// must exist.
+    pub fn save(&self, folder: &Path) -> Result<()> {
+        let transformer = &self.network.transformer;
+        let tensors = transformer.parameters.iter().map(|(parameter, description)| LazyTensor {
+            name: description.name.clone(),
+            shape: description.shape.clone(),
+            values: Box::new(move || block_on(self.network.read(parameter))),
+        });
+        let tokenizer = self.tokenizer_files()?;
+        let config = ConfigFile {
+            format_version: FORMAT_VERSION,
+            architecture: transformer.config.clone(),
+            has_target_tokenizer: tokenizer.contents.contains_key(TARGET_TOKENIZER),
+            length_ratio: self.generation.length_ratio,
+            prompt: self.prompt.clone(),
+            generation: self.generation.to_json(),
+            origin: self.origin.as_ref().map(Origin::to_stored),
+        };
+        let files: Vec<_> =
+            tokenizer.contents.iter().map(|(&name, bytes)| (name, &bytes[..])).collect();
+        let weights = stage_tensors(folder, WEIGHTS, None, tensors.collect())?;
+        replace_model(folder, weights, &files, &to_pretty_json(&config))
+    }
+}
+
+/// Every file that saving or exporting may write or remove. `vocab.txt` is left out: only encoders
+/// have one, so it is more likely to be the user's own file.
+fn model_files() -> impl Iterator<Item = &'static str> {
+    let tokenizers = TOKENIZER_FILES.into_iter().filter(|&name| name != "vocab.txt");
+    [CONFIG, WEIGHTS, GENERATION_CONFIG, TARGET_TOKENIZER].into_iter().chain(tokenizers)
+}
+
+/// Whether saving a model here would replace something.
+pub(crate) fn holds_model(folder: &Path) -> bool {
+    model_files().any(|name| folder.join(name).exists())
+}
+
+/// Writes every file before it renames any, so that a full disk leaves an earlier model intact.
+/// `config.json` is renamed last, and then the earlier model's remaining files are removed.
+pub(super) fn replace_model(
+    folder: &Path,
+    weights: StagedFile,
+    others: &[(&str, &[u8])],
+    config: &[u8],
+) -> Result<()> {
+    let files = [others, &[(CONFIG, config)]].concat();
+    let staged = files.iter().map(|(name, bytes)| StagedFile::with_bytes(folder, name, bytes));
+    let staged = staged.collect::<Result<Vec<_>>>()?;
+    std::iter::once(weights).chain(staged).try_for_each(StagedFile::commit)?;
+    let is_new = |name| name == WEIGHTS || files.iter().any(|(new, _)| *new == name);
+    let stale = model_files().filter(|&name| !is_new(name)).map(|name| folder.join(name));
+    stale
+        .filter(|path| path.is_file())
+        .try_for_each(|path| std::fs::remove_file(&path).map_err(Error::writing(&path)))
+}
