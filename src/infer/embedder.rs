@@ -44,6 +44,14 @@ pub struct Embedding {
     pub cut_off: bool,
     /// The number of tokens that the model read, with the prefix and special tokens.
     pub input_tokens: usize,
+    /// The characters of the text that the vocabulary cannot spell, and that the model therefore
+    /// never saw.
+    pub unknown_input: Vec<String>,
+}
+
+struct Input {
+    tokens: Segments,
+    unknown: Vec<String>,
 }
 
 /// A model's encoder, which turns texts into vectors. Threads can share one, and their calls run one
@@ -94,7 +102,7 @@ impl Embedder {
         options: &EmbedOptions,
     ) -> Result<Vec<Embedding>> {
         let inputs = self.encode(texts.iter().map(|text| (text.as_ref(), None)), options)?;
-        self.embed_inputs(&inputs, options).await
+        self.embed_inputs(inputs, options).await
     }
 
     /// Embeds each pair as one input of two segments.
@@ -117,20 +125,20 @@ impl Embedder {
             let texts = pairs.iter().map(|(first, second)| (first.as_ref(), Some(second.as_ref())));
             self.encode(texts, options)?
         };
-        self.embed_inputs(&inputs, options).await
+        self.embed_inputs(inputs, options).await
     }
 
     /// The token ids that the model reads for `text`, with the prefix and special tokens, and
     /// truncated to [`max_tokens`](Self::max_tokens).
     pub fn tokenize(&self, text: &str, options: &EmbedOptions) -> Result<Vec<u32>> {
-        Ok(self.encode([(text, None)].into_iter(), options)?.remove(0).ids)
+        Ok(self.encode([(text, None)].into_iter(), options)?.remove(0).tokens.ids)
     }
 
     fn encode<'a>(
         &self,
         texts: impl Iterator<Item = (&'a str, Option<&'a str>)>,
         options: &EmbedOptions,
-    ) -> Result<Vec<Segments>> {
+    ) -> Result<Vec<Input>> {
         let config = &self.model.network.transformer.config;
         let tokenizer = &self.model.tokenizers.source;
         let prefix = options.prefix.as_ref().unwrap_or(&self.settings.prompt);
@@ -151,16 +159,20 @@ impl Embedder {
             check_sentence(config, index, &input.ids)?;
             require!(!input.ids.is_empty(), "text {} has no tokens", index + 1);
             input.segment_ids.iter_mut().for_each(|id| *id = last_segment.min(*id));
-            inputs.push(input);
+            let unknown =
+                tokenizer.distinct_unknown_spans(&[&first, second.as_deref().unwrap_or("")]);
+            inputs.push(Input { tokens: input, unknown });
         }
         Ok(inputs)
     }
 
     async fn embed_inputs(
         &self,
-        inputs: &[Segments],
+        inputs: Vec<Input>,
         options: &EmbedOptions,
     ) -> Result<Vec<Embedding>> {
+        let (inputs, unknown): (Vec<_>, Vec<_>) =
+            inputs.into_iter().map(|input| (input.tokens, input.unknown)).unzip();
         let longest = inputs.iter().map(|input| input.ids.len()).max().unwrap_or(1);
         let total = inputs.iter().map(|input| input.ids.len()).sum();
         let wanted = Requirements {
@@ -171,13 +183,14 @@ impl Embedder {
         let network = &self.model.network;
         let build = EmbeddingProgram::new(network, &wanted);
         let mut program = self.program.lock(|program| program.meets(&wanted), build).await?;
-        let numbers = program.run(network, inputs).await?;
-        let embedding = |(vector, input): (&[f32], &Segments)| Embedding {
+        let numbers = program.run(network, &inputs).await?;
+        let embedding = |((vector, input), unknown_input): ((&[f32], &Segments), _)| Embedding {
             vector: vector.into(),
             cut_off: input.was_cut,
             input_tokens: input.ids.len(),
+            unknown_input,
         };
-        Ok(numbers.chunks(self.dimensions()).zip(inputs).map(embedding).collect())
+        Ok(numbers.chunks(self.dimensions()).zip(&inputs).zip(unknown).map(embedding).collect())
     }
 }
 

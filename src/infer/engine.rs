@@ -87,10 +87,10 @@ impl Engine {
     ) -> Result<()> {
         let preprocessor = Arc::new(Preprocessor::new(&self.translator.model, options)?);
         let mut sequences = Vec::new();
-        for requests in preprocessor.requests(texts, streams)? {
+        for (text, requests) in texts.iter().zip(preprocessor.requests(texts, streams)?) {
             let id = RequestId(self.submitted);
             self.submitted += 1;
-            self.unfinished.insert(id, OutputProcessor::new(preprocessor.clone(), &requests));
+            self.unfinished.insert(id, OutputProcessor::new(preprocessor.clone(), text, &requests));
             if requests.is_empty() {
                 self.blank.push(id);
             }

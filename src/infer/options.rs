@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{BATCH_TOKENS, MAX_SENTENCE_TOKENS};
 use crate::builders::builders;
-use crate::error::{Result, require};
+use crate::error::{Error, Result, require};
 use crate::pretrained::{GenerationConfig, Length};
 use crate::text::Tokenizer;
 
@@ -117,11 +117,19 @@ impl TranslateOptions {
         let mut bad_words = model.bad_words.clone();
         for text in self.banned.iter().map(|text| text.trim()) {
             require!(!text.is_empty(), "a banned word is empty");
+            warn_if_unspellable(tokenizer, "banned", text);
             // Many vocabularies have other tokens for a word after a space than at the start of a text.
             bad_words.push(tokenizer.encode_plain(text)?);
             bad_words.push(tokenizer.encode_plain(&format!(" {text}"))?);
         }
         let token_or = |text: &Option<String>, stored| match text {
+            Some(text)
+                if !tokenizer.has_token(text) && !tokenizer.unknown_spans(text).is_empty() =>
+            {
+                Err(Error::Setting(format!(
+                    "the model's vocabulary cannot spell the forced token {text:?}"
+                )))
+            }
             Some(text) => tokenizer.single_token(text).map(Some),
             None => Ok(stored),
         };
@@ -200,5 +208,12 @@ impl TranslateOptions {
             "`min_length` is above `max_length`"
         );
         Ok(())
+    }
+}
+
+pub(super) fn warn_if_unspellable(tokenizer: &Tokenizer, setting: &str, text: &str) {
+    let unknown = tokenizer.distinct_unknown_spans(&[text]);
+    if !unknown.is_empty() {
+        log::warn!("`{setting}` has text that the model's vocabulary cannot spell: {unknown:?}");
     }
 }

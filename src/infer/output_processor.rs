@@ -29,6 +29,18 @@ pub struct Translation {
     /// The number of tokens that the model read, with the prefix and special tokens.
     #[serde(skip)]
     pub input_tokens: usize,
+    /// The characters of the input that the vocabulary cannot spell, and that the model therefore
+    /// never saw. For a vocabulary of whole words, these are words.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unknown_input: Vec<String>,
+    /// How often the model generated its unknown token, in place of text that it cannot spell. A
+    /// pretrained model's `text` has nothing there: T5 writes `cœur` as `cur`.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub unknown_output_tokens: usize,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 pub(super) struct OutputProcessor {
@@ -36,6 +48,7 @@ pub(super) struct OutputProcessor {
     /// One for each sample or sentence, in order.
     parts: Vec<Part>,
     detokenizer: Detokenizer,
+    unknown_input: Vec<String>,
 }
 
 struct Part {
@@ -45,7 +58,7 @@ struct Part {
 }
 
 impl OutputProcessor {
-    pub fn new(preprocessor: Arc<Preprocessor>, requests: &[Request]) -> Self {
+    pub fn new(preprocessor: Arc<Preprocessor>, text: &str, requests: &[Request]) -> Self {
         let part = |request: &Request| {
             let input_tokens = match request.source.len() {
                 0 => request.prompt.len() - preprocessor.target_prefix.len(),
@@ -54,7 +67,9 @@ impl OutputProcessor {
             Part { input_tokens, outputs: None }
         };
         let parts = requests.iter().map(part).collect();
-        Self { preprocessor, parts, detokenizer: Detokenizer::default() }
+        let unknown_input =
+            if requests.is_empty() { Vec::new() } else { preprocessor.unknown_input(text) };
+        Self { preprocessor, parts, detokenizer: Detokenizer::default(), unknown_input }
     }
 
     /// The text that the first request's generated `tokens` add to the stream.
@@ -81,13 +96,14 @@ impl OutputProcessor {
         for part in &self.parts {
             translations.extend(self.translations(part)?);
         }
-        let translation = if self.preprocessor.options.split_sentences {
+        let mut translation = if self.preprocessor.options.split_sentences {
             join_sentences(translations)
         } else {
             let mut translations = translations.into_iter();
             let best = translations.next().unwrap_or_default();
             Translation { alternatives: translations.collect(), ..best }
         };
+        translation.unknown_input.clone_from(&self.unknown_input);
         Ok((self.detokenizer.unsent(&translation.text).into(), translation))
     }
 
@@ -102,7 +118,15 @@ impl OutputProcessor {
         let translation = |&Output { ref tokens, score, cut_off }| {
             let token_ids = [&target_prefix[..], tokens].concat();
             let text = tokenizers.target().decode(&token_ids)?;
-            Ok(Translation { text, score, cut_off, token_ids, ..empty.clone() })
+            let unknown_output_tokens = tokenizers.target().count_unknown_tokens(tokens);
+            Ok(Translation {
+                text,
+                score,
+                cut_off,
+                token_ids,
+                unknown_output_tokens,
+                ..empty.clone()
+            })
         };
         outputs.iter().take(options.n_best.unwrap_or(1)).map(translation).collect()
     }
@@ -121,8 +145,9 @@ fn join_sentences(mut sentences: Vec<Translation>) -> Translation {
         text: sentences::join(sentences.iter().map(|each| each.text.as_str())),
         score: sentences.iter().map(weighted_score).sum(),
         cut_off: sentences.iter().any(|each| each.cut_off),
-        alternatives: Vec::new(),
         input_tokens: sentences.iter().map(|each| each.input_tokens).sum(),
+        unknown_output_tokens: sentences.iter().map(|each| each.unknown_output_tokens).sum(),
         token_ids,
+        ..Translation::default()
     }
 }

@@ -8,12 +8,13 @@ use rand_chacha::ChaCha8Rng;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::limits::{check_ids, check_sentence};
+use super::options::warn_if_unspellable;
 use super::{Request, TranslateOptions, longest_sentence};
 use crate::error::{Error, Result, require};
 use crate::model::ModelConfig;
 use crate::pretrained::{GenerationConfig, Model, Prompt};
 use crate::text::batching::Example;
-use crate::text::{Tokenizers, sentences};
+use crate::text::{Tokenizers, is_blank, sentences};
 
 /// The default length limit follows the source's length. A decoder-only model has no source, and
 /// gets the limit of a source of this many tokens.
@@ -46,6 +47,7 @@ impl Preprocessor {
         if let Some(text) = &options.target_prefix
             && !text.trim().is_empty()
         {
+            warn_if_unspellable(tokenizers.target(), "target_prefix", text);
             target_prefix.extend(generation.forced_bos_token.take());
             target_prefix.extend(tokenizers.target().encode_plain(text)?);
         }
@@ -92,6 +94,11 @@ impl Preprocessor {
         Ok(sentences)
     }
 
+    /// What the vocabulary cannot spell of `text` and its prefix.
+    pub fn unknown_input(&self, text: &str) -> Vec<String> {
+        self.tokenizers.source.distinct_unknown_spans(&[&format!("{}{text}", self.source_prefix)])
+    }
+
     /// The requests of each text: one for each of its samples or, with `split_sentences`, for each
     /// of its sentences. A blank text has none.
     pub fn requests(&self, texts: &[&str], streams: bool) -> Result<Vec<Vec<Request>>> {
@@ -107,7 +114,7 @@ impl Preprocessor {
         let mut requests = vec![Vec::new(); texts.len()];
         for ((index, piece), source) in pieces.into_iter().zip(sources) {
             check_sentence(self.config(), index, &source)?;
-            if piece.trim().is_empty() || source.is_empty() {
+            if is_blank(piece) || source.is_empty() {
                 continue;
             }
             let request = self.request(index, source)?;

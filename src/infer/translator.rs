@@ -118,6 +118,17 @@ impl Translator {
         Ok(Preprocessor::new(&self.model, options)?.encode_sources(&[text])?.concat())
     }
 
+    /// The characters of a source and its target that the vocabulary cannot spell, without repeats.
+    /// [`score`](Self::score) and training see them as the unknown token, or not at all.
+    pub fn unknown_text(&self, source: &str, target: &str) -> Vec<String> {
+        let tokenizers = &self.model.tokenizers;
+        let mut unknown = tokenizers.source.distinct_unknown_spans(&[source]);
+        let mut of_target = tokenizers.target().distinct_unknown_spans(&[target]);
+        of_target.retain(|span| !unknown.contains(span));
+        unknown.append(&mut of_target);
+        unknown
+    }
+
     /// Whether [`split_sentences`](TranslateOptions::split_sentences) is off and is likely to help:
     /// `text` has several sentences, and this model seems not to summarise or continue it.
     pub fn suggests_splitting(&self, text: &str, options: &TranslateOptions) -> bool {

@@ -28,6 +28,19 @@ impl Tokenizer {
         catch_panic(|| self.find_unknown(text)).unwrap_or_default()
     }
 
+    /// What [`unknown_spans`](Self::unknown_spans) finds in any of `texts`, without repeats.
+    pub fn distinct_unknown_spans(&self, texts: &[&str]) -> Vec<String> {
+        let mut seen = std::collections::HashSet::new();
+        let spans = texts.iter().flat_map(|text| self.unknown_spans(text));
+        spans.filter(|span| seen.insert(span.clone())).collect()
+    }
+
+    /// How many of a model's generated tokens are the unknown token.
+    pub fn count_unknown_tokens(&self, ids: &[u32]) -> usize {
+        let unknown = self.backend.token_to_id("<unk>");
+        ids.iter().filter(|&&id| Some(id) == unknown).count()
+    }
+
     fn find_unknown(&self, text: &str) -> tokenizers::Result<Vec<String>> {
         let mut unknown = Vec::new();
         if let Some(model) = &self.sentencepiece {

@@ -17,4 +17,5 @@ mod releases;
 mod shaders;
 mod training;
 mod translating;
+mod unknown_text;
 mod workspace;

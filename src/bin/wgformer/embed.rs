@@ -10,6 +10,7 @@ use crate::input::Input;
 use crate::model_arguments::ModelArguments;
 use crate::output_file::OutputFile;
 use crate::terminal::{JsonList, print};
+use crate::unknown_text::UnknownText;
 use crate::{Failure, Outcome};
 
 #[derive(clap::Args)]
@@ -47,13 +48,17 @@ pub fn run(arguments: &Arguments, json: bool) -> Outcome {
 
     let (mut list, mut rows) = (JsonList::default(), 0);
     array.iter_mut().try_for_each(|array| write_header(array, rows, embedder.dimensions()))?;
+    let mut unknown = UnknownText::default();
     while let Some(texts) = input.next_window()? {
         let embeddings = if arguments.pairs {
             embedder.embed_pairs(&split_pairs(&texts, &input)?, &options)
         } else {
             embedder.embed(&texts, &options)
         };
-        for (index, Embedding { vector, cut_off, .. }) in embeddings?.into_iter().enumerate() {
+        for (index, Embedding { vector, cut_off, unknown_input, .. }) in
+            embeddings?.into_iter().enumerate()
+        {
+            unknown.check_input(&unknown_input, || input.place(index));
             if cut_off {
                 log::warn!(
                     "{}: the text was cut to the model's limit of {} tokens",
@@ -73,6 +78,7 @@ pub fn run(arguments: &Arguments, json: bool) -> Outcome {
         }
         io::stdout().flush()?;
     }
+    unknown.finish();
     if let Some(mut array) = array {
         write_header(&mut array, rows, embedder.dimensions())?;
         array.finish()?;

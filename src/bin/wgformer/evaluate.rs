@@ -8,6 +8,7 @@ use crate::Outcome;
 use crate::arguments::{CorpusArguments, DATA_HELP, choice};
 use crate::model_arguments::{DecodingArguments, ModelArguments};
 use crate::terminal::{print, print_json};
+use crate::unknown_text::{UnknownText, place_of_pair};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example: wgformer evaluate --model my-model --test test.en test.de")]
@@ -34,13 +35,23 @@ pub fn run(arguments: &Arguments, json: bool) -> Outcome {
     options.translate.split_sentences = arguments.split_sentences;
     options.bleu_tokenizer = arguments.tokenize;
     let TranslateOptions { source_lang, target_lang, .. } = &options.translate;
-    let test =
+    let files =
         arguments.corpus.open(&arguments.test, source_lang.as_deref(), target_lang.as_deref())?;
     // A fault in the test set should show before a model is downloaded.
-    let test: Corpus = test.pairs()?.into_iter().collect();
+    let test_pairs = files.pairs()?;
+    let test: Corpus = test_pairs.iter().cloned().collect();
     let translator = arguments.model.load(Translator::load_with)?;
 
     let evaluation = translator.evaluate(&test, &options)?;
+    let mut unknown = UnknownText::default();
+    for (index, ((source, target), output)) in
+        test_pairs.iter().zip(&evaluation.translations).enumerate()
+    {
+        let unknown_input = translator.unknown_text(source, target);
+        unknown
+            .check(&unknown_input, output.unknown_output_tokens, || place_of_pair(&files, index));
+    }
+    unknown.finish();
     let Evaluation { bleu, chrf, exact_match, loss, pairs, .. } = evaluation;
     let cut_off = evaluation.translations.iter().filter(|translation| translation.cut_off).count();
     if cut_off > 0 {

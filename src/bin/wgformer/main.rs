@@ -27,6 +27,7 @@ mod train_display;
 mod train_settings;
 mod translate;
 mod tune;
+mod unknown_text;
 
 use std::io;
 use std::process::ExitCode;

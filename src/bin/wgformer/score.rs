@@ -7,6 +7,7 @@ use wgformer::Translator;
 use crate::arguments::{CorpusArguments, DATA_HELP};
 use crate::model_arguments::{LanguageArguments, ModelArguments};
 use crate::terminal::{print, print_json};
+use crate::unknown_text::{UnknownText, place_of_pair};
 use crate::{Failure, Outcome};
 
 #[derive(clap::Args)]
@@ -44,7 +45,14 @@ pub fn run(arguments: &Arguments, json: bool) -> Outcome {
             "{name}: blank rows get no score, so the scores follow the pairs and not the lines"
         );
     }
-    let scores = arguments.model.load(Translator::load_with)?.score(&pairs, &options)?;
+    let translator = arguments.model.load(Translator::load_with)?;
+    let mut unknown = UnknownText::default();
+    for (index, (source, target)) in pairs.iter().enumerate() {
+        unknown
+            .check_input(&translator.unknown_text(source, target), || place_of_pair(&test, index));
+    }
+    unknown.finish();
+    let scores = translator.score(&pairs, &options)?;
     if json {
         Ok(print_json(&scores)?)
     } else {

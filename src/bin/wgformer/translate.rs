@@ -9,6 +9,7 @@ use crate::attention_page::AttentionPage;
 use crate::input::Input;
 use crate::model_arguments::{DecodingArguments, ModelArguments};
 use crate::terminal::{JsonList, one_line, print};
+use crate::unknown_text::UnknownText;
 use crate::{Failure, Outcome};
 
 #[derive(clap::Args)]
@@ -38,6 +39,7 @@ pub fn run(arguments: &Arguments, json: bool) -> Outcome {
     let mut options = arguments.decoding.options(&arguments.model);
     options.split_sentences = arguments.split_sentences;
     let (mut list, mut has_hinted) = (JsonList::default(), false);
+    let mut unknown = UnknownText::default();
     while let Some(texts) = input.next_window()? {
         let translations =
             translator.translate(&texts, &options).map_err(|error| explain(error, &input))?;
@@ -50,6 +52,7 @@ pub fn run(arguments: &Arguments, json: bool) -> Outcome {
                     input.place(index)
                 );
             }
+            unknown.check_translation(translation, || input.place(index));
             if translation.cut_off {
                 log::warn!(
                     "{}: the output was cut off at its length limit; --max-length sets another",
@@ -74,6 +77,7 @@ pub fn run(arguments: &Arguments, json: bool) -> Outcome {
         }
         io::stdout().flush()?;
     }
+    unknown.finish();
     page.map(AttentionPage::finish).transpose()?;
     if json { Ok(list.finish()?) } else { Ok(()) }
 }
