@@ -10,7 +10,7 @@
 struct Parameters {
     queries: View, keys: View, values: View, spans: View, bias: View,
     d_output: View, statistics: View, partials: View,
-    rows: u32, heads: u32, scale: f32,
+    rows: u32, heads: u32, scale: f32, first_group: u32,
 }
 
 @group(0) @binding(0) var<uniform> p: Parameters;
@@ -24,7 +24,7 @@ struct Parameters {
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-    let number = group_number(group) * THREADS + thread;
+    let number = group_in_grid(group) * THREADS + thread;
     let elements = (2u * REACH + 1u) * p.bias.y;
     let first_row = number / elements * BLOCK_ROWS;
     if first_row >= p.rows { return; }

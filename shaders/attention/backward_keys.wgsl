@@ -10,7 +10,7 @@
 struct Parameters {
     queries: View, keys: View, values: View, spans: View, bias: View,
     d_output: View, statistics: View, d_keys: View, d_values: View,
-    rows: u32, heads: u32, scale: f32,
+    rows: u32, heads: u32, scale: f32, first_group: u32,
 }
 
 @group(0) @binding(0) var<uniform> p: Parameters;

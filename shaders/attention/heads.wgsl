@@ -16,13 +16,13 @@ struct Place { row: u32, head: u32, live: bool, first: u32, end: u32 }
 fn place_of(group: vec3u, thread: u32) -> Place {
     let last_row = p.rows - 1u;
 #if LOCKSTEP
-    let head = group_number(group) % p.heads;
-    let first_row = group_number(group) / p.heads * THREADS;
+    let head = group_in_grid(group) % p.heads;
+    let first_row = group_in_grid(group) / p.heads * THREADS;
     let row = first_row + thread;
     let first = span_of(min(first_row, last_row)).first;
     let end = span_of(min(first_row + THREADS - 1u, last_row)).end;
 #else
-    let number = group_number(group) * THREADS + thread;
+    let number = group_in_grid(group) * THREADS + thread;
     let head = number % p.heads;
     let row = number / p.heads;
     let span = span_of(min(row, last_row));

@@ -14,6 +14,11 @@ const HEAD_QUADS = (HEAD_WIDTH + 3u) / 4u;
 
 alias Stored = {{ "vec4<Input>" if aligned else "Input" }};
 
+// A long pass is split into several dispatches. This is a workgroup's number in the whole pass.
+fn group_in_grid(group: vec3u) -> u32 {
+    return p.first_group + group_number(group);
+}
+
 alias Operand = u32;
 #for name in operands
 const {{ name | upper }}: Operand = {{ loop.index0 }}u;

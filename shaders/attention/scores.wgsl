@@ -6,7 +6,10 @@
 // values for operands, this gives the weights' gradient too. A thread owns one score.
 #include "common/views.wgsl"
 
-struct Parameters { spans: View, left: View, right: View, scores: View, rows: u32, heads: u32, scale: f32, columns: u32 }
+struct Parameters {
+    spans: View, left: View, right: View, scores: View,
+    rows: u32, heads: u32, scale: f32, columns: u32, first_group: u32,
+}
 
 @group(0) @binding(0) var<uniform> p: Parameters;
 @group(0) @binding(1) var<storage, read> spans: array<u32>;
@@ -16,7 +19,7 @@ struct Parameters { spans: View, left: View, right: View, scores: View, rows: u3
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-    let number = group_number(group) * THREADS + thread;
+    let number = (p.first_group + group_number(group)) * THREADS + thread;
     let j = number % p.columns;
     let head = number / p.columns % p.heads;
     let row = number / p.columns / p.heads;

@@ -13,7 +13,7 @@
 struct Parameters {
     queries: View, keys: View, values: View, spans: View, bias: View,
     output: View, log_totals: View, key_rows: View,
-    rows: u32, heads: u32, scale: f32,
+    rows: u32, heads: u32, scale: f32, first_group: u32,
 }
 
 @group(0) @binding(0) var<uniform> p: Parameters;
@@ -53,8 +53,8 @@ fn query_dot_key(query: u32, key: u32, head: u32) -> f32 {
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-    let row = group_number(group) / p.heads;
-    let head = group_number(group) % p.heads;
+    let row = group_in_grid(group) / p.heads;
+    let head = group_in_grid(group) % p.heads;
     if row >= p.rows { return; }
     let span = keys_of(row);
     let team = thread / TEAM_THREADS;

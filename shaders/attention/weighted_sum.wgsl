@@ -6,7 +6,10 @@
 // keys and values. Masked weights are zero. A thread owns one float of the output.
 #include "common/views.wgsl"
 
-struct Parameters { spans: View, weights: View, terms: View, output: View, rows: u32, heads: u32, scale: f32 }
+struct Parameters {
+    spans: View, weights: View, terms: View, output: View,
+    rows: u32, heads: u32, scale: f32, first_group: u32,
+}
 
 @group(0) @binding(0) var<uniform> p: Parameters;
 @group(0) @binding(1) var<storage, read> spans: array<u32>;
@@ -16,7 +19,7 @@ struct Parameters { spans: View, weights: View, terms: View, output: View, rows:
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-    let number = group_number(group) * THREADS + thread;
+    let number = (p.first_group + group_number(group)) * THREADS + thread;
     let row = number / (p.heads * HEAD_WIDTH);
     let column = number % (p.heads * HEAD_WIDTH);
     if row >= p.rows { return; }

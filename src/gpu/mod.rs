@@ -19,7 +19,7 @@ mod wait;
 pub use adapter::{Adapter, AdapterKind, adapters};
 pub(crate) use buffer::{Buffer, mebibytes};
 pub(crate) use context::Gpu;
-pub(crate) use pace::Pace;
+pub(crate) use pace::{MAX_DISPATCH_FLOPS, Pace};
 pub(crate) use pending_read::{PendingRead, RowLayout};
 pub(crate) use pipeline::{Access, diagnose};
 pub(crate) use reader::{QueuedRead, ReadRequest, Reader};

@@ -156,7 +156,7 @@ impl Device {
     }
 
     /// Records launches as `adapter` would get them, on a machine that may have no GPU.
-    pub(super) fn described(adapter: Adapter) -> Self {
+    pub(in crate::kernels) fn described(adapter: Adapter) -> Self {
         Self {
             target: Target { software: adapter.kind == AdapterKind::Software, half: false },
             backing: Backing::Described(Arc::new(adapter)),

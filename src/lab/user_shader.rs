@@ -54,7 +54,7 @@ impl UserShader {
             shaders: shaders.leak(),
             constants: [original.constants, &own].concat().leak(),
             needs: needs.leak(),
-            takes: original.takes,
+            ..*original
         }));
         if let Some(need) = variant.unmet_need(device.adapter()) {
             return Err(Error::in_file(path, format!("it needs {need}, which this adapter lacks")));

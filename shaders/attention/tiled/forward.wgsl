@@ -12,7 +12,7 @@
 struct Parameters {
     queries: View, keys: View, values: View, spans: View, bias: View,
     output: View, log_totals: View, key_rows: View,
-    rows: u32, heads: u32, scale: f32,
+    rows: u32, heads: u32, scale: f32, first_group: u32,
 }
 
 @group(0) @binding(0) var<uniform> p: Parameters;

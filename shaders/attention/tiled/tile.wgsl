@@ -25,10 +25,10 @@ alias Sums = array<mat4x4f, LANE_QUADS>;
 struct Tile { head: u32, first_row: u32, first_other: u32, end_other: u32 }
 
 fn tile_of(group: vec3u) -> Tile {
-    let first_row = group_number(group) / p.heads * TILE_ROWS;
+    let first_row = group_in_grid(group) / p.heads * TILE_ROWS;
     let first_other = span_of(min(first_row, p.rows - 1u)).first;
     let end_other = span_of(min(first_row + TILE_ROWS, p.rows) - 1u).end;
-    return Tile(group_number(group) % p.heads, first_row, first_other, end_other);
+    return Tile(group_in_grid(group) % p.heads, first_row, first_other, end_other);
 }
 
 // A thread's place in its tile, with the first of its team's rows, and the span of each as a first

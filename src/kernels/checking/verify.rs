@@ -6,7 +6,7 @@ use super::case::{Derivative, Expectation, POISON};
 use crate::error::{Error, Result};
 use crate::gpu::{Buffer, Reader};
 use crate::kernels::checking::Array;
-use crate::kernels::{Case, Device, Executable, Matrix, Operation, Recorder, Variant};
+use crate::kernels::{Case, Choice, Device, Executable, Matrix, Operation, Recorder, Variant};
 
 /// The largest relative error that f32 arithmetic explains.
 const TOLERANCE: f64 = 2e-5;
@@ -54,17 +54,8 @@ impl Case {
         operation: &Operation,
         variant: &'static Variant,
     ) -> Result<Option<Verified>> {
-        if self.stores_f16 && !device.adapter().has("f16") {
-            return Ok(None);
-        }
-        let (mut recorder, gpu) =
-            (Recorder::new(&device.with_variant(operation, variant)), device.gpu());
-        (self.program)(&mut recorder);
-        if !recorder.choices.iter().any(|choice| {
-            choice.operation.name == operation.name && choice.variant.name == variant.name
-        }) {
-            return Ok(None);
-        }
+        let Some(recorder) = self.record(device, operation, variant) else { return Ok(None) };
+        let gpu = device.gpu();
         let buffers = || self.contents.iter().map(|(buffer, _)| buffer).chain(&recorder.scratch);
         let device_bytes = buffers().map(Buffer::bytes).sum();
         for buffer in buffers().filter(|buffer| !buffer.is_allocated()) {
@@ -79,6 +70,26 @@ impl Case {
         let mut program = Executable::new(recorder, 0).await?;
         program.run(&self.step, &[]).await?;
         Ok(Some(Verified { error: f64::NAN, device_bytes, program }))
+    }
+
+    /// The launches that run this case with `variant`. Gives `None` where `verify` does.
+    pub fn record(
+        &self,
+        device: &Device,
+        operation: &Operation,
+        variant: &'static Variant,
+    ) -> Option<Recorder> {
+        if self.stores_f16 && !device.adapter().has("f16") {
+            return None;
+        }
+        let mut recorder = Recorder::new(&device.with_variant(operation, variant));
+        (self.program)(&mut recorder);
+        // A launch that this case's sizes leave out need not be compiled.
+        recorder.launches.retain(|launch| launch.arguments(&self.step).is_live());
+        let is_variant = |choice: &Choice| {
+            choice.operation.name == operation.name && choice.variant.name == variant.name
+        };
+        recorder.choices.iter().any(is_variant).then_some(recorder)
     }
 
     async fn judge(&self, device: &Device, tolerance: f64) -> Result<f64> {

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use crate::gpu::{Access, Arguments, Buffer, MAX_PARAMETER_WORDS};
+use crate::gpu::{Access, Arguments, Buffer, MAX_DISPATCH_FLOPS, MAX_PARAMETER_WORDS};
 use crate::kernels::launching::{Constant, Constants, ShaderFile};
 use crate::kernels::{Choice, Count, Matrix, Need, Step};
 
@@ -28,6 +28,8 @@ pub(crate) struct Launch {
     flops: (Count, Count, usize),
     /// The launch is left out of runs in which one of these counts lies outside its range.
     conditions: Vec<(Count, RangeInclusive<usize>)>,
+    /// Which part of a [`split`](Self::split) launch this is.
+    part: Option<usize>,
 }
 
 #[derive(Clone)]
@@ -58,6 +60,8 @@ pub(crate) enum Word {
     Float(f32),
     Count(Count),
     FirstRow(Count),
+    /// The number of the first workgroup in this part of a split launch.
+    FirstGroup,
     Seed,
     TokenWeight,
     LearningRate,
@@ -109,6 +113,7 @@ impl Launch {
             grid: Grid::Tiles { across: 1.into(), down: 1.into(), deep: 1.into() },
             flops: (0.into(), 0.into(), 0),
             conditions: Vec::new(),
+            part: None,
         };
         let launch = launch.switch("F16_INPUT", false).switch("F16_OUTPUT", false);
         let constants = [("HALF", 0)]
@@ -246,41 +251,69 @@ impl Launch {
         }
     }
 
+    /// Splits a list of workgroups into enough launches that none is too much work for one
+    /// dispatch. Each run uses only as many of them as its live rows need. The shader must add
+    /// `first_group`, the last member of its `Parameters`, to its workgroup's number.
+    pub fn split(self) -> Vec<Self> {
+        let whole = self.set("first_group", Word::FirstGroup);
+        let parts = 0..whole.parts(Count::capacity);
+        parts.map(|part| Self { part: Some(part), ..whole.clone() }).collect()
+    }
+
+    /// In this and the next two methods, `size` gives each count's live value or its capacity.
+    fn arithmetic(&self, size: impl Fn(Count) -> usize) -> u64 {
+        let (first, second, factor) = self.flops;
+        size(first) as u64 * size(second) as u64 * factor as u64 * self.choice.variant.slowdown
+    }
+
+    fn listed_workgroups(&self, size: impl Fn(Count) -> usize) -> usize {
+        match self.grid {
+            Grid::List { rows, per_row, per_group } => (size(rows) * per_row).div_ceil(per_group),
+            Grid::Tiles { .. } => 0,
+        }
+    }
+
+    fn parts(&self, size: impl Fn(Count) -> usize + Copy) -> usize {
+        match self.arithmetic(size).div_ceil(MAX_DISPATCH_FLOPS) as usize {
+            0 | 1 => 1,
+            // A folded grid is rounded up, and would repeat work of the next part.
+            parts => parts.max(self.listed_workgroups(size).div_ceil(GROUPS_PER_FOLD)),
+        }
+    }
+
     pub fn arguments(&self, step: &Step) -> Arguments {
+        let live = |count: Count| count.live(step);
+        let parts = if self.part.is_some() { self.parts(live) } else { 1 };
+        let listed = self.listed_workgroups(live);
+        let groups_per_part = listed.div_ceil(parts);
+        let first_group = self.part.unwrap_or(0) * groups_per_part;
+
         let mut parameters = [0; MAX_PARAMETER_WORDS];
         let words = self.members.iter().flat_map(|member| (member.offset..).zip(&member.words));
         for (offset, word) in words {
             parameters[offset] = match *word {
                 Word::Integer(number) => number,
                 Word::Float(number) => number.to_bits(),
-                Word::Count(count) => count.live(step) as u32,
+                Word::Count(count) => live(count) as u32,
                 Word::FirstRow(count) => count.first_row(step) as u32,
+                Word::FirstGroup => first_group as u32,
                 Word::Seed => step.seed,
                 Word::TokenWeight => step.token_weight.to_bits(),
                 Word::LearningRate => step.learning_rate.to_bits(),
             };
         }
+        let runs = self.conditions.iter().all(|(count, within)| within.contains(&live(*count)));
         let workgroups = match self.grid {
-            _ if self
-                .conditions
-                .iter()
-                .any(|(count, within)| !within.contains(&count.live(step))) =>
-            {
-                [0; 3]
-            }
-            Grid::Tiles { across, down, deep } => {
-                [across, down, deep].map(|count| count.live(step))
-            }
-            Grid::List { rows, per_row, per_group } => {
-                let groups = (rows.live(step) * per_row).div_ceil(per_group);
+            _ if !runs => [0; 3],
+            Grid::Tiles { across, down, deep } => [across, down, deep].map(live),
+            Grid::List { .. } => {
+                let groups = listed.saturating_sub(first_group).min(groups_per_part);
                 [groups.min(GROUPS_PER_FOLD), groups.div_ceil(GROUPS_PER_FOLD), 1]
             }
         };
-        let (first, second, factor) = self.flops;
-        let arithmetic = first.live(step) as u64 * second.live(step) as u64 * factor as u64;
-        let moved: usize =
-            self.bindings.iter().map(|each| each.size.0.live(step) * each.size.1).sum();
-        let flops = arithmetic.max(moved as u64 * FLOPS_PER_ELEMENT_MOVED);
-        Arguments { parameters, workgroups: workgroups.map(|count| count as u32), flops }
+        let moved = self.bindings.iter().map(|each| live(each.size.0) as u64 * each.size.1 as u64);
+        let flops = self.arithmetic(live).max(moved.sum::<u64>() * FLOPS_PER_ELEMENT_MOVED);
+        let workgroups = workgroups.map(|count| count as u32);
+        Arguments { parameters, workgroups, flops: flops / parts as u64 }
     }
 }

@@ -7,6 +7,8 @@ mod launch;
 mod matrix;
 mod recorder;
 mod shader_file;
+#[cfg(test)]
+mod split_tests;
 mod step;
 mod weight_format;
 

@@ -1,5 +1,6 @@
 //! Two kernels that no model uses. They measure the ceilings that the others are compared with.
 
+use crate::gpu::MAX_DISPATCH_FLOPS;
 use crate::kernels::launching::shader;
 use crate::kernels::selection::only_naive;
 use crate::kernels::{Benchmark, Case, Cost, Form, Launch, Operation, Shape, Variant};
@@ -51,17 +52,21 @@ fn scaling(operation: &'static Operation, shape: &Shape, gain: f64) -> Case {
     let ([rows, columns, ..], mut case) = (shape.sizes, Case::new(shape.to_string()));
     let (input, output) = (case.input(rows, columns), case.output(rows, columns));
     case.expect_each("output", &output, move |row, column| gain * input.values[row][column]);
+    let flops_per_row = (operation.benchmark.cost)(shape).flops as usize / rows;
+    let rows_at_once = (MAX_DISPATCH_FLOPS / flops_per_row.max(1) as u64).min(rows as u64) as usize;
     case.program(move |recorder| {
-        let launch = Launch::new(recorder.choose_for(operation, &output), 0)
-            .reads("input", &input.matrix)
-            .writes("output", &output);
-        recorder.push(
-            launch
-                .set("rows", rows)
+        let choice = recorder.choose_for(operation, &output);
+        for first in (0..rows).step_by(rows_at_once) {
+            let output = output.slice_rows(first, rows_at_once);
+            let launch = Launch::new(choice, 0)
+                .reads("input", &input.matrix.slice_rows(first, rows_at_once))
+                .writes("output", &output)
+                .set("rows", output.rows)
                 .set("columns", columns)
                 .set("factor", FACTOR)
-                .thread_per_quad(&output),
-        );
+                .flops(output.rows, 1.into(), flops_per_row);
+            recorder.push(launch.thread_per_quad(&output));
+        }
     });
     case
 }

@@ -15,6 +15,8 @@ pub(crate) struct Variant {
     pub needs: &'static [Need],
     /// The shapes that it handles. Others go to another variant.
     pub takes: fn(&Shape) -> bool,
+    /// How many times as long as a good variant it may take. Its work is split more finely for that.
+    pub slowdown: u64,
 }
 
 /// Something beyond WebGPU's default limits.
@@ -65,7 +67,7 @@ impl Variant {
         shaders: &'static [ShaderFile],
         constants: &'static [(&'static str, usize)],
     ) -> Self {
-        Self { name, shaders, constants, needs: &[], takes: |_| true }
+        Self { name, shaders, constants, needs: &[], takes: |_| true, slowdown: 1 }
     }
 
     pub const fn needing(self, needs: &'static [Need]) -> Self {
@@ -74,6 +76,10 @@ impl Variant {
 
     pub const fn taking(self, takes: fn(&Shape) -> bool) -> Self {
         Self { takes, ..self }
+    }
+
+    pub const fn with_slowdown(self, slowdown: u64) -> Self {
+        Self { slowdown, ..self }
     }
 
     /// The one variant of shaders built on `common/cells.wgsl`.

@@ -27,7 +27,7 @@ pub(super) fn forward(attention: &Attention, recorder: &mut Recorder, choice: Ch
         .writes("output", output)
         .writes("log_totals", &statistics)
         .reads("key_rows", &mask.key_rows);
-    recorder.push(finish(attention, launch, queries.rows));
+    attention.push(recorder, finish(attention, launch, queries.rows));
     statistics
 }
 
@@ -45,7 +45,7 @@ pub(super) fn backward(
         .reads("d_output", &d.output)
         .writes("statistics", statistics)
         .writes("d_queries", &d.queries);
-    recorder.push(finish(attention, launch, queries.rows));
+    attention.push(recorder, finish(attention, launch, queries.rows));
 
     let [d_keys, d_values] = halves(&d.keys_and_values);
     let launch = begin(attention, *choice, Pass::BackwardKeys, key_spans)
@@ -53,7 +53,7 @@ pub(super) fn backward(
         .reads("statistics", statistics)
         .writes("d_keys", &d_keys)
         .and_view("d_values", &d_values);
-    recorder.push(finish(attention, launch, d_keys.rows));
+    attention.push(recorder, finish(attention, launch, d_keys.rows));
 
     let Some(d_bias) = d.bias.as_ref().map(Matrix::as_one_row) else { return };
     let launch = begin(attention, *choice, Pass::BackwardBias, &mask.query_spans);
@@ -70,7 +70,7 @@ pub(super) fn backward(
             .constant("BLOCK_ROWS", BLOCK_ROWS)
             .thread_per_item(partials.rows, partials.columns);
     }
-    recorder.push(launch);
+    attention.push(recorder, launch);
     column_sums::record(recorder, &partials, &d_bias, d.adds_to_bias);
 }
 
@@ -102,9 +102,8 @@ fn begin(attention: &Attention, choice: Choice, pass: Pass, spans: &Matrix) -> L
 
 /// The last parameters, and a grid in which something owns each head of each of `rows`.
 fn finish(attention: &Attention, launch: Launch, rows: Count) -> Launch {
-    let Attention { queries, mask, heads, scale, .. } = attention;
+    let Attention { heads, scale, .. } = attention;
     let launch = launch.set("rows", rows).set("heads", *heads).set("scale", *scale);
-    let launch = launch.flops(rows, mask.lengths.typical.into(), 32 * queries.columns);
     let rows_per_workgroup = match Method::of(launch.choice.variant) {
         Method::Lockstep => launch.number("THREADS"),
         Method::Tiled => launch.number("TILE_ROWS"),

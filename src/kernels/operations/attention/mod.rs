@@ -11,7 +11,7 @@ use std::ops::RangeInclusive;
 use crate::kernels::launching::{ShaderFile, shader};
 use crate::kernels::selection::Target;
 use crate::kernels::{
-    Benchmark, Choice, Cost, Form, Matrix, Operation, Recorder, Shape, Variant, WeightFormat,
+    Benchmark, Choice, Cost, Form, Launch, Matrix, Operation, Recorder, Shape, Variant, WeightFormat,
 };
 
 const UNFUSED: &[ShaderFile] =
@@ -234,6 +234,16 @@ impl Attention {
         let key_spans = self.mask.key_spans.as_ref().expect("nothing trains through a cache");
         let backward = if is_unfused(saved.choice) { unfused::backward } else { fused::backward };
         backward(self, recorder, saved, key_spans, d);
+    }
+
+    /// Records one of attention's launches, in several dispatches if it is much work.
+    fn push(&self, recorder: &mut Recorder, launch: Launch) {
+        // A pass takes up to 8 operations for each query, key and column. The estimate allows four
+        // times that for typical sentences, and never less than a batch of the longest ones needs.
+        let SentenceLengths { typical, longest } = self.mask.lengths;
+        let keys = typical.max(longest.div_ceil(4));
+        let launch = launch.flops(self.queries.rows, keys.into(), 32 * self.queries.columns);
+        recorder.launches.append(&mut launch.split());
     }
 
     fn head_width(&self) -> usize {

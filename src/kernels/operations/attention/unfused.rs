@@ -11,7 +11,7 @@ pub(super) fn forward(attention: &Attention, recorder: &mut Recorder, choice: Ch
     let scores = steps.scores(recorder, &attention.queries, &keys, attention.scale);
     let weights = recorder.scratch(scores.rows, scores.columns);
     steps.softmax(&weights).forward(recorder, &scores);
-    recorder.push(steps.weighted_sum(None, &weights, &values, 1.0, &attention.output));
+    attention.push(recorder, steps.weighted_sum(None, &weights, &values, 1.0, &attention.output));
     weights
 }
 
@@ -29,9 +29,9 @@ pub(super) fn backward(
     let d_scores = recorder.scratch(weights.rows, weights.columns);
     steps.softmax(weights).backward(recorder, &d_weights, &d_scores);
     let (by_key, scale) = (Some(key_spans), attention.scale);
-    recorder.push(steps.weighted_sum(None, &d_scores, &keys, scale, &d.queries));
-    recorder.push(steps.weighted_sum(by_key, &d_scores, &attention.queries, scale, &d_keys));
-    recorder.push(steps.weighted_sum(by_key, weights, &d.output, 1.0, &d_values));
+    attention.push(recorder, steps.weighted_sum(None, &d_scores, &keys, scale, &d.queries));
+    attention.push(recorder, steps.weighted_sum(by_key, &d_scores, &attention.queries, scale, &d_keys));
+    attention.push(recorder, steps.weighted_sum(by_key, weights, &d.output, 1.0, &d_values));
 }
 
 struct Steps<'a> {
@@ -53,7 +53,7 @@ impl Steps<'_> {
             .set("heads", *heads)
             .set("scale", scale)
             .set("columns", scores.columns);
-        recorder.push(launch.thread_per_item(scores.rows, scores.columns));
+        self.attention.push(recorder, launch.thread_per_item(scores.rows, scores.columns));
         scores
     }
 

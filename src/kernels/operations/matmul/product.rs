@@ -2,7 +2,7 @@
 
 use super::variants::FULL_GPU;
 use super::{Epilogue, Factor};
-use crate::gpu::AdapterKind;
+use crate::gpu::{AdapterKind, MAX_DISPATCH_FLOPS};
 use crate::kernels::activation::Activation;
 use crate::kernels::{Choice, Count, Form, Launch, MAX_TRIPS, Matrix, Recorder, Shape, Step};
 
@@ -45,22 +45,58 @@ impl<'a> Product<'a> {
         Shape::new(&[rows, self.c.columns, self.depth().capacity()], form)
     }
 
-    /// The launches for up to the rows of `choice`'s shape. A long sum goes in slices, each added to
-    /// the one before.
+    /// The launches for up to the rows of `choice`'s shape. A product that is too much work for one
+    /// dispatch is split by columns of C, which does not change any sum.
     pub fn launches(&self, recorder: &mut Recorder, choice: Choice) -> Vec<Launch> {
+        let Self { b, c, epilogue, .. } = *self;
+        let tile = Launch::new(choice, 0).number("TILE_COLUMNS").next_multiple_of(4);
+        let flops_per_weight = 2 * choice.shape.sizes[0].max(1) as u64 * choice.variant.slowdown;
+        let max_weights = (MAX_DISPATCH_FLOPS / flops_per_weight).min(1 << 31) as usize;
+        // The sum is shortened only where one column of tiles would still be too much.
+        let max_depth = (max_weights / tile / 128 * 128).clamp(128, MAX_TRIPS);
+        let depth = self.depth().capacity().clamp(1, max_depth);
+        let max_columns = (max_weights / depth / tile).max(1) * tile;
+        let columns = c.columns.div_ceil(c.columns.div_ceil(max_columns)).next_multiple_of(tile);
+
+        let mut launches = Vec::new();
+        for first in (0..c.columns).step_by(columns) {
+            let slice = |matrix: &Matrix| matrix.slice_columns(first, columns);
+            let b_slice =
+                if b.transposed { b.matrix.slice_rows(first, columns) } else { slice(b.matrix) };
+            let bias = epilogue.bias.map(slice);
+            let slope_at = epilogue.slope_at.map(slice);
+            let part = Product {
+                b: Factor { matrix: &b_slice, ..b },
+                c: &slice(c),
+                epilogue: Epilogue { bias: bias.as_ref(), slope_at: slope_at.as_ref(), ..epilogue },
+                d_bias: self.d_bias.filter(|_| first == 0),
+                ..*self
+            };
+            launches.append(&mut part.launches_along_depth(recorder, choice, max_depth));
+        }
+        launches
+    }
+
+    /// Splits a sum of more than `max_depth` terms into slices, each added to the one before.
+    fn launches_along_depth(
+        &self,
+        recorder: &mut Recorder,
+        choice: Choice,
+        max_depth: usize,
+    ) -> Vec<Launch> {
         let Self { a, b, epilogue, .. } = *self;
         let depth = self.depth().capacity();
         let mut launches = Vec::new();
-        for first in (0..depth).step_by(MAX_TRIPS) {
+        for first in (0..depth).step_by(max_depth) {
             let slice = |matrix: &Matrix, by_rows: bool| {
                 if by_rows {
-                    matrix.slice_rows(first, MAX_TRIPS)
+                    matrix.slice_rows(first, max_depth)
                 } else {
-                    matrix.slice_columns(first, MAX_TRIPS)
+                    matrix.slice_columns(first, max_depth)
                 }
             };
             // The slope multiplies every slice. The bias and the activation wait for the last.
-            let is_last = first + MAX_TRIPS >= depth;
+            let is_last = first + max_depth >= depth;
             let epilogue = Epilogue {
                 accumulate: epilogue.accumulate || first > 0,
                 ..if is_last || epilogue.slope_at.is_some() {

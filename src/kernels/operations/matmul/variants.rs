@@ -28,8 +28,8 @@ pub(super) const DEFAULT_CONSTANTS: &[(&str, usize)] = &[
 
 #[rustfmt::skip]
 pub(super) const ALL: &[Variant] = &[
-    Variant::new("naive", NAIVE, &[("TILE_ROWS", 16), ("TILE_COLUMNS", 16)]),
-    Variant::new("shared_tile", SHARED_TILE, &[("TILE_ROWS", 32), ("TILE_COLUMNS", 32)]),
+    Variant::new("naive", NAIVE, &[("TILE_ROWS", 16), ("TILE_COLUMNS", 16)]).with_slowdown(8),
+    Variant::new("shared_tile", SHARED_TILE, &[("TILE_ROWS", 32), ("TILE_COLUMNS", 32)]).with_slowdown(4),
 
     Variant::new("register_tile", REGISTERS, &[("TILE_ROWS", 16), ("THREAD_COLUMNS", 8)]),
     Variant::new("register_rows", REGISTERS, &[("TILE_ROWS", 4), ("THREAD_COLUMNS", 8)]).taking(|shape| shape.sizes[0] <= MAX_TRIPS),
