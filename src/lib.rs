@@ -55,11 +55,17 @@ mod testing;
 
 pub use error::{Error, ErrorKind, Result};
 pub use files::ModelFiles;
-pub use gpu::{Adapter, AdapterKind, adapters};
+#[cfg(not(target_family = "wasm"))]
+pub use gpu::adapters;
+pub use gpu::{Adapter, AdapterKind};
 pub use infer::{
-    AttentionMap, EmbedOptions, Embedder, Embedding, Engine, EvaluateOptions, Evaluation,
-    RequestId, RequestUpdate, TextChunk, TextStream, TranslateOptions, Translation, Translator,
+    AttentionMap, EmbedOptions, Embedder, Embedding, Engine, RequestId, RequestUpdate, TextChunk,
+    TextStream, TranslateOptions, Translation, Translator,
 };
+#[cfg(not(target_family = "wasm"))]
+pub use infer::{EvaluateOptions, Evaluation};
+#[cfg(not(target_family = "wasm"))]
+pub use kernels::prepare_for_exit;
 pub use kernels::{Device, DeviceOptions, Pooling, Precision, WeightFormat};
 pub use model::NormPlace;
 pub use pretrained::{Download, LoadOptions, ModelInfo};

@@ -4,8 +4,9 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::video_memory;
-use crate::error::{Error, Result, require};
+use super::context::ASSUMED_MEMORY;
+use super::matrix_units::has_matrix_units;
+use crate::error::{Error, Result, note, require};
 
 /// What an adapter is made of, from the most to the least preferred.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -57,6 +58,15 @@ pub struct Adapter {
     /// while other programs hold much of it. `None` where the driver does not tell, and then 4 GiB
     /// are assumed.
     pub memory_budget_bytes: Option<u64>,
+    /// Whether its architecture is known to have matrix units, whatever the driver claims.
+    #[serde(skip)]
+    pub(crate) has_matrix_units: bool,
+    /// What compiles shaders before the driver sees them.
+    #[serde(skip)]
+    pub(crate) compiler: String,
+    /// The vendor's and the device's PCI ids, which are the same under every back end.
+    #[serde(skip)]
+    pci_ids: [u32; 2],
 }
 
 impl fmt::Display for Adapter {
@@ -70,14 +80,21 @@ impl fmt::Display for Adapter {
 ///
 /// # Errors
 /// [`Error::NoAdapter`], with how to install a driver, where there is none.
+#[cfg(not(target_family = "wasm"))]
 pub fn adapters() -> Result<Vec<Adapter>> {
-    Ok(super::block_on(ranked())?.into_iter().map(|(adapter, _)| adapter).collect())
+    let found = super::block_on(ranked())?;
+    report_if_software(&found[0].0);
+    Ok(found.into_iter().map(|(adapter, _)| adapter).collect())
 }
 
 /// The adapter with this index or part of a name, or the default one.
 pub(super) async fn choose(wanted: Option<&str>) -> Result<(Adapter, wgpu::Adapter)> {
     let mut found = ranked().await?;
-    let wanted = wanted.unwrap_or("0").trim().to_lowercase();
+    let Some(wanted) = wanted else {
+        report_if_software(&found[0].0);
+        return Ok(found.swap_remove(0));
+    };
+    let wanted = wanted.trim().to_lowercase();
     // A number is an index where there is such an adapter, and else part of a name, as in "4090".
     let by_index = wanted.parse().ok().filter(|&index| index < found.len());
     let by_name = || {
@@ -102,10 +119,58 @@ async fn ranked() -> Result<Vec<(Adapter, wgpu::Adapter)>> {
         Ok((describe(&each, features, limits), each))
     });
     let mut found: Vec<_> = described.collect::<Result<_>>()?;
-    // Ties keep wgpu's order, in which Vulkan comes before DX12.
-    found.sort_by_key(|(adapter, _)| adapter.kind);
+    rank(&mut found);
     if found.is_empty() { Err(no_adapter()) } else { Ok(found) }
 }
+
+/// Sorts by kind. Ties keep wgpu's order, in which Vulkan comes before DX12, unless a later back end
+/// offers far more of the same GPU's memory. On Windows, Vulkan may see only 256 MiB of an AMD
+/// integrated GPU's.
+fn rank<T>(found: &mut [(Adapter, T)]) {
+    found.sort_by_key(|(adapter, _)| adapter.kind);
+    for index in 0..found.len() {
+        let first = &found[index].0;
+        let Some(budget) = first.memory_budget_bytes.filter(|&bytes| bytes < ASSUMED_MEMORY) else {
+            continue;
+        };
+        let has_more_memory = |(other, _): &(Adapter, T)| {
+            (other.pci_ids, other.kind) == (first.pci_ids, first.kind)
+                && other.backend != first.backend
+                && other.memory_budget_bytes.is_some_and(|bytes| bytes > 2 * budget)
+        };
+        if let Some(offset) = found[index..].iter().position(has_more_memory) {
+            found.swap(index, index + offset);
+        }
+    }
+}
+
+/// Says that a default adapter that runs on the processor is slow, and how to get the GPU.
+fn report_if_software(adapter: &Adapter) {
+    if adapter.kind != AdapterKind::Software {
+        return;
+    }
+    let remedy = if cfg!(target_os = "linux") {
+        "install your card's Vulkan driver; in a container, pass the GPU in, and for NVIDIA's set \
+         NVIDIA_DRIVER_CAPABILITIES=graphics,compute,utility"
+    } else {
+        "install your card's driver"
+    };
+    let message = format!(
+        "no GPU was found, so a software adapter runs on the processor, which is slow. To use a \
+         GPU, {remedy}.{}",
+        narrowing_variables()
+    );
+    // These exist where Linux has a driver for a GPU, even if Vulkan cannot reach it.
+    let device_files = ["/dev/nvidiactl", "/dev/dri/renderD128", "/dev/dxg"];
+    if device_files.iter().any(|path| std::path::Path::new(path).exists()) {
+        log::warn!("{message}");
+    } else {
+        note!("{message}");
+    }
+}
+
+/// wgpu does not tell its version, so a test compares this with `Cargo.lock`.
+const NAGA_VERSION: &str = "31.0.1";
 
 /// The optional features that some shader variant, or a benchmark, can use.
 const FEATURES: [(wgpu::Features, &str); 4] = [
@@ -158,6 +223,9 @@ impl Adapter {
             max_shared_bytes: 32 << 10,
             max_workgroup_threads: 1024,
             memory_budget_bytes: None,
+            has_matrix_units: true,
+            compiler: String::new(),
+            pci_ids: [0; 2],
         }
     }
 
@@ -182,7 +250,15 @@ pub(super) fn describe(
             && [matrix.n_size, matrix.k_size] == [matrix.m_size; 2]
             && !matrix.saturating_accumulation
     });
+    let after_naga = match info.backend {
+        wgpu::Backend::Dx12 if uses_fxc(adapter) => " and FXC",
+        wgpu::Backend::Dx12 => " and DXC",
+        _ => "",
+    };
     Adapter {
+        has_matrix_units: has_matrix_units(&info),
+        compiler: format!("naga {NAGA_VERSION}{after_naga}"),
+        pci_ids: [info.vendor, info.device],
         name: info.name,
         backend: info.backend.to_str().into(),
         kind: match info.device_type {
@@ -198,15 +274,22 @@ pub(super) fn describe(
         max_binding_bytes: limits.max_storage_buffer_binding_size.min(limits.max_buffer_size),
         max_shared_bytes: limits.max_compute_workgroup_storage_size,
         max_workgroup_threads: limits.max_compute_invocations_per_workgroup,
-        memory_budget_bytes: video_memory::budget(adapter),
+        #[cfg(not(target_family = "wasm"))]
+        memory_budget_bytes: super::video_memory::budget(adapter),
+        #[cfg(target_family = "wasm")]
+        memory_budget_bytes: None,
     }
 }
 
 /// wgpu compiles for DX12 with DXC where it finds that, and otherwise with Windows's own FXC. It
 /// does not say which, but FXC knows no subgroups.
+fn uses_fxc(adapter: &wgpu::Adapter) -> bool {
+    adapter.get_info().backend == wgpu::Backend::Dx12
+        && !adapter.features().contains(wgpu::Features::SUBGROUP)
+}
+
 pub(super) fn warn_of_fxc(adapter: &wgpu::Adapter) {
-    let has_subgroups = adapter.features().contains(wgpu::Features::SUBGROUP);
-    if adapter.get_info().backend == wgpu::Backend::Dx12 && !has_subgroups {
+    if uses_fxc(adapter) {
         log::warn!(
             "without DXC, DX12 compiles shaders slowly and has no f16 or subgroups; put \
              dxcompiler.dll (1.8.2502 or later, from \
@@ -219,6 +302,8 @@ fn no_adapter() -> Error {
     let remedy = if cfg!(target_os = "windows") {
         "Install your card's driver from AMD, Intel or NVIDIA. If an old dxcompiler.dll is on the \
          PATH, set WGPU_DX12_COMPILER=fxc."
+    } else if cfg!(target_family = "wasm") {
+        "Use a browser with WebGPU, on a page from HTTPS or localhost."
     } else if cfg!(target_os = "macos") {
         "wgformer needs Metal, which some virtual machines lack."
     } else {
@@ -226,11 +311,46 @@ fn no_adapter() -> Error {
          `dnf install mesa-vulkan-drivers vulkan-loader` (Fedora), or NVIDIA's own. Mesa includes \
          a software adapter that needs no GPU."
     };
-    let mut message = format!("no GPU adapter was found. {remedy}");
-    for variable in ["WGPU_BACKEND", "WGPU_DX12_COMPILER", "VK_DRIVER_FILES", "VK_ICD_FILENAMES"] {
-        if let Ok(value) = std::env::var(variable) {
-            message += &format!(" {variable}={value} narrows the search; try without it.");
-        }
+    Error::NoAdapter(format!("no GPU adapter was found. {remedy}{}", narrowing_variables()))
+}
+
+/// A sentence for each environment variable that is set and may hide an adapter.
+fn narrowing_variables() -> String {
+    let variables = ["WGPU_BACKEND", "WGPU_DX12_COMPILER", "VK_DRIVER_FILES", "VK_ICD_FILENAMES"];
+    let sentences = variables.into_iter().filter_map(|variable| {
+        let value = std::env::var(variable).ok()?;
+        Some(format!(" {variable}={value} narrows the search; try without it."))
+    });
+    sentences.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_entry_of_a_gpu_that_has_its_memory_comes_first() {
+        let first = |entries: &[(u32, &str, Option<u64>)]| {
+            let adapter = |&(device, backend, mebibytes): &(u32, &str, Option<u64>)| Adapter {
+                backend: backend.into(),
+                pci_ids: [0x1002, device],
+                memory_budget_bytes: mebibytes.map(|mebibytes| mebibytes << 20),
+                ..Adapter::with_every_feature()
+            };
+            let mut found: Vec<_> = entries.iter().map(adapter).zip(0..).collect();
+            rank(&mut found);
+            found[0].1
+        };
+        let small = (1, "vulkan", Some(204));
+        assert_eq!(first(&[small, (2, "vulkan", Some(900)), (1, "dx12", Some(6_500))]), 2);
+        assert_eq!(first(&[small, (2, "dx12", Some(6_500))]), 0);
+        assert_eq!(first(&[small, (1, "dx12", None)]), 0);
+        assert_eq!(first(&[(1, "vulkan", Some(3_200)), (1, "dx12", Some(3_300))]), 0);
     }
-    Error::NoAdapter(message)
+
+    #[test]
+    fn the_compilers_version_is_the_locked_one() {
+        let lock_file = include_str!("../../Cargo.lock").replace('\r', "");
+        assert!(lock_file.contains(&format!("name = \"naga\"\nversion = \"{NAGA_VERSION}\"")));
+    }
 }

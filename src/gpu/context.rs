@@ -8,12 +8,15 @@ use std::task::{Context, Poll, Waker};
 
 use super::adapter::{self, Adapter};
 use super::completion::CompletionCounter;
+use super::mebibytes;
 use super::pipeline::Pipeline;
-use super::{mebibytes, video_memory};
 use crate::error::{Error, Result};
 
 /// Keeps every index into a buffer, in bytes too, well inside a shader's `u32`.
 const LARGEST_BINDING: u64 = 1 << 30;
+
+/// The memory budget where the back end does not report the size of its memory.
+pub(super) const ASSUMED_MEMORY: u64 = 4 << 30;
 
 pub(crate) struct Gpu {
     pub(super) device: wgpu::Device,
@@ -168,9 +171,7 @@ impl Gpu {
         let (budget, remedy) = match (self.max_memory, self.adapter.memory_budget_bytes) {
             (Some(budget), _) => (budget, "--max-memory allows"),
             (None, Some(budget)) => (budget, "without --max-memory the device can spare"),
-            (None, None) => {
-                (video_memory::ASSUMED, "without --max-memory the device is taken to have")
-            }
+            (None, None) => (ASSUMED_MEMORY, "without --max-memory the device is taken to have"),
         };
         if needed <= budget {
             return Ok(());
@@ -235,7 +236,8 @@ impl Gpu {
     }
 }
 
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+/// Locks a mutex, even if a thread panicked while it held the lock.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

@@ -5,25 +5,33 @@ mod adapter;
 mod buffer;
 mod completion;
 mod context;
+mod matrix_units;
 mod pace;
 mod pending_read;
 mod pipeline;
 mod reader;
 mod replay;
+#[cfg(not(target_family = "wasm"))]
 mod stopwatch;
 #[cfg(test)]
 mod tests;
+#[cfg(not(target_family = "wasm"))]
 mod video_memory;
 mod wait;
 
-pub use adapter::{Adapter, AdapterKind, adapters};
+#[cfg(not(target_family = "wasm"))]
+pub use adapter::adapters;
+pub use adapter::{Adapter, AdapterKind};
 pub(crate) use buffer::{Buffer, mebibytes};
-pub(crate) use context::Gpu;
+pub(crate) use context::{Gpu, lock};
 pub(crate) use pace::{MAX_DISPATCH_FLOPS, Pace};
 pub(crate) use pending_read::{PendingRead, RowLayout};
-pub(crate) use pipeline::{Access, diagnose};
+pub(crate) use pipeline::Access;
+#[cfg(not(target_family = "wasm"))]
+pub(crate) use pipeline::diagnose;
 pub(crate) use reader::{QueuedRead, ReadRequest, Reader};
 pub(crate) use replay::{Arguments, Dispatch, MAX_PARAMETER_WORDS, Replay};
+#[cfg(not(target_family = "wasm"))]
 pub(crate) use stopwatch::Stopwatch;
 #[cfg(not(target_family = "wasm"))]
 pub(crate) use wait::block_on;

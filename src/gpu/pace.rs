@@ -1,6 +1,6 @@
 //! How much work goes into one submission, and whether the device rests between them.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::Gpu;
 use super::wait::Submission;
@@ -24,6 +24,7 @@ pub(crate) struct Pace {
 
 impl Pace {
     pub fn new(gentle: bool) -> Self {
+        let gentle = gentle && cfg!(not(target_family = "wasm"));
         Self { flops: if gentle { LEAST_FLOPS } else { MOST_FLOPS }, gentle }
     }
 
@@ -34,6 +35,7 @@ impl Pace {
 
     /// Called after each submission, with its estimated cost. A gentle pace waits for the
     /// submission, sizes later ones by the time that it took, and then leaves the device idle.
+    #[cfg(not(target_family = "wasm"))]
     pub(super) async fn rest(
         &mut self,
         gpu: &Gpu,
@@ -41,7 +43,7 @@ impl Pace {
         flops: u64,
     ) -> Result<()> {
         if self.gentle {
-            let started = Instant::now();
+            let started = std::time::Instant::now();
             gpu.wait_for(submission).await?;
             let worked = started.elapsed();
             self.learn(flops, worked);
@@ -49,6 +51,12 @@ impl Pace {
             let rest = (worked / WORK_PER_REST).min(Duration::from_secs(1));
             gpu.poller.run(move || std::thread::sleep(rest)).await?;
         }
+        Ok(())
+    }
+
+    /// The web has no clock to pace by, and the browser shares the GPU out itself.
+    #[cfg(target_family = "wasm")]
+    pub(super) async fn rest(&mut self, _: &Gpu, _: Submission, _: u64) -> Result<()> {
         Ok(())
     }
 

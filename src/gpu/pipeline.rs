@@ -102,6 +102,7 @@ impl Gpu {
 }
 
 /// What naga makes of WGSL that it refuses: its message, and the line that it points to.
+#[cfg(not(target_family = "wasm"))]
 pub(crate) fn diagnose(wgsl: &str) -> Option<(String, Option<usize>)> {
     use wgpu::naga::valid::{Capabilities, ValidationFlags, Validator};
     let line_of = |span: wgpu::naga::Span| span.location(wgsl).line_number as usize;

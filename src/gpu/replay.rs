@@ -9,7 +9,7 @@ use wgpu::BufferUsages as Usage;
 use super::buffer::Memory;
 use super::pipeline::Pipeline;
 use super::wait::{Mapping, mapping_failed};
-use super::{Buffer, Gpu, Pace, QueuedRead, ReadRequest, Stopwatch};
+use super::{Buffer, Gpu, Pace, QueuedRead, ReadRequest};
 use crate::error::Result;
 
 /// Each dispatch's parameters fill one slot of this size, the coarsest alignment that an adapter
@@ -244,10 +244,11 @@ impl Replay {
     }
 
     /// The seconds that these dispatches of the last run take, when they run again.
+    #[cfg(not(target_family = "wasm"))]
     pub async fn time(
         &self,
         gpu: &Gpu,
-        stopwatch: &mut Stopwatch,
+        stopwatch: &mut super::Stopwatch,
         arguments: &[Arguments],
         indices: impl Iterator<Item = usize>,
     ) -> Result<f64> {

@@ -2,9 +2,6 @@
 
 use wgpu::hal::api;
 
-/// What plans keep within where the back end does not tell.
-pub(super) const ASSUMED: u64 = 4 << 30;
-
 /// A back end's answer, in bytes.
 #[derive(Clone, Copy)]
 struct VideoMemory {

@@ -94,14 +94,14 @@ impl Plan {
                 continue;
             }
             room?;
-            let choices: Vec<_> =
-                plans.iter().flat_map(|plan| &plan.recorder.choices).copied().collect();
-            if !device.self_check(&choices).await? {
+            let launches: Vec<_> = plans.iter().flat_map(|plan| &plan.recorder.launches).collect();
+            let dispatches = launches.len();
+            if !device.self_check(launches).await? {
                 continue;
             }
-            let names: BTreeSet<_> = choices.iter().map(Choice::name).collect();
+            let names: BTreeSet<_> =
+                plans.iter().flat_map(|plan| &plan.recorder.choices).map(Choice::name).collect();
             log::info!("variants for {purpose}: {}", Vec::from_iter(names).join(" "));
-            let dispatches: usize = plans.iter().map(|plan| plan.recorder.launches.len()).sum();
             log::info!(
                 "memory plan for {purpose}: {rows} rows, {dispatches} dispatches, {}",
                 mebibytes(bytes)
@@ -117,7 +117,8 @@ impl Plan {
     /// Builds the program and queues one run. Returns false, having done neither, if a variant fails
     /// its self-check. The caller must then record it again.
     pub async fn run_once(self, step: &Step) -> Result<bool> {
-        let is_sound = self.recorder.device.self_check(&self.recorder.choices).await?;
+        let is_sound =
+            self.recorder.device.self_check(self.recorder.launches.iter().collect()).await?;
         if is_sound {
             self.build().await?.run(step, &[]).await?;
         }

@@ -86,11 +86,13 @@ enum Backing {
 
 impl Device {
     /// Opens the default adapter.
+    #[cfg(not(target_family = "wasm"))]
     pub fn new() -> Result<Self> {
         Self::open(&DeviceOptions::default())
     }
 
     /// Opens the adapter that `options` name.
+    #[cfg(not(target_family = "wasm"))]
     pub fn open(options: &DeviceOptions) -> Result<Self> {
         crate::gpu::block_on(Self::open_async(options))
     }
@@ -134,13 +136,17 @@ impl Device {
         let target = Target {
             software: gpu.adapter.kind == AdapterKind::Software,
             half: forced.values().any(|variant| variant.is_half()),
+            matrix_units: gpu.adapter.has_matrix_units,
         };
         // A mock driver gives a real card's name, and must not touch what is known of that card.
+        #[cfg(not(target_family = "wasm"))]
         let cache = if gpu.is_mock || options.no_disk {
             DriverCache::default()
         } else {
             DriverCache::open(options.cache.clone(), &gpu.adapter)
         };
+        #[cfg(target_family = "wasm")]
+        let cache = DriverCache::default();
         Ok(Self {
             runs_self_check: !gpu.is_mock,
             no_disk: options.no_disk,
@@ -158,7 +164,11 @@ impl Device {
     /// Records launches as `adapter` would get them, on a machine that may have no GPU.
     pub(in crate::kernels) fn described(adapter: Adapter) -> Self {
         Self {
-            target: Target { software: adapter.kind == AdapterKind::Software, half: false },
+            target: Target {
+                software: adapter.kind == AdapterKind::Software,
+                half: false,
+                matrix_units: adapter.has_matrix_units,
+            },
             backing: Backing::Described(Arc::new(adapter)),
             cache: Arc::default(),
             forced: BTreeMap::new(),

@@ -6,9 +6,10 @@ mod device;
 mod launching;
 mod operations;
 mod selection;
+#[cfg(not(target_family = "wasm"))]
 pub(crate) mod tuning;
 
-pub(crate) use checking::{Case, Verified, distinct_launches};
+pub(crate) use checking::{Case, Trial, Verified, distinct_launches};
 pub use device::{Device, DeviceOptions, Precision};
 pub use launching::WeightFormat;
 #[cfg(test)]
@@ -18,6 +19,8 @@ pub(crate) use launching::{
 };
 pub use operations::pooling::Pooling;
 pub(crate) use operations::*;
+#[cfg(not(target_family = "wasm"))]
+pub use selection::prepare_for_exit;
 pub(crate) use selection::{
     Benchmark, Choice, Cost, DriverCache, Form, Need, Operation, Pins, Shape, TunedBy, Variant,
 };

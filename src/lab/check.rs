@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::{Status, contenders, named_or_all};
 use crate::error::{Error, Result};
 use crate::gpu::{Adapter, block_on};
-use crate::kernels::{Case, Device, Operation, Variant, WeightFormat};
+use crate::kernels::{Case, Device, Operation, Trial, Variant, WeightFormat};
 
 /// What [`check`] found, with all that a bug report needs.
 #[derive(Clone, Debug, Serialize)]
@@ -82,18 +82,30 @@ async fn check_async(
                 continue;
             }
             status(&format!("checking {}={}", operation.name, variant.name));
-            let checked = check_variant(device, operation, variant, &cases).await?;
-            let passed = checked.failure.is_none();
-            variants.push(checked);
-            // A dead device would fail every variant, and may not be this one's doing.
-            if device.gpu().finish().await.is_err() {
-                complete = false;
-                break 'operations;
+            let is_forced = device.forced.contains_key(operation.name);
+            if device.cache.has_crashed(operation, variant) && !is_forced {
+                let failure = "it crashed the driver in an earlier run; force it to try it again";
+                variants.push(CheckedVariant {
+                    failure: Some(failure.into()),
+                    ..CheckedVariant::new(operation, variant)
+                });
+                continue;
             }
-            if !device.gpu().is_mock {
-                for format in [WeightFormat::F32, WeightFormat::F16] {
-                    device.cache.set_verdict(operation, variant, format, passed);
+            let (checked, last_trial) = check_variant(device, operation, variant, &cases).await?;
+            variants.push(checked);
+            let passed = match last_trial {
+                // A lost device would fail every later variant too.
+                None => {
+                    complete = false;
+                    break 'operations;
                 }
+                Some(Trial::Refused(_)) => continue,
+                Some(Trial::WrongResult(_)) => false,
+                Some(Trial::Passed { .. } | Trial::Skipped) => true,
+            };
+            device.cache.forget_crashes_of(operation, variant);
+            for format in [WeightFormat::F32, WeightFormat::F16] {
+                device.cache.set_verdict(operation, variant, format, passed);
             }
         }
     }
@@ -112,37 +124,49 @@ async fn check_async(
     })
 }
 
+impl CheckedVariant {
+    fn new(operation: &Operation, variant: &Variant) -> Self {
+        Self {
+            operation: operation.name,
+            variant: variant.name,
+            cases: 0,
+            error: 0.0,
+            failure: None,
+        }
+    }
+}
+
+/// Runs the cases until one fails. Also returns the last trial, or `None` if the device was lost.
 pub(super) async fn check_variant(
     device: &Device,
     operation: &Operation,
     variant: &'static Variant,
     cases: &[Case],
-) -> Result<CheckedVariant> {
-    let mut checked = CheckedVariant {
-        operation: operation.name,
-        variant: variant.name,
-        cases: 0,
-        error: 0.0,
-        failure: None,
-    };
+) -> Result<(CheckedVariant, Option<Trial>)> {
+    let name = format!("{}={}", operation.name, variant.name);
+    let mut checked = CheckedVariant::new(operation, variant);
     for case in cases {
-        let Some(outcome) = case.verify(device, operation, variant).await.transpose() else {
-            continue;
+        let trial = match device.run_trial(case, operation, variant, &name).await {
+            Err(lost @ Error::DeviceLost(_)) => {
+                return Ok((CheckedVariant { failure: Some(lost.to_string()), ..checked }, None));
+            }
+            other => other?,
         };
-        let problem = match outcome {
-            Ok(verified) => {
+        match &trial {
+            Trial::Skipped => {}
+            Trial::Passed { error } => {
                 checked.cases += 1;
                 // Rounding a result to f16 would hide the variant's own error.
                 if !case.stores_f16 {
-                    checked.error = checked.error.max(verified.error);
+                    checked.error = checked.error.max(*error);
                 }
-                continue;
             }
-            Err(Error::Device(problem)) => problem,
-            Err(lost @ Error::DeviceLost(_)) => lost.to_string(),
-            Err(other) => return Err(other),
-        };
-        return Ok(CheckedVariant { failure: Some(problem), ..checked });
+            Trial::WrongResult(problem) | Trial::Refused(problem) => {
+                checked.failure = Some(problem.clone());
+                return Ok((checked, Some(trial)));
+            }
+        }
     }
-    Ok(checked)
+    let error = checked.error;
+    Ok((checked, Some(Trial::Passed { error })))
 }

@@ -76,9 +76,10 @@ impl UserShader {
     pub async fn check(&self, device: &Device) -> Result<()> {
         let mut cases = (self.operation.cases)();
         cases.retain(|case| case.is_for_user_shaders);
-        let checked =
-            check_variant(&with_bounds_checks(device), self.operation, self.variant, &cases)
-                .await?;
+        let mut device = with_bounds_checks(device);
+        // No crash mark is written for a shader that only its author runs.
+        device.cache = Default::default();
+        let (checked, _) = check_variant(&device, self.operation, self.variant, &cases).await?;
         checked.failure.map_or(Ok(()), |problem| Err(self.blame(problem)))
     }
 

@@ -42,6 +42,7 @@ impl Device {
     pub(crate) fn as_hardware(&self) -> Self {
         let mut device = self.clone();
         device.target.software = false;
+        device.target.matrix_units = true;
         device
     }
 

@@ -1,6 +1,7 @@
 //! Helpers that the unit tests of several modules share.
 
 mod devices;
+mod dropped_submissions;
 mod logits;
 pub(crate) mod mangling;
 

@@ -3,6 +3,7 @@
 mod bad_input;
 mod corpus;
 mod devices;
+mod drivers;
 mod export;
 mod faults;
 mod fine_tuning;

@@ -113,6 +113,7 @@ fn main() -> ExitCode {
     let Arguments { command, json } =
         Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     terminal::start_logging();
+    interrupt::install_handler();
     let outcome = match command {
         Command::Devices => devices::run(json),
         Command::Train(arguments) => train::run(&arguments, &matches, json),

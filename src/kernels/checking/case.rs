@@ -26,6 +26,8 @@ pub(crate) struct Case {
     pub stores_f16: bool,
     /// Whether `bench --shader` asks it of a user's shader, which is only timed on plain f32 work.
     pub is_for_user_shaders: bool,
+    /// How often it is run. Every run must give the same results, which a race would not.
+    pub runs: usize,
     pub(in crate::kernels) program: Box<dyn Fn(&mut Recorder) + Send + Sync>,
     pub(in crate::kernels) contents: Vec<(Buffer, Vec<u32>)>,
     pub(in crate::kernels) expectations: Vec<Expectation>,
@@ -68,6 +70,7 @@ impl Case {
             random: ChaCha8Rng::seed_from_u64(1),
             stores_f16: false,
             is_for_user_shaders: true,
+            runs: 1,
             contents: Vec::new(),
             expectations: Vec::new(),
         }

@@ -4,13 +4,9 @@ use crate::gpu::block_on;
 use crate::kernels::attention::{Attention, Mask, SentenceLengths};
 use crate::kernels::checking::Array;
 use crate::kernels::checking::Input;
-use crate::kernels::launching::shader;
 use crate::kernels::matmul::{self, Epilogue};
 use crate::kernels::selection::Target;
-use crate::kernels::{
-    Case, Count, Device, Matrix, OPERATIONS, Operation, Precision, Recorder, ShaderFile, Side,
-    Step, Variant, activation,
-};
+use crate::kernels::{Case, Count, Device, Matrix, OPERATIONS, Recorder, Side, Step};
 use crate::testing::report_untested;
 
 #[test]
@@ -53,7 +49,7 @@ fn the_tables_agree_with_each_other() {
             for software in [false, true] {
                 let names = (operation.preferred)(
                     &operation.shape(text).unwrap(),
-                    Target { software, half: true },
+                    Target { software, half: true, matrix_units: true },
                 );
                 let variants: Vec<_> =
                     names.iter().map(|name| operation.variant(name).unwrap()).collect();
@@ -105,79 +101,6 @@ fn a_case_catches_wrong_values_wrong_gradients_and_overruns() {
         case.as_gradient(a, None, |x| 1.001 * x.dot(x));
     }));
     assert!(slope.contains("away from finite differences"), "{slope}");
-}
-
-#[test]
-fn a_variant_that_fails_its_self_check_is_never_used() {
-    /// Its shader takes a thread to own 8 columns, and its grid takes a workgroup to own 68.
-    const BROKEN: Variant = Variant::new(
-        "broken",
-        &[shader!("matmul/register_tile.wgsl")],
-        &[("TILE_ROWS", 4), ("TILE_COLUMNS", 68), ("THREAD_COLUMNS", 8)],
-    );
-    static FLAWED: Operation = Operation {
-        variants: &[matmul::OPERATION.variants[0], BROKEN],
-        preferred: |_, _| &["broken"],
-        ..matmul::OPERATION
-    };
-    let (mut device, shape) = (Device::private(), FLAWED.shape("64").unwrap());
-    device.runs_self_check = true;
-    let first = device.choose(&FLAWED, shape);
-    assert_eq!(
-        (first.variant.name, block_on(device.self_check(&[first])).unwrap()),
-        ("broken", false)
-    );
-    let second = device.choose(&FLAWED, shape);
-    assert_eq!(
-        (second.variant.name, block_on(device.self_check(&[second])).unwrap()),
-        ("naive", true)
-    );
-
-    let forced = device.with_variant(&FLAWED, first.variant).choose(&FLAWED, shape);
-    assert!(
-        block_on(device.self_check(&[forced]))
-            .unwrap_err()
-            .to_string()
-            .contains("matmul=broken computes wrong")
-    );
-}
-
-#[test]
-fn a_variant_that_is_wrong_only_on_f16_operands_is_kept_from_mixed_precision() {
-    /// `activation/forward.wgsl` and `backward.wgsl` as they are, unless they store f16.
-    const IDLE_ON_F16: [ShaderFile; 2] = {
-        macro_rules! idle_on_f16 {
-            ($path:literal) => {
-                ShaderFile {
-                    path: $path,
-                    text: concat!(
-                        "#if F16_OUTPUT\n@compute @workgroup_size(1) fn main() {}\n#else\n",
-                        include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/shaders/", $path)),
-                        "#endif\n"
-                    ),
-                }
-            };
-        }
-        [idle_on_f16!("activation/forward.wgsl"), idle_on_f16!("activation/backward.wgsl")]
-    };
-    const RIGHT: Variant = activation::OPERATION.variants[0];
-    static FLAWED: Operation = Operation {
-        variants: &[RIGHT, Variant { name: "idle", shaders: &IDLE_ON_F16, ..RIGHT }],
-        preferred: |_, _| &["idle"],
-        ..activation::OPERATION
-    };
-    let mut device = Device::private();
-    device.runs_self_check = true;
-    let mixed = device.with_precision(Precision::Mixed);
-    let shape = FLAWED.shape("64").unwrap();
-    let has_f16 = device.can_test_f16("the self-check of f16 operands");
-    assert_eq!(block_on(mixed.self_check(&[mixed.choose(&FLAWED, shape)])).unwrap(), !has_f16);
-    assert_eq!(mixed.choose(&FLAWED, shape).variant.name, if has_f16 { "naive" } else { "idle" });
-    let in_f32 = device.choose(&FLAWED, shape);
-    assert_eq!(
-        (in_f32.variant.name, block_on(device.self_check(&[in_f32])).unwrap()),
-        ("idle", true)
-    );
 }
 
 #[test]

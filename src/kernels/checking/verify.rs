@@ -17,6 +17,9 @@ const SMALLEST_SCALE: f64 = 1e-2;
 /// Larger results are compared at this many places, since the reference is slow.
 const MOST_COMPARED: usize = 20_000;
 
+/// The largest relative error, or what is wrong.
+type Comparison = std::result::Result<f64, String>;
+
 pub(crate) struct Verified {
     /// The largest relative distance from the reference.
     pub error: f64,
@@ -37,14 +40,35 @@ impl Case {
         operation: &Operation,
         variant: &'static Variant,
     ) -> Result<Option<Verified>> {
-        let Some(unchecked) = self.run_unchecked(device, operation, variant).await? else {
+        let Some(mut run) = self.run_unchecked(device, operation, variant).await? else {
             return Ok(None);
         };
-        let choices = &unchecked.program.choices;
-        let is_half = self.stores_f16 || choices.iter().any(|choice| choice.variant.is_half());
-        let error = self.judge(device, if is_half { HALF_TOLERANCE } else { TOLERANCE }).await?;
-        self.check_guards(device).await?;
-        Ok(Some(Verified { error, ..unchecked }))
+        run.error = self.compare(device, &mut run.program).await?.map_err(Error::Device)?;
+        Ok(Some(run))
+    }
+
+    /// Compares the results of `program`, which has just run this case. The outer error is the
+    /// device's, and the inner one describes a wrong result.
+    pub(super) async fn compare(
+        &self,
+        device: &Device,
+        program: &mut Executable,
+    ) -> Result<Comparison> {
+        let is_half = self.stores_f16 || program.choices.iter().any(|each| each.variant.is_half());
+        let tolerance = if is_half { HALF_TOLERANCE } else { TOLERANCE };
+        let results = self.read_results(device).await?;
+        let mut comparison = self.compare_results(&results, tolerance);
+        if comparison.is_ok() && !self.guards_are_intact(device).await? {
+            comparison = Err("it wrote outside its results".into());
+        }
+        for _ in 1..self.runs {
+            self.write_operands(device).await?;
+            program.run(&self.step, &[]).await?;
+            if self.read_results(device).await? != results {
+                comparison = comparison.and(Err("its results vary from run to run".into()));
+            }
+        }
+        Ok(comparison.map_err(|problem| format!("at {}, {problem}", self.shape)))
     }
 
     /// [`verify`](Self::verify) without the comparison, so its error is NaN.
@@ -61,9 +85,7 @@ impl Case {
         for buffer in buffers().filter(|buffer| !buffer.is_allocated()) {
             gpu.allocate(std::slice::from_ref(buffer))?;
         }
-        for (buffer, words) in &self.contents {
-            gpu.write(buffer, 0, words).await?;
-        }
+        self.write_operands(device).await?;
         for buffer in &recorder.scratch {
             gpu.write(buffer, 0, &vec![POISON; buffer.words()]).await?;
         }
@@ -92,14 +114,29 @@ impl Case {
         recorder.choices.iter().any(is_variant).then_some(recorder)
     }
 
-    async fn judge(&self, device: &Device, tolerance: f64) -> Result<f64> {
+    async fn write_operands(&self, device: &Device) -> Result<()> {
+        for (buffer, words) in &self.contents {
+            device.gpu().write(buffer, 0, words).await?;
+        }
+        Ok(())
+    }
+
+    /// The live rows of each expected result.
+    async fn read_results(&self, device: &Device) -> Result<Vec<Vec<f32>>> {
+        let mut results = Vec::new();
+        for Expectation { matrix, .. } in &self.expectations {
+            results.push(matrix.read(device.gpu(), matrix.rows.live(&self.step)).await?);
+        }
+        Ok(results)
+    }
+
+    fn compare_results(&self, results: &[Vec<f32>], tolerance: f64) -> Comparison {
         let mut worst = 0.0f64;
-        for expectation in &self.expectations {
+        for (expectation, values) in self.expectations.iter().zip(results) {
             let Expectation { name, matrix, derivative, .. } = expectation;
-            let rows = matrix.rows.live(&self.step);
-            let values =
-                matrix.read(device.gpu(), rows).await?.into_iter().map(f64::from).collect();
-            let found = Array { rows, columns: matrix.columns, values };
+            let values = values.iter().copied().map(f64::from).collect();
+            let found =
+                Array { rows: matrix.rows.live(&self.step), columns: matrix.columns, values };
             let errors = [
                 ("the reference", self.distance_from_reference(&found, expectation)),
                 (
@@ -111,16 +148,12 @@ impl Case {
             ];
             for (oracle, error) in errors {
                 if error.is_nan() || error > tolerance {
-                    return Err(self.failure(&format!("{name} is {error:.1e} away from {oracle}")));
+                    return Err(format!("{name} is {error:.1e} away from {oracle}"));
                 }
             }
             worst = worst.max(errors[0].1);
         }
         Ok(worst)
-    }
-
-    fn failure(&self, problem: &str) -> Error {
-        Error::Device(format!("at {}, {problem}", self.shape))
     }
 
     fn distance_from_reference(&self, found: &Array, expectation: &Expectation) -> f64 {
@@ -158,9 +191,9 @@ impl Case {
     }
 
     /// Only results, with their padding, may have changed.
-    async fn check_guards(&self, device: &Device) -> Result<()> {
+    async fn guards_are_intact(&self, device: &Device) -> Result<bool> {
         let gpu = device.gpu();
-        let mut reader = Reader::new(gpu, 1 << 18)?;
+        let mut reader = Reader::new(gpu, 1 << 16)?;
         for (buffer, before) in &self.contents {
             let before: &[u16] = bytemuck::cast_slice(before);
             let mut after: Vec<u16> = reader.read(gpu, buffer, 0, buffer.words()).await?;
@@ -174,9 +207,9 @@ impl Case {
                 }
             }
             if after != before {
-                return Err(self.failure("it wrote outside its results"));
+                return Ok(false);
             }
         }
-        Ok(())
+        Ok(true)
     }
 }

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
 use crate::error::Result;
-use crate::gpu::{Arguments, Buffer, Dispatch, Pace, PendingRead, Reader, Replay, Stopwatch};
+#[cfg(not(target_family = "wasm"))]
+use crate::gpu::Stopwatch;
+use crate::gpu::{Arguments, Buffer, Dispatch, Pace, PendingRead, Reader, Replay};
 use crate::kernels::{Choice, Device, Launch, Matrix, Recorder, Step};
 
 pub(crate) struct Executable {
@@ -97,6 +99,7 @@ impl Executable {
     }
 
     /// The mean seconds of the last run, when it is repeated.
+    #[cfg(not(target_family = "wasm"))]
     pub async fn time(&self, stopwatch: &mut Stopwatch, repeats: usize) -> Result<f64> {
         let indices = (0..repeats).flat_map(|_| 0..self.arguments.len());
         let seconds = self.replay.time(self.device.gpu(), stopwatch, &self.arguments, indices);
@@ -104,6 +107,7 @@ impl Executable {
     }
 
     /// Repeats the last run a dispatch at a time, and gives the seconds of each.
+    #[cfg(not(target_family = "wasm"))]
     pub async fn profile(&self, stopwatch: &mut Stopwatch) -> Result<Vec<(&Launch, f64)>> {
         let gpu = self.device.gpu();
         let mut times = Vec::new();

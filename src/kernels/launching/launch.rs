@@ -1,10 +1,11 @@
 //! One recorded dispatch: its shader, its operands, and how its sizes follow from a [`Step`].
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::RangeInclusive;
 
 use crate::gpu::{Access, Arguments, Buffer, MAX_DISPATCH_FLOPS, MAX_PARAMETER_WORDS};
 use crate::kernels::launching::{Constant, Constants, ShaderFile};
-use crate::kernels::{Choice, Count, Matrix, Need, Step};
+use crate::kernels::{Choice, Count, Device, Matrix, Need, Step, WeightFormat};
 
 /// Lists of workgroups fold into rows of this many; see `group_number` in `common/views.wgsl`.
 const GROUPS_PER_FOLD: usize = 32_768;
@@ -18,6 +19,8 @@ const FLOPS_PER_ELEMENT_MOVED: u64 = 40;
 pub(crate) struct Launch {
     pub choice: Choice,
     pub shader: ShaderFile,
+    /// The shader's place in its variant's list.
+    pub shader_index: usize,
     pub constants: Constants,
     pub bindings: Vec<Binding>,
     next_binding: u32,
@@ -106,6 +109,7 @@ impl Launch {
         let launch = Self {
             choice,
             shader: choice.variant.shaders[shader],
+            shader_index: shader,
             constants: Constants::new(),
             bindings: Vec::new(),
             next_binding: 1,
@@ -146,8 +150,8 @@ impl Launch {
 
     /// The variant's needs, and f16 where an operand is stored in it.
     pub fn needs(&self) -> Vec<Need> {
-        let is_on = |name| self.constants[name] == Constant::Switch(true);
-        let for_operands = (is_on("F16_INPUT") || is_on("F16_OUTPUT")).then_some(Need::F16);
+        let for_operands =
+            (self.is_on("F16_INPUT") || self.is_on("F16_OUTPUT")).then_some(Need::F16);
         self.choice.variant.needs.iter().copied().chain(for_operands).collect()
     }
 
@@ -242,6 +246,38 @@ impl Launch {
     pub fn only_when(mut self, count: Count, within: RangeInclusive<usize>) -> Self {
         self.conditions.push((count, within));
         self
+    }
+
+    /// A row length for which [`lanes_per_row`](Self::lanes_per_row) picks this launch's threads.
+    pub fn columns_for_same_threads(&self) -> usize {
+        4 * self.number("THREADS") + 11
+    }
+
+    /// Whether both launches compile to the same pipeline.
+    pub fn has_same_shader(&self, other: &Self) -> bool {
+        (self.shader.path, &self.constants) == (other.shader.path, &other.constants)
+    }
+
+    /// Names the pipeline that this launch compiles to, as `operation=variant #hash`.
+    pub fn shader_key(&self, device: &Device) -> String {
+        let mut hasher = DefaultHasher::new();
+        (self.shader.path, &self.constants, device.bounds_checks).hash(&mut hasher);
+        format!("{} #{:016x}", self.choice.name(), hasher.finish())
+    }
+
+    /// A switch that was never set is off.
+    pub fn is_on(&self, name: &str) -> bool {
+        self.constants.get(name) == Some(&Constant::Switch(true))
+    }
+
+    /// F16 if the switch with this name is on, and else F32.
+    pub fn format(&self, switch: &str) -> WeightFormat {
+        if self.is_on(switch) { WeightFormat::F16 } else { WeightFormat::F32 }
+    }
+
+    /// The format that the `WEIGHT_FORMAT` constant stands for.
+    pub fn weight_format(&self) -> WeightFormat {
+        [WeightFormat::F32, WeightFormat::F16, WeightFormat::Int8][self.number("WEIGHT_FORMAT")]
     }
 
     pub fn number(&self, name: &str) -> usize {

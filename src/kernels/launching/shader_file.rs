@@ -10,7 +10,6 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, UndefinedBehavior, Value};
 
 use crate::error::{Error, Result};
-use crate::gpu::diagnose;
 
 #[derive(Clone, Copy, Debug, Hash)]
 pub(crate) struct ShaderFile {
@@ -113,6 +112,7 @@ impl ShaderFile {
     }
 
     /// Replaces a failure to compile with naga's message, at the line of this file that caused it.
+    #[cfg(not(target_family = "wasm"))]
     pub fn explain(&self, constants: &Constants, error: Error) -> Error {
         let mark = |(line, number): (&str, usize)| {
             let is_open = |(open, close)| line.matches(open).count() > line.matches(close).count();
@@ -122,12 +122,18 @@ impl ShaderFile {
         };
         let marked: String = self.text.lines().zip(1..).map(mark).collect();
         let Ok(wgsl) = self.render_text(&marked, constants) else { return error };
-        let Some((message, line)) = diagnose(&wgsl) else { return error };
+        let Some((message, line)) = crate::gpu::diagnose(&wgsl) else { return error };
         let line = line.and_then(|number| wgsl.lines().nth(number - 1)).unwrap_or_default();
         match line.rsplit_once(LINE_MARK) {
             Some((_, number)) => self.fault(number.parse().ok(), &message),
             None => self.fault(None, &format!("{message}\n    {}", line.trim())),
         }
+    }
+
+    /// The web has no naga, and the browser's own message is kept.
+    #[cfg(target_family = "wasm")]
+    pub fn explain(&self, _: &Constants, error: Error) -> Error {
+        error
     }
 
     fn fault(&self, number: Option<usize>, message: &str) -> Error {

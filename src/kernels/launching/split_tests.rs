@@ -15,10 +15,13 @@ fn dispatch_costs(recorder: &Recorder, rows: usize) -> Vec<u64> {
 #[test]
 fn no_matmul_dispatch_takes_a_second_at_50_gflops() {
     let device = Device::described(Adapter::with_every_feature());
-    for [m, n, k] in [[4_096; 3], [16_384, 128, 16_384], [60, 250_000, 1_024], [8_192, 4_096, 1_024]] {
+    for [m, n, k] in
+        [[4_096; 3], [16_384, 128, 16_384], [60, 250_000, 1_024], [8_192, 4_096, 1_024]]
+    {
         for variant in matmul::OPERATION.variants {
             let mut recorder = Recorder::new(&device.with_variant(&matmul::OPERATION, variant));
-            let [a, b, c] = [[m, k], [n, k], [m, n]].map(|[rows, columns]| Matrix::declare(rows, columns));
+            let [a, b, c] =
+                [[m, k], [n, k], [m, n]].map(|[rows, columns]| Matrix::declare(rows, columns));
             matmul::record(&mut recorder, plain(&a), transposed(&b), &c, Epilogue::default());
             let costs = dispatch_costs(&recorder, 0);
             let context = format!("{} at {m}x{n}x{k}: {costs:?}", variant.name);
@@ -77,7 +80,8 @@ fn split_dispatches_pass_the_cases() {
         (&matmul::OPERATION, 1 << 16, &["naive", "register_tile", "split_k"][..]),
         (&attention::OPERATION, 1 << 18, &["naive", "fused", "lockstep", "tiled", "split_keys"]),
     ] {
-        let cases: Vec<_> = (operation.cases)().into_iter().map(|case| case.without_slopes()).collect();
+        let cases: Vec<_> =
+            (operation.cases)().into_iter().map(|case| case.without_slopes()).collect();
         for name in names {
             let whole = operation.variant(name).unwrap();
             let split = Box::leak(Box::new(Variant { slowdown, ..*whole }));

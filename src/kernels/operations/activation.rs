@@ -19,8 +19,9 @@ pub(crate) const OPERATION: Operation = Operation {
     constants: &[],
     preferred: only_naive,
     cases,
+    case_for_launch: Some(case_for_launch),
     benchmark: Benchmark::of_rows(
-        |shape| case([shape.sizes[0], shape.sizes[1]], Activation::Relu, false, F32),
+        |shape| case([shape.sizes[0], shape.sizes[1]], Setup::new(Activation::Relu, false, F32)),
         |shape| Cost::of_matrices(5, shape),
     ),
 };
@@ -104,6 +105,17 @@ impl Elementwise {
 }
 
 impl Activation {
+    /// The one that a launch's `ACTIVATION` constant stands for.
+    pub(super) fn of(launch: &Launch) -> Self {
+        [Self::None, Self::Relu, Self::Gelu, Self::GeluTanh, Self::Silu]
+            [launch.number("ACTIVATION")]
+    }
+
+    /// The reference's derivative, by central differences.
+    pub(super) fn reference_slope(self, x: f64) -> f64 {
+        (self.reference(x + 1e-7) - self.reference(x - 1e-7)) / 2e-7
+    }
+
     pub(super) fn reference(self, x: f64) -> f64 {
         match self {
             Self::None => x,
@@ -118,33 +130,70 @@ impl Activation {
     }
 }
 
+/// What a case varies besides its sizes.
+#[derive(Clone, Copy)]
+struct Setup {
+    activation: Activation,
+    gated: bool,
+    input_format: WeightFormat,
+    output_format: WeightFormat,
+    bias: bool,
+    dropout: bool,
+    backward: bool,
+}
+
+impl Setup {
+    fn new(activation: Activation, gated: bool, format: WeightFormat) -> Self {
+        let dropout = activation != Activation::Relu;
+        Self {
+            activation,
+            gated,
+            input_format: format,
+            output_format: format,
+            bias: false,
+            dropout,
+            backward: true,
+        }
+    }
+}
+
 fn cases() -> Vec<Case> {
     vec![
-        case([7, 13], Activation::Relu, false, F32),
-        case([1, 1], Activation::None, false, F32),
-        case([33, 130], Activation::Gelu, false, F32),
-        case([33, 128], Activation::GeluTanh, true, F32),
-        case([9, 12], Activation::Silu, true, F32),
-        case([9, 20], Activation::Gelu, true, F16),
+        case([7, 13], Setup::new(Activation::Relu, false, F32)),
+        case([1, 1], Setup::new(Activation::None, false, F32)),
+        case([33, 130], Setup::new(Activation::Gelu, false, F32)),
+        case([33, 128], Setup::new(Activation::GeluTanh, true, F32)),
+        case([9, 12], Setup::new(Activation::Silu, true, F32)),
+        case([9, 20], Setup::new(Activation::Gelu, true, F16)),
     ]
 }
 
-fn case(
-    [length, columns]: [usize; 2],
-    activation: Activation,
-    gated: bool,
-    format: WeightFormat,
-) -> Case {
-    let mut case = Case::new(format!("{length}x{columns} {activation:?}"));
-    let (rows, inputs) =
-        (case.live_rows(Side::Target, length), if gated { 2 * columns } else { columns });
-    // Mostly small, with a few past where `tanh` overflows.
-    let input = case.input_as(format, rows, inputs, |x| 3.0 * x + 60.0 * x.powi(15));
-    let d_output = case.input_as(format, rows, columns, |x| x);
-    let output = case.output_as(format, rows, columns);
-    let d_input = case.output_as(format, rows, inputs);
+fn case_for_launch(launch: &Launch) -> Case {
+    let setup = Setup {
+        activation: Activation::of(launch),
+        gated: launch.is_on("GATED"),
+        input_format: launch.format("F16_INPUT"),
+        output_format: launch.format("F16_OUTPUT"),
+        bias: launch.is_on("BIAS"),
+        dropout: launch.is_on("DROPOUT"),
+        backward: launch.shader_index == 1,
+    };
+    case([33, 68], setup)
+}
 
-    let dropout = Dropout { rate: if activation == Activation::Relu { 0.0 } else { 0.2 }, site: 1 };
+fn case([length, columns]: [usize; 2], setup: Setup) -> Case {
+    let Setup { activation, gated, input_format, output_format, .. } = setup;
+    let mut case = Case::new(format!("{length}x{columns} {activation:?}"));
+    let rows = case.live_rows(Side::Target, length);
+    let inputs = if gated { 2 * columns } else { columns };
+    // Mostly small, with a few past where `tanh` overflows.
+    let input = case.input_as(input_format, rows, inputs, |x| 3.0 * x + 60.0 * x.powi(15));
+    let d_output = case.input_as(output_format, rows, columns, |x| x);
+    let output = case.output_as(output_format, rows, columns);
+    let d_input = case.output_as(input_format, rows, inputs);
+    let bias = case.input_with(1, columns, |x| if setup.bias { x } else { 0.0 });
+
+    let dropout = Dropout { rate: if setup.dropout { 0.2 } else { 0.0 }, site: 1 };
     let (operation, step) = (Elementwise { activation, scale: 0.75, dropout }, case.step);
     let finish = move |values: &Array| dropout.apply(&step, values).map(|value| 0.75 * value);
     let gate = move |input: &Array, row: usize, column: usize| {
@@ -152,22 +201,30 @@ fn case(
     };
     let reference = move |input: &Array| {
         Array::from_fn(length, columns, |row, column| {
-            activation.reference(input[row][column]) * gate(input, row, column)
+            activation.reference(input[row][column] + bias.values[0][column])
+                * gate(input, row, column)
         })
     };
-    let slope = |x: f64| (activation.reference(x + 1e-7) - activation.reference(x - 1e-7)) / 2e-7;
     let (x, upstream) = (&input.values, finish(&d_output.values));
     let gradient =
         Array::from_fn(length, inputs, |row, column| match column.checked_sub(columns) {
-            None => upstream[row][column] * slope(x[row][column]) * gate(x, row, column),
+            None => {
+                upstream[row][column]
+                    * activation.reference_slope(x[row][column])
+                    * gate(x, row, column)
+            }
             Some(column) => upstream[row][column] * activation.reference(x[row][column]),
         });
     case.expect("output", &output, finish(&reference(x)));
-    case.expect("d_input", &d_input, gradient);
-    case.as_gradient(&input, None, move |input| reference(input).dot(&upstream));
+    if setup.backward {
+        case.expect("d_input", &d_input, gradient);
+        case.as_gradient(&input, None, move |input| reference(input).dot(&upstream));
+    }
     case.program(move |recorder| {
-        operation.forward(recorder, &input.matrix, None, &output);
-        operation.backward(recorder, &input.matrix, &d_output.matrix, &d_input);
+        operation.forward(recorder, &input.matrix, setup.bias.then_some(&bias.matrix), &output);
+        if setup.backward {
+            operation.backward(recorder, &input.matrix, &d_output.matrix, &d_input);
+        }
     });
     case
 }

@@ -11,6 +11,7 @@ pub(crate) const OPERATION: Operation = Operation {
     constants: &[],
     preferred: only_naive,
     cases: || [[2, 67, 67], [1, 1, 1], [1, 5, 1031], [1, 9, 4], [7, 3, 3]].map(case).into(),
+    case_for_launch: None,
     benchmark: Benchmark::of_rows(
         |shape| case([1, shape.sizes[0], shape.sizes[1]]),
         |shape| Cost::of_matrices(3, shape),

@@ -10,6 +10,7 @@ pub(crate) const OPERATION: Operation = Operation {
     constants: &[],
     preferred: only_naive,
     cases: || [[3, 14], [1, 2], [5, 512]].map(case).into(),
+    case_for_launch: None,
     benchmark: Benchmark::of_rows(
         |shape| case([shape.sizes[0], shape.sizes[1]]),
         |shape| Cost::of_matrices(2, shape),

@@ -17,6 +17,7 @@ pub(crate) const OPERATION: Operation = Operation {
     constants: &[("ACROSS", ACROSS), ("MOST_VECTORS", MOST_VECTORS)],
     preferred: only_naive,
     cases,
+    case_for_launch: None,
     benchmark: Benchmark::of_rows(
         |shape| case([shape.sizes[0], shape.sizes[1]], F32),
         |shape| Cost::of_matrices(1, shape),

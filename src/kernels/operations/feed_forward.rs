@@ -19,6 +19,7 @@ pub(crate) const OPERATION: Operation = Operation {
     constants: &[],
     preferred: |_, _| &["fused"],
     cases: || vec![case([17, 63, 33], Activation::Relu), case([5, 1, 9], Activation::Gelu)],
+    case_for_launch: None,
     benchmark: Benchmark {
         dimensions: &[("ROWS", MAX_TRIPS), ("HIDDEN", 1 << 16), ("WIDTH", 1 << 14)],
         forms: &[],

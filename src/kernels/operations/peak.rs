@@ -15,6 +15,7 @@ pub(crate) const BANDWIDTH: Operation = Operation {
     constants: &[],
     preferred: only_naive,
     cases: || vec![copy(&Shape::new(&[9, 35], Form::Plain))],
+    case_for_launch: None,
     benchmark: Benchmark {
         // Larger than any card's cache.
         hardware_shapes: &["16384x2000"],
@@ -29,6 +30,7 @@ pub(crate) const ARITHMETIC: Operation = Operation {
     constants: &[("ROUNDS", ROUNDS), ("UNROLLED", UNROLLED)],
     preferred: only_naive,
     cases: || vec![multiply_add(&Shape::new(&[9, 35], Form::Plain))],
+    case_for_launch: None,
     benchmark: Benchmark {
         hardware_shapes: &["4096x1024"],
         software_shapes: &["256x1024"],

@@ -15,6 +15,7 @@ pub(crate) const OPERATION: Operation = Operation {
         use Pooling::{Cls, Last, Max, Mean, MeanSqrt, WeightedMean};
         [Mean, Cls, Max, Last, MeanSqrt, WeightedMean].map(|pooling| case([33, 13], pooling)).into()
     },
+    case_for_launch: None,
     benchmark: Benchmark::of_rows(
         |shape| case([shape.sizes[0], shape.sizes[1]], Pooling::Mean),
         |shape| Cost::of_matrices(1, shape),

@@ -21,6 +21,9 @@ pub(crate) const OPERATION: Operation = Operation {
             case([3, 2054], false),
         ]
     },
+    case_for_launch: Some(|launch| {
+        case([7, launch.columns_for_same_threads()], launch.is_on("CAUSAL"))
+    }),
     benchmark: Benchmark::of_rows(
         |shape| case([shape.sizes[0], shape.sizes[1]], false),
         |shape| Cost::of_matrices(5, shape),

@@ -1,7 +1,7 @@
 //! An operation: its variants, which of them to prefer, and the cases that check and time them.
 
 use crate::error::{Error, Result};
-use crate::kernels::{Case, Form, Shape, Variant};
+use crate::kernels::{Case, Form, Launch, Shape, Variant};
 
 pub(crate) struct Operation {
     pub name: &'static str,
@@ -11,8 +11,11 @@ pub(crate) struct Operation {
     pub constants: &'static [(&'static str, usize)],
     /// The defaults for a shape, the best first. Those that an adapter cannot run are passed over.
     pub preferred: fn(&Shape, Target) -> &'static [&'static str],
-    /// What a variant must get right. The first that a variant takes is its quick self-check.
+    /// The test cases that every variant must pass.
     pub cases: fn() -> Vec<Case>,
+    /// Builds a small test case that compiles the same shader as a model's launch, for the
+    /// self-check. `None` where `cases` already have every combination of constants.
+    pub case_for_launch: Option<fn(&Launch) -> Case>,
     pub benchmark: Benchmark,
 }
 
@@ -32,8 +35,11 @@ pub(crate) struct Target {
     pub software: bool,
     /// Whether matmul may round f32 operands to f16, as matrix units need.
     pub half: bool,
+    /// Whether the GPU is known to have matrix units.
+    pub matrix_units: bool,
 }
 
+#[derive(Clone, Copy)]
 pub(crate) struct Benchmark {
     /// Each dimension's name and largest size.
     pub dimensions: &'static [(&'static str, usize)],

@@ -33,7 +33,7 @@ pub(crate) enum Need {
 }
 
 impl Need {
-    fn is_met_by(self, adapter: &Adapter) -> bool {
+    pub fn is_met_by(self, adapter: &Adapter) -> bool {
         match self {
             Self::F16 => adapter.has("f16"),
             Self::Subgroups => adapter.has("subgroups"),
@@ -102,6 +102,10 @@ impl Variant {
     /// The first thing that it needs and `adapter` lacks.
     pub fn unmet_need(&self, adapter: &Adapter) -> Option<Need> {
         self.needs.iter().copied().find(|need| !need.is_met_by(adapter))
+    }
+
+    pub fn uses_matrix_units(&self) -> bool {
+        self.needs.iter().any(|need| matches!(need, Need::CooperativeMatrix { .. }))
     }
 
     pub fn is_half(&self) -> bool {

@@ -51,9 +51,9 @@ impl Contest {
         if variants.len() < 2 || device.forced.contains_key(operation.name) {
             return None;
         }
-        let preferred = (operation.preferred)(&shape, device.target);
         variants.sort_by_key(|variant| {
-            preferred.iter().position(|name| *name == variant.name).unwrap_or(preferred.len())
+            let mut defaults = device.defaults(operation, &shape);
+            defaults.position(|each| each.name == variant.name).unwrap_or(usize::MAX)
         });
         let workload = Workload::new(device, operation, &shape.to_string());
         let workload = workload.inspect_err(|error| log::info!("not tuned: {error}")).ok()?;

@@ -86,7 +86,8 @@ impl Workload {
         if device.gpu().is_mock {
             return self.prepare_unverified(device, case, variant).await;
         }
-        self.after_self_check(device, variant, case.verify(device, self.operation, variant)).await
+        self.after_self_check(device, case, variant, case.verify(device, self.operation, variant))
+            .await
     }
 
     /// The same, but the results at this shape are not compared, which saves most of the time.
@@ -97,12 +98,13 @@ impl Workload {
         variant: &'static Variant,
     ) -> Result<Option<Verified>> {
         let run = case.run_unchecked(device, self.operation, variant);
-        self.after_self_check(device, variant, run).await
+        self.after_self_check(device, case, variant, run).await
     }
 
     async fn after_self_check(
         &self,
         device: &Device,
+        case: &Case,
         variant: &'static Variant,
         run: impl Future<Output = Result<Option<Verified>>>,
     ) -> Result<Option<Verified>> {
@@ -110,11 +112,21 @@ impl Workload {
         if !(variant.takes)(&self.shape) {
             return Ok(None);
         }
-        let result = match device.self_check(&[choice]).await {
-            Ok(true) => run.await,
-            other => other.map(|_| None),
+        let is_forced = device.forced.contains_key(self.operation.name);
+        if device.cache.has_crashed(self.operation, variant) && !is_forced {
+            log::warn!("leaving out {}, which crashed the driver in an earlier run", choice.name());
+            return Ok(None);
+        }
+        let check_and_run = async {
+            // After a failure, another operation that the case builds on gets another variant.
+            while let Some(recorder) = case.record(device, self.operation, variant) {
+                if device.self_check(recorder.launches.iter().collect()).await? {
+                    return run.await;
+                }
+            }
+            Ok(None)
         };
-        match result {
+        match check_and_run.await {
             Err(Error::Device(problem) | Error::OutOfMemory(problem)) => {
                 log::warn!("leaving out {}: {problem}", choice.name());
                 // A fault that outlasts the variant ends the run.

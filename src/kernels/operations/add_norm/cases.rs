@@ -3,32 +3,65 @@
 use super::{AddNorm, BLOCK_ROWS, Gradients};
 use crate::kernels::WeightFormat::{self, F16, F32};
 use crate::kernels::checking::{Array, dot};
-use crate::kernels::{Case, Dropout, Matrix, Shape, Side, column_sums};
+use crate::kernels::{Case, Dropout, Launch, Matrix, Shape, Side, column_sums};
 
 pub(in crate::kernels) const EPSILON: f32 = 1e-5;
 
-/// Where the operation stands: after a sub-layer, before one, or before the first.
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Use {
-    After,
-    Before,
-    BeforeFirst,
+/// What a case varies besides its sizes.
+#[derive(Clone, Copy, Debug)]
+struct Setup {
+    branch: bool,
+    /// Whether the sum has a gradient of its own, as it has in a pre-norm model.
+    d_sum: bool,
+    dropout: f32,
+    /// Layer norm, and not RMS norm.
+    centred: bool,
+    /// The format of the normed copy, and of the branch's gradient.
+    format: WeightFormat,
+    backward: bool,
+    /// Whether the gain and the bias get gradients.
+    trained: bool,
 }
+
+const POST_NORM: Setup = Setup {
+    branch: true,
+    d_sum: false,
+    dropout: 0.2,
+    centred: true,
+    format: F32,
+    backward: true,
+    trained: true,
+};
+const PRE_NORM: Setup = Setup { d_sum: true, ..POST_NORM };
 
 pub(super) fn all() -> Vec<Case> {
     vec![
-        case([17, 263], Use::Before, 0.2, true, F32),
-        case([1, 1], Use::After, 0.0, true, F32),
-        case([17, 7], Use::After, 0.2, true, F32),
-        case([65, 64], Use::Before, 0.2, false, F32),
-        case([5, 257], Use::BeforeFirst, 0.0, true, F32),
-        case([3, 2054], Use::Before, 0.2, true, F32),
-        case([33, 70], Use::After, 0.2, true, F16),
+        case([17, 263], PRE_NORM),
+        case([1, 1], Setup { dropout: 0.0, ..POST_NORM }),
+        case([17, 7], POST_NORM),
+        case([65, 64], Setup { centred: false, ..PRE_NORM }),
+        case([5, 257], Setup { branch: false, dropout: 0.0, ..PRE_NORM }),
+        case([3, 2054], PRE_NORM),
+        case([33, 70], Setup { format: F16, ..POST_NORM }),
     ]
 }
 
 pub(super) fn timed(shape: &Shape) -> Case {
-    case([shape.sizes[0], shape.sizes[1]], Use::After, 0.1, true, F32)
+    case([shape.sizes[0], shape.sizes[1]], Setup { dropout: 0.1, ..POST_NORM })
+}
+
+pub(super) fn for_launch(launch: &Launch) -> Case {
+    let setup = Setup {
+        branch: launch.is_on("BRANCH"),
+        d_sum: launch.is_on("D_SUM"),
+        dropout: if launch.is_on("DROPOUT") { 0.2 } else { 0.0 },
+        centred: launch.is_on("CENTRED"),
+        format: launch.format("F16_OUTPUT"),
+        backward: launch.shader_index == 1,
+        trained: launch.is_on("D_PARAMETERS"),
+    };
+    // The shaders are unrolled for the model's width. These rows span two blocks.
+    case([BLOCK_ROWS + 1, launch.choice.shape.sizes[1]], setup)
 }
 
 /// Each row less its mean, if `centred`, and over its deviation, and those deviations.
@@ -77,27 +110,21 @@ fn layer_norm_backward(sum: &Array, gain: &Array, d_normed: &Array, centred: boo
     d_sum
 }
 
-fn case(
-    [rows, width]: [usize; 2],
-    usage: Use,
-    rate: f32,
-    centred: bool,
-    format: WeightFormat,
-) -> Case {
-    let mut case = Case::new(format!("{rows}x{width} {usage:?}"));
+fn case([rows, width]: [usize; 2], setup: Setup) -> Case {
+    let Setup { centred, format, backward, trained, .. } = setup;
+    let mut case = Case::new(format!("{rows}x{width} {setup:?}"));
     let rows = case.live_rows(Side::Target, rows);
-    let (dropout, step) = (Dropout { rate, site: 5 }, case.step);
+    let (dropout, step) = (Dropout { rate: setup.dropout, site: 5 }, case.step);
     // A mean far from zero would expose a variance computed from the mean of squares.
     let residual = case.input_with(rows, width, |x| x + 10.0);
-    let (has_branch, sum_flows_on) = (usage != Use::BeforeFirst, usage != Use::After);
-    let branch = case.input_with(rows, width, |x| if has_branch { x } else { 0.0 });
-    let d_sum = case.input_with(rows, width, |x| if sum_flows_on { x } else { 0.0 });
+    let branch = case.input_with(rows, width, |x| if setup.branch { x } else { 0.0 });
+    let d_sum = case.input_with(rows, width, |x| if setup.d_sum { x } else { 0.0 });
     let d_normed = case.input(rows, width);
     let [gain, d_gain, d_bias] = [(); 3].map(|()| case.input(1, width));
     let bias = case.input_with(1, width, |x| if centred { x } else { 0.0 });
     let operation = AddNorm {
         residual: residual.matrix.clone(),
-        branch: has_branch.then(|| branch.matrix.clone()),
+        branch: setup.branch.then(|| branch.matrix.clone()),
         gain: gain.matrix.clone(),
         bias: centred.then(|| bias.matrix.clone()),
         epsilon: EPSILON,
@@ -112,11 +139,11 @@ fn case(
     let vectors = [d_gain.matrix.clone(), d_bias.matrix.clone()];
     let gradients = Gradients {
         normed: d_normed.matrix.clone(),
-        sum: sum_flows_on.then(|| d_sum.matrix.clone()),
+        sum: setup.d_sum.then(|| d_sum.matrix.clone()),
         residual: case.output(rows, width),
-        branch: has_branch.then(|| case.output_as(format, rows, width)),
-        gain: Some(block_sums.slice_columns(0, width)),
-        bias: centred.then(|| block_sums.slice_columns(stride, width)),
+        branch: setup.branch.then(|| case.output_as(format, rows, width)),
+        gain: trained.then(|| block_sums.slice_columns(0, width)),
+        bias: (trained && centred).then(|| block_sums.slice_columns(stride, width)),
     };
 
     let sum = residual.values.plus(&dropout.apply(&step, &branch.values));
@@ -130,6 +157,13 @@ fn case(
     }
     case.expect("normed", &operation.normed, normed);
     case.expect("sum", &operation.sum, sum);
+    if !backward {
+        case.program(move |recorder| {
+            recorder.scratch.push(operation.moments.buffer.clone());
+            operation.forward(recorder);
+        });
+        return case;
+    }
 
     let inputs = [&residual, &branch, &gain, &bias].map(|input| input.values.clone());
     // The objective as a function of the input with this index alone.
@@ -149,9 +183,11 @@ fn case(
     }
     case.expect("d_residual", &gradients.residual, d_residual);
     case.as_gradient(&residual, None, objective(0));
-    case.expect("d_gain", &d_gain.matrix, gain_terms.column_sums().plus(&d_gain.values));
-    case.as_gradient(&gain, Some(&d_gain), objective(2));
-    if centred {
+    if trained {
+        case.expect("d_gain", &d_gain.matrix, gain_terms.column_sums().plus(&d_gain.values));
+        case.as_gradient(&gain, Some(&d_gain), objective(2));
+    }
+    if trained && centred {
         case.expect("d_bias", &d_bias.matrix, d_normed.values.column_sums().plus(&d_bias.values));
         case.as_gradient(&bias, Some(&d_bias), objective(3));
     }
@@ -159,7 +195,13 @@ fn case(
         recorder.scratch.extend([operation.moments.buffer.clone(), block_sums.buffer.clone()]);
         operation.forward(recorder);
         operation.backward(recorder, &gradients);
-        column_sums::add_to_vectors(recorder, &block_sums, &vectors[..1 + usize::from(centred)]);
+        if trained {
+            column_sums::add_to_vectors(
+                recorder,
+                &block_sums,
+                &vectors[..1 + usize::from(centred)],
+            );
+        }
     });
     case
 }

@@ -3,8 +3,8 @@
 use rand::seq::SliceRandom;
 
 use super::reference::Reference;
-use super::{Attention, Gradients, Mask, SentenceLengths};
-use crate::kernels::{Case, Form, Shape, Side, WeightFormat};
+use super::{Attention, Gradients, Mask, SentenceLengths, is_unfused};
+use crate::kernels::{Case, Form, Launch, Shape, Side, WeightFormat};
 
 /// What a case varies besides its sizes.
 #[derive(Clone, Copy)]
@@ -14,6 +14,8 @@ struct Setup {
     reach: usize,
     keys: Keys,
     format: WeightFormat,
+    /// Cached keys never have a backward pass.
+    backward: bool,
 }
 
 /// Where the keys lie.
@@ -27,8 +29,13 @@ enum Keys {
     Cached,
 }
 
-const PLAIN: Setup =
-    Setup { causal: false, reach: 0, keys: Keys::Packed, format: WeightFormat::F32 };
+const PLAIN: Setup = Setup {
+    causal: false,
+    reach: 0,
+    keys: Keys::Packed,
+    format: WeightFormat::F32,
+    backward: true,
+};
 const CAUSAL: Setup = Setup { causal: true, ..PLAIN };
 /// Most of these sentences outrun its reach.
 const BIASED: Setup = Setup { reach: 5, ..PLAIN };
@@ -39,8 +46,7 @@ pub(super) fn all() -> Vec<Case> {
     let in_f16 = |setup| Setup { format: WeightFormat::F16, ..setup };
     // Each sentence is (queries, keys).
     let mut cases = vec![
-        // The self-check: the usual head width, which compiles to other loops than narrow ones, and
-        // a bias, which has a shader of its own.
+        // The usual head width compiles to other loops than narrow ones do.
         case(&[(37, 37), (2, 2), (9, 9)], [1, 64], Setup { reach: 5, ..CAUSAL }),
         case(&[(70, 70), (2, 2), (9, 9)], [2, 16], CAUSAL),
         case(&[(1, 1)], [1, 1], PLAIN),
@@ -73,6 +79,34 @@ pub(super) fn all() -> Vec<Case> {
     cases
 }
 
+pub(super) fn for_launch(launch: &Launch) -> Case {
+    let form = launch.choice.shape.form;
+    let format = launch.format("F16_INPUT");
+    let sizes = [2, launch.number("HEAD_WIDTH")];
+    let packed = [(70, 70), (2, 2), (9, 9)];
+    if is_unfused(launch.choice) {
+        let backward = launch.is_on("TRANSPOSE");
+        return case(
+            &packed,
+            sizes,
+            Setup { causal: form == Form::Causal, format, backward, ..PLAIN },
+        );
+    }
+    let setup = Setup {
+        causal: launch.is_on("CAUSAL"),
+        reach: launch.number("REACH"),
+        keys: if launch.is_on("KEY_ROWS") { Keys::Listed } else { Keys::Cached },
+        format,
+        backward: launch.shader_index > 0,
+    };
+    if form == Form::Cached {
+        // The last sentence has more keys than a workgroup has threads.
+        case(&[(1, 9), (3, 3), (2, launch.number("THREADS") as u32 + 3)], sizes, setup)
+    } else {
+        case(&packed, sizes, Setup { keys: Keys::Packed, ..setup })
+    }
+}
+
 /// Decoding is f32 whatever `format` is.
 pub(super) fn timed(shape: &Shape, format: WeightFormat) -> Case {
     let [sentences, length, heads, head_width] = shape.sizes;
@@ -98,7 +132,7 @@ fn spans(sentences: impl Iterator<Item = (u32, u32)>, cached: bool) -> Vec<[u32;
 }
 
 fn case(sentences: &[(u32, u32)], [heads, head_width]: [usize; 2], setup: Setup) -> Case {
-    let Setup { causal, reach, keys, format } = setup;
+    let Setup { causal, reach, keys, format, backward } = setup;
     let mask = if causal { "causal" } else { "whole" };
     let mut case = Case::new(format!(
         "{:?}… {heads}x{head_width} ({mask}, reach {reach}, {keys:?}, {format:?})",
@@ -147,7 +181,7 @@ fn case(sentences: &[(u32, u32)], [heads, head_width]: [usize; 2], setup: Setup)
     let arrays = inputs.each_ref().map(|input| &*input.values);
     let output = reference.forward(arrays);
     case.expect("output", &attention.output, output.clone());
-    if cached {
+    if cached || !backward {
         case.program(move |recorder| drop(attention.forward(recorder)));
         return case;
     }

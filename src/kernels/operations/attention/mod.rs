@@ -11,7 +11,8 @@ use std::ops::RangeInclusive;
 use crate::kernels::launching::{ShaderFile, shader};
 use crate::kernels::selection::Target;
 use crate::kernels::{
-    Benchmark, Choice, Cost, Form, Launch, Matrix, Operation, Recorder, Shape, Variant, WeightFormat,
+    Benchmark, Choice, Cost, Form, Launch, Matrix, Operation, Recorder, Shape, Variant,
+    WeightFormat,
 };
 
 const UNFUSED: &[ShaderFile] =
@@ -47,6 +48,7 @@ pub(crate) const OPERATION: Operation = Operation {
     constants: &[("THREADS", 64)],
     preferred,
     cases: cases::all,
+    case_for_launch: Some(cases::for_launch),
     benchmark: Benchmark {
         dimensions: &[
             ("SENTENCES", 1 << 14),

@@ -30,7 +30,8 @@ pub(super) fn backward(
     steps.softmax(weights).backward(recorder, &d_weights, &d_scores);
     let (by_key, scale) = (Some(key_spans), attention.scale);
     attention.push(recorder, steps.weighted_sum(None, &d_scores, &keys, scale, &d.queries));
-    attention.push(recorder, steps.weighted_sum(by_key, &d_scores, &attention.queries, scale, &d_keys));
+    attention
+        .push(recorder, steps.weighted_sum(by_key, &d_scores, &attention.queries, scale, &d_keys));
     attention.push(recorder, steps.weighted_sum(by_key, weights, &d.output, 1.0, &d_values));
 }
 

@@ -5,7 +5,7 @@ use rand::RngExt;
 use super::CrossEntropy;
 use crate::kernels::WeightFormat::{self, F16, F32};
 use crate::kernels::checking::{Array, log_sum_exp};
-use crate::kernels::{Case, MAX_TRIPS, Shape, Side};
+use crate::kernels::{Case, Launch, MAX_TRIPS, Shape, Side};
 
 pub(super) fn all() -> Vec<Case> {
     vec![
@@ -22,6 +22,11 @@ pub(super) fn all() -> Vec<Case> {
 
 pub(super) fn timed(shape: &Shape) -> Case {
     case([shape.sizes[0], shape.sizes[1]], 0.1, Some(F32))
+}
+
+pub(super) fn for_launch(launch: &Launch) -> Case {
+    let gradient = launch.is_on("GRADIENT").then(|| launch.format("F16_OUTPUT"));
+    case([5, launch.columns_for_same_threads()], 0.1, gradient)
 }
 
 fn target(label: u32, class: usize, classes: usize, smoothing: f64) -> f64 {

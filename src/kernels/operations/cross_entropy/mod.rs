@@ -13,6 +13,7 @@ pub(crate) const OPERATION: Operation = Operation {
     constants: &[],
     preferred: by_row,
     cases: cases::all,
+    case_for_launch: Some(cases::for_launch),
     benchmark: Benchmark {
         hardware_shapes: &["1536x10000", "512x32000"],
         software_shapes: &["256x10000"],

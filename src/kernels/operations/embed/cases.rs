@@ -4,7 +4,9 @@ use rand::RngExt;
 
 use super::{Embed, SEGMENT, START, Sinusoids, rank_by_id};
 use crate::kernels::checking::Array;
-use crate::kernels::{Case, Dropout, Matrix, Shape, Side, WeightFormat};
+use crate::kernels::{Case, Dropout, Launch, Matrix, Shape, Side, WeightFormat};
+
+const M2M100: Sinusoids = Sinusoids { interleaved: false, first_position: 2, frequencies: 10.0 };
 
 pub(super) fn all() -> Vec<Case> {
     vec![
@@ -16,14 +18,26 @@ pub(super) fn all() -> Vec<Case> {
         case([3000, 6, 50], Ids::MostlyOne, 0.0),
         case([500, 9, 200], Ids::Zipf, 0.1),
         case([6 * SEGMENT, 5, 3], Ids::InTurn, 0.0),
-        onto_other_waves(WeightFormat::F16),
-        onto_other_waves(WeightFormat::Int8),
+        look_up(WeightFormat::F16, Some(M2M100), false, 0.0),
+        look_up(WeightFormat::F16, None, true, 0.0),
+        look_up(WeightFormat::Int8, Some(M2M100), false, 0.0),
+        look_up(WeightFormat::Int8, None, true, 0.0),
     ]
 }
 
 pub(super) fn timed(shape: &Shape) -> Case {
     let [rows, width, ..] = shape.sizes;
     case([rows, width, rows], Ids::Zipf, 0.1)
+}
+
+pub(super) fn for_launch(launch: &Launch) -> Case {
+    let rate = if launch.is_on("DROPOUT") { 0.3 } else { 0.0 };
+    if launch.shader_index > 0 {
+        return case([230, 66, 40], Ids::MostlyOne, rate);
+    }
+    let sinusoids = Sinusoids { interleaved: launch.is_on("INTERLEAVED"), ..M2M100 };
+    let sinusoids = launch.is_on("SINUSOIDS").then_some(sinusoids);
+    look_up(launch.weight_format(), sinusoids, launch.is_on("ACCUMULATE"), rate)
 }
 
 /// How a case's tokens are drawn.
@@ -105,31 +119,40 @@ fn case([length, width, ids]: [usize; 3], kind: Ids, rate: f32) -> Case {
     case
 }
 
-/// A packed table with M2M100's sinusoids, and then one with none that is added on.
-fn onto_other_waves(format: WeightFormat) -> Case {
-    let (mut case, width) = (Case::new(format!("9x22 in {format:?}")), 22);
+/// The forward pass alone, from a table in any format.
+fn look_up(
+    format: WeightFormat,
+    sinusoids: Option<Sinusoids>,
+    accumulate: bool,
+    rate: f32,
+) -> Case {
+    const WIDTH: usize = 22;
+    let mut case = Case::new(format!("9x{WIDTH} in {format:?} with {sinusoids:?}"));
     let rows = case.live_rows(Side::Target, 9);
     let tokens: Vec<_> = (0..9).map(|row| [row * 3 % 5, row * 4, 0]).collect();
-    let (tables, output) =
-        ([(); 2].map(|()| case.weights(5, width, format)), case.output(rows, width));
-    let sinusoids = Some(Sinusoids { interleaved: false, first_position: 2, frequencies: 10.0 });
-    let first = Embed {
-        tokens: case.table(rows, &tokens),
-        scale: 1.0,
-        sinusoids,
-        dropout: Dropout::default(),
-        accumulate: false,
-    };
-    let second = Embed { sinusoids: None, accumulate: true, ..first.clone() };
-    let sum = tables[0].values.plus(&tables[1].values);
-    case.expect_each("output", &output, move |row, column| {
+    let table = case.weights(5, WIDTH, format);
+    let before = case.input_with(rows, WIDTH, |x| if accumulate { x } else { f32::NAN });
+    let dropout = Dropout { rate, site: 3 };
+    let embed =
+        Embed { tokens: case.table(rows, &tokens), scale: 1.5, sinusoids, dropout, accumulate };
+
+    let embedded = Array::from_fn(9, WIDTH, |row, column| {
         let [id, position, _] = tokens[row];
-        let angle = f64::from(position + 2) / 10_000f64.powf((column % 11) as f64 / 10.0);
-        sum[id as usize][column] + if column < 11 { angle.sin() } else { angle.cos() }
+        let wave =
+            sinusoids.map_or(0.0, |Sinusoids { interleaved, first_position, frequencies }| {
+                let (index, is_sine) = if interleaved {
+                    (column / 2, column % 2 == 0)
+                } else {
+                    (column % (WIDTH / 2), column < WIDTH / 2)
+                };
+                let wavelength = 10_000f64.powf(index as f64 / f64::from(frequencies));
+                let angle = (position as usize + first_position) as f64 / wavelength;
+                if is_sine { angle.sin() } else { angle.cos() }
+            });
+        1.5 * table.values[id as usize][column] + wave
     });
-    case.program(move |recorder| {
-        first.forward(recorder, &tables[0].matrix, 0, &output);
-        second.forward(recorder, &tables[1].matrix, 0, &output);
-    });
+    let sum = if accumulate { embedded.plus(&before.values) } else { embedded };
+    case.expect("output", &before.matrix, dropout.apply(&case.step, &sum));
+    case.program(move |recorder| embed.forward(recorder, &table.matrix, 0, &before.matrix));
     case
 }

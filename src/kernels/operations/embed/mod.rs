@@ -16,6 +16,7 @@ pub(crate) const OPERATION: Operation = Operation {
     constants: &[],
     preferred: only_naive,
     cases: cases::all,
+    case_for_launch: Some(cases::for_launch),
     benchmark: Benchmark::of_rows(cases::timed, |shape| Cost::of_matrices(4, shape)),
 };
 

@@ -2,10 +2,13 @@
 
 use std::convert::identity;
 
-use super::{Epilogue, add_parameter_gradients, plain, record, record_batch, transposed};
+use super::product::{Batch, Product};
+use super::{
+    Epilogue, Factor, OPERATION, add_parameter_gradients, plain, record, record_batch, transposed,
+};
 use crate::kernels::activation::Activation;
 use crate::kernels::checking::{Array, dot};
-use crate::kernels::{Case, Form, MAX_TRIPS, Shape, Side, WeightFormat};
+use crate::kernels::{Case, Form, Launch, MAX_TRIPS, Shape, Side, WeightFormat};
 
 /// `[rows, outputs, inputs]`: 1, primes, and each side of every tile's edge.
 const SHAPES: &[[usize; 3]] = &[
@@ -31,6 +34,79 @@ pub(super) fn all() -> Vec<Case> {
     let in_f32 = shapes.map(|shape| linear_layer(shape, WeightFormat::F32, Activation::None));
     let others = [packed_layer(), through_activation(), batch()];
     std::iter::once(first).chain(in_f32).chain(mixed).chain(others).collect()
+}
+
+/// One product with the launch's formats, transposes and epilogue.
+pub(super) fn for_launch(launch: &Launch) -> Case {
+    // Matrix units may race only when many workgroups run at once, and only sometimes.
+    let is_large = launch.choice.variant.uses_matrix_units();
+    let [m, n, k] = if is_large {
+        [771, 515, 517]
+    } else {
+        [launch.number("TILE_ROWS") + 3, launch.number("TILE_COLUMNS") + 7, 133]
+    };
+    let mut case = Case::new(format!("{m}x{n}x{k} with {:?}", launch.constants));
+    case.runs = if is_large { 5 } else { 1 };
+
+    // The shader that sums split-K's slices has no constants for A and B.
+    let form = launch.choice.shape.form;
+    let flip_a = form == Form::TransposedA;
+    let flip_b = form == Form::TransposedB || launch.is_on("TRANSPOSE_B");
+    let b_format =
+        if launch.shader_index == 0 { launch.weight_format() } else { WeightFormat::F32 };
+    let c_format = launch.format("F16_OUTPUT");
+    let [has_slope, has_bias, accumulate, has_d_bias, is_batched] =
+        ["SLOPE", "BIAS", "ACCUMULATE", "D_BIAS", "BATCHED"].map(|name| launch.is_on(name));
+    let activation = Activation::of(launch);
+    let count = if is_batched { 2 } else { 1 };
+    let [a_rows, a_columns] = if flip_a { [k, m] } else { [m, k] };
+    let [b_rows, b_columns] = if flip_b { [n, k] } else { [k, n] };
+
+    let a = case.input_as(launch.format("F16_INPUT"), count * a_rows, a_columns, identity);
+    let b = case.weights(count * b_rows, b_columns, b_format);
+    let c = case.input_as(c_format, count * m, n, |x| if accumulate { x } else { f32::NAN });
+    let slope_at = has_slope.then(|| case.input_as(c_format, m, n, |x| 3.0 * x));
+    let bias = has_bias.then(|| case.input(1, n));
+    let d_bias = has_d_bias.then(|| case.input(1, m));
+    if let Some(d_bias) = &d_bias {
+        case.expect("d_bias", &d_bias.matrix, a.values.column_sums().plus(&d_bias.values));
+    }
+
+    let first_of_batch =
+        [(&a, a_rows), (&b, b_rows), (&c, m)].map(|(all, rows)| all.matrix.slice_rows(0, rows));
+    let optional = [&slope_at, &bias, &d_bias].map(|input| Some(input.as_ref()?.matrix.clone()));
+    case.program(move |recorder| {
+        let [a, b, c] = &first_of_batch;
+        let [slope_at, bias, d_bias] = optional.each_ref().map(Option::as_ref);
+        let product = Product {
+            a: Factor { matrix: a, transposed: flip_a },
+            b: Factor { matrix: b, transposed: flip_b },
+            c,
+            epilogue: Epilogue { slope_at, bias, accumulate, activation },
+            d_bias,
+            batch: is_batched.then_some(Batch { count, rows: [a_rows, b_rows, m] }),
+        };
+        let choice = recorder.choose(&OPERATION, product.shape(count * m));
+        let mut launches = product.launches(recorder, choice);
+        recorder.launches.append(&mut launches);
+    });
+
+    case.expect_each("c", &c.matrix, move |row, column| {
+        let [first_a, first_b] = [a_rows, b_rows].map(|rows| row / m * rows);
+        let a_at =
+            |i: usize| if flip_a { a.values[first_a + i][row % m] } else { a.values[row][i] };
+        let b_at = |i: usize| {
+            if flip_b { b.values[first_b + column][i] } else { b.values[first_b + i][column] }
+        };
+        let product: f64 = (0..k).map(|i| a_at(i) * b_at(i)).sum();
+        let added = bias.as_ref().map_or(0.0, |bias| bias.values[0][column])
+            + if accumulate { c.values[row][column] } else { 0.0 };
+        match &slope_at {
+            Some(at) => product * activation.reference_slope(at.values[row][column]) + added,
+            None => activation.reference(product + added),
+        }
+    });
+    case
 }
 
 /// One input through weights in each of the smaller formats.
@@ -129,7 +205,7 @@ fn through_activation() -> Case {
 
     let gelu = |x: f64| Activation::Gelu.reference(x);
     let d_activated = product(&d_y.values, &weight.values.transposed());
-    let added = x.values.zip(&d_activated, |x, d| d * (gelu(x + 1e-7) - gelu(x - 1e-7)) / 2e-7);
+    let added = x.values.zip(&d_activated, |x, d| d * Activation::Gelu.reference_slope(x));
     case.expect("d_x", &d_x.matrix, added.plus(&d_x.values));
     case.as_gradient(&x, Some(&d_x), move |x| {
         product(&x.map(gelu), &weight.values).dot(&d_y.values)

@@ -20,6 +20,7 @@ pub(crate) const OPERATION: Operation = Operation {
     constants: variants::DEFAULT_CONSTANTS,
     preferred: variants::preferred,
     cases: cases::all,
+    case_for_launch: Some(cases::for_launch),
     benchmark: Benchmark {
         dimensions: &[("M", 1 << 17), ("N", 1 << 19), ("K", 1 << 19)],
         forms: &[Form::TransposedB, Form::TransposedA],

@@ -1,10 +1,9 @@
 //! Muon's reference and cases.
 
 use super::{ADAMS_SIZE, COEFFICIENTS, ITERATIONS, MOMENTUM, Muon};
-use crate::kernels::Case;
-use crate::kernels::checking::Input;
-use crate::kernels::checking::{Array, dot};
+use crate::kernels::checking::{Array, Input, dot};
 use crate::kernels::optimizer::State;
+use crate::kernels::{Case, Launch};
 
 pub(super) fn all() -> Vec<Case> {
     vec![
@@ -15,6 +14,15 @@ pub(super) fn all() -> Vec<Case> {
         case([18, 5, 10], false),
         case([2, 301, 3], false),
     ]
+}
+
+/// The first shader's threads follow a matrix's columns, and the second one's its rows.
+pub(super) fn for_launch(launch: &Launch) -> Case {
+    match launch.shader_index {
+        0 => case([2, 5, launch.columns_for_same_threads()], false),
+        1 => case([2, launch.columns_for_same_threads(), 5], false),
+        _ => case([3, 33, 9], false),
+    }
 }
 
 fn product(a: &Array, b: &Array) -> Array {

@@ -21,6 +21,7 @@ pub(crate) const OPERATION: Operation = Operation {
     constants: &[],
     preferred: by_row,
     cases: cases::all,
+    case_for_launch: Some(cases::for_launch),
     benchmark: Benchmark {
         dimensions: &[("ROWS", 4_096), ("COLUMNS", 4_096)],
         forms: &[],

@@ -4,59 +4,94 @@ use super::{Cached, NormLinear, Stream};
 use crate::kernels::activation::Activation;
 use crate::kernels::add_norm::{self, AddNorm};
 use crate::kernels::checking::{Array, dot};
-use crate::kernels::{Case, Dropout, Matrix, Shape, Side, WeightFormat, cache, feed_forward};
+use crate::kernels::{
+    Case, Dropout, Launch, Matrix, Shape, Side, WeightFormat, cache, feed_forward,
+};
 
-/// The sub-layers that start with a norm and a projection.
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum SubLayer {
-    /// Layer norm and biases after a branch, with the last two thirds of the outputs cached.
-    SelfAttention,
-    /// RMS norm with no branch and no bias, as at the start of T5's decoder.
-    First,
-    /// Layer norm and biases after a branch, and then GELU.
-    FeedForward,
+/// What a case varies besides its sizes.
+#[derive(Clone, Copy, Debug)]
+struct Setup {
+    branch: bool,
+    /// Layer norm, and not RMS norm.
+    centred: bool,
+    bias: bool,
+    activation: Activation,
+    /// Whether the last two thirds of the outputs go to a cache.
+    cached: bool,
+    stream: Stream,
+    format: WeightFormat,
 }
 
+/// As at the start of T5's decoder.
+const FIRST: Setup = Setup {
+    branch: false,
+    centred: false,
+    bias: false,
+    activation: Activation::None,
+    cached: false,
+    stream: Stream::Sum,
+    format: WeightFormat::F32,
+};
+const SELF_ATTENTION: Setup =
+    Setup { branch: true, centred: true, bias: true, cached: true, ..FIRST };
+const FEED_FORWARD: Setup = Setup { activation: Activation::Gelu, cached: false, ..SELF_ATTENTION };
+
 pub(super) fn all() -> Vec<Case> {
-    use WeightFormat::{F16, F32, Int8};
     vec![
-        case([5, 36, 261], SubLayer::SelfAttention, Stream::Sum, F32),
-        case([1, 1, 1], SubLayer::First, Stream::Sum, F32),
-        case([3, 17, 130], SubLayer::First, Stream::Sum, F16),
-        case([8, 35, 7], SubLayer::FeedForward, Stream::Normed, Int8),
+        case([5, 36, 261], SELF_ATTENTION),
+        case([1, 1, 1], FIRST),
+        case([3, 17, 130], Setup { format: WeightFormat::F16, ..FIRST }),
+        case(
+            [8, 35, 7],
+            Setup { stream: Stream::Normed, format: WeightFormat::Int8, ..FEED_FORWARD },
+        ),
         // One row too many to be fused.
-        case([9, 12, 20], SubLayer::SelfAttention, Stream::Normed, F32),
+        case([9, 12, 20], Setup { stream: Stream::Normed, ..SELF_ATTENTION }),
     ]
 }
 
 pub(super) fn timed(shape: &Shape) -> Case {
     let [rows, outputs, width, _] = shape.sizes;
-    case([rows, outputs, width], SubLayer::FeedForward, Stream::Sum, WeightFormat::F32)
+    case([rows, outputs, width], FEED_FORWARD)
 }
 
-fn case(sizes: [usize; 3], sub_layer: SubLayer, stream: Stream, format: WeightFormat) -> Case {
-    let [length, outputs, width] = sizes;
-    let mut case = Case::new(format!("{length}x{outputs}x{width} {sub_layer:?} {stream:?}"));
+pub(super) fn for_launch(launch: &Launch) -> Case {
+    let setup = Setup {
+        branch: launch.is_on("BRANCH"),
+        centred: launch.is_on("CENTRED"),
+        bias: launch.is_on("BIAS"),
+        activation: Activation::of(launch),
+        cached: launch.is_on("CACHE"),
+        stream: if launch.is_on("STREAM_IS_NORMED") { Stream::Normed } else { Stream::Sum },
+        format: launch.weight_format(),
+    };
+    case([5, 36, 261], setup)
+}
+
+fn case([length, outputs, width]: [usize; 3], setup: Setup) -> Case {
+    let Setup { activation, stream, format, .. } = setup;
+    let mut case = Case::new(format!("{length}x{outputs}x{width} {setup:?}"));
     let rows = case.live_rows(Side::Target, length);
-    let is_first = sub_layer == SubLayer::First;
     // A mean far from zero would expose a variance computed from the mean of squares.
     let residual = case.input_with(rows, width, |x| x + 10.0);
-    let branch = case.input_with(rows, width, |x| if is_first { 0.0 } else { x });
+    let branch = case.input_with(rows, width, |x| if setup.branch { x } else { 0.0 });
     let vectors = case.input(3, outputs.max(width));
     let weight = case.weights(outputs, width, format);
     let vector = |row, columns| vectors.matrix.slice_rows(row, 1).slice_columns(0, columns);
     let vector_values = |row: usize, columns| {
-        let is_absent = is_first && row > 0;
+        let is_absent = ![true, setup.centred, setup.bias][row];
         let value = |_, column| if is_absent { 0.0 } else { vectors.values[row][column] };
         Array::from_fn(1, columns, value)
     };
 
     let sum = residual.values.plus(&branch.values);
-    let normed =
-        add_norm::layer_norm(&sum, &vector_values(0, width), &vector_values(1, width), !is_first);
+    let normed = add_norm::layer_norm(
+        &sum,
+        &vector_values(0, width),
+        &vector_values(1, width),
+        setup.centred,
+    );
     let bias = vector_values(2, outputs);
-    let activation =
-        if sub_layer == SubLayer::FeedForward { Activation::Gelu } else { Activation::None };
     let expected = Array::from_fn(length, outputs, |row, column| {
         activation.reference(dot(&normed[row], &weight.values[column]) + bias[0][column])
     });
@@ -70,9 +105,9 @@ fn case(sizes: [usize; 3], sub_layer: SubLayer, stream: Stream, format: WeightFo
     let operation = NormLinear {
         norm: AddNorm {
             residual: residual.matrix,
-            branch: (!is_first).then_some(branch.matrix),
+            branch: setup.branch.then_some(branch.matrix),
             gain: vector(0, width),
-            bias: (!is_first).then(|| vector(1, width)),
+            bias: setup.centred.then(|| vector(1, width)),
             epsilon: add_norm::EPSILON,
             dropout: Dropout::default(),
             sum: sum_matrix,
@@ -81,10 +116,10 @@ fn case(sizes: [usize; 3], sub_layer: SubLayer, stream: Stream, format: WeightFo
             moments: Matrix::declare(rows, 2),
         },
         weight: weight.matrix,
-        bias: (!is_first).then(|| vector(2, outputs)),
+        bias: setup.bias.then(|| vector(2, outputs)),
         activation,
         output: case.output(rows, outputs),
-        cached: (sub_layer == SubLayer::SelfAttention).then(|| cached(&mut case, &expected)),
+        cached: setup.cached.then(|| cached(&mut case, &expected)),
     };
     case.expect("stream", &kept, if stream == Stream::Sum { sum } else { normed });
     case.expect("output", &operation.output, expected);

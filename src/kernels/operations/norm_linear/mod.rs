@@ -26,6 +26,7 @@ pub(crate) const OPERATION: Operation = Operation {
     constants: &[],
     preferred: |_, target| if target.software { &["naive"] } else { &["fused", "naive"] },
     cases: cases::all,
+    case_for_launch: Some(cases::for_launch),
     benchmark: Benchmark {
         dimensions: &[("ROWS", MOST_ROWS), ("OUTPUTS", 1 << 17), ("WIDTH", 1 << 14)],
         forms: &[],

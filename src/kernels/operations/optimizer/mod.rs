@@ -19,6 +19,7 @@ pub(crate) const OPERATION: Operation = Operation {
     constants: &[],
     preferred: by_row,
     cases: cases::all,
+    case_for_launch: None,
     benchmark: Benchmark {
         dimensions: &[("PARAMETERS", 1 << 30)],
         forms: &[],

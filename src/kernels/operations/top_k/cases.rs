@@ -7,7 +7,7 @@ use rand::RngExt;
 use super::{BANNED, IMPOSSIBLE, Selection, Strategies, Strategy};
 use crate::kernels::checking::{Array, log_sum_exp};
 use crate::kernels::launching::scramble;
-use crate::kernels::{Case, Shape, Side};
+use crate::kernels::{Case, Launch, Shape, Side};
 
 /// A banned class's logit.
 const LOWEST: f64 = -1e30;
@@ -49,6 +49,17 @@ pub(super) fn timed_sample(shape: &Shape) -> Case {
         1e5,
         false,
     )
+}
+
+pub(super) fn for_launch(launch: &Launch) -> Case {
+    let count = launch.number("COUNT");
+    let strategy = if launch.choice.operation.name == super::SAMPLE.name {
+        Strategy::Sample { temperature: 3.0, top_k: 9, top_p: 0.6 }
+    } else {
+        top(count)
+    };
+    let classes = launch.choice.shape.sizes[1].clamp(4, 2_051);
+    case([6, classes], strategy, 1e4, launch.is_on("RENORMALISE"))
 }
 
 fn top(candidates: usize) -> Strategy {

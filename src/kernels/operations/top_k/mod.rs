@@ -20,6 +20,7 @@ pub(crate) const OPERATION: Operation = Operation {
     constants: CONSTANTS,
     preferred: by_row,
     cases: cases::best,
+    case_for_launch: Some(cases::for_launch),
     benchmark: Benchmark {
         dimensions: &[("ROWS", 4_096), ("CLASSES", 1 << 20), ("K", 256)],
         hardware_shapes: &["256x32000x8"],
@@ -40,6 +41,7 @@ pub(crate) const SAMPLE: Operation = Operation {
     constants: CONSTANTS,
     preferred: |_, _| &["subgroup", "naive"],
     cases: cases::samples,
+    case_for_launch: Some(cases::for_launch),
     benchmark: Benchmark {
         hardware_shapes: &["64x32000"],
         software_shapes: &["16x8000"],
