@@ -42,6 +42,11 @@ impl Tensor {
         self.0.columns
     }
 
+    /// A view of the first `count` columns. It has no backward pass.
+    pub fn first_columns(&self, count: usize) -> Self {
+        Self(self.0.slice_columns(0, count))
+    }
+
     /// In decoding, the rows that choose a token, of which there are at most `capacity`.
     pub fn choosing_rows(&self, capacity: usize) -> Self {
         Self(Matrix { rows: Count::of(Side::Choosing, capacity), ..self.0.clone() })

@@ -76,7 +76,8 @@ impl Embedder {
 
     /// The length of each vector.
     pub fn dimensions(&self) -> usize {
-        self.model.network.transformer.config.width
+        let width = self.model.network.transformer.config.width;
+        self.settings.truncate_dim.map_or(width, |kept| kept.min(width))
     }
 
     /// The most tokens that it reads of a text, special ones included.
@@ -179,6 +180,13 @@ impl Embedder {
             rows: RowRange::new(longest, total, options.batch_tokens.unwrap_or(BATCH_TOKENS))?,
             pooling: options.pooling.unwrap_or(self.settings.pooling),
             normalize: options.normalize.unwrap_or(self.settings.normalises),
+            // As in sentence-transformers, a model's own normalisation comes before `truncate_dim`,
+            // and the caller's after it.
+            pooled_width: match options.normalize {
+                Some(true) => self.dimensions(),
+                _ => self.model.network.transformer.config.width,
+            },
+            dimensions: self.dimensions(),
         };
         let network = &self.model.network;
         let build = EmbeddingProgram::new(network, &wanted);

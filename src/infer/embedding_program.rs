@@ -18,6 +18,10 @@ pub(super) struct Requirements {
     pub rows: RowRange,
     pub pooling: Pooling,
     pub normalize: bool,
+    /// The leading dimensions that are pooled and normalised.
+    pub pooled_width: usize,
+    /// The leading dimensions of those that are returned.
+    pub dimensions: usize,
 }
 
 pub(super) struct EmbeddingProgram {
@@ -25,7 +29,7 @@ pub(super) struct EmbeddingProgram {
     executable: Executable,
     /// It has a source row for each token, and a target row for each input.
     batch: Batch,
-    /// `[inputs, width]`
+    /// `[inputs, dimensions]`
     vectors: Matrix,
     reader: Reader,
 }
@@ -37,11 +41,15 @@ impl EmbeddingProgram {
             let batch = Batch::declare([rows, rows.div_ceil(4)], [wanted.rows.longest_input(), 1]);
             let mut graph = Graph::inference(device, weights);
             let hidden = transformer.encode(&mut graph, &batch).expect("it was loaded to embed");
-            let mut vectors = graph.pool(&hidden, &batch.target, wanted.pooling);
+            let mut vectors = graph.pool(
+                &hidden.first_columns(wanted.pooled_width),
+                &batch.target,
+                wanted.pooling,
+            );
             if wanted.normalize {
                 vectors = graph.unit_length(&vectors);
             }
-            let vectors = graph.keep(&vectors);
+            let vectors = graph.keep(&vectors).slice_columns(0, wanted.dimensions);
             ([graph.plan(&batch)], (batch, vectors))
         };
         let ([executable], (batch, vectors)) =
@@ -51,8 +59,11 @@ impl EmbeddingProgram {
     }
 
     pub fn meets(&self, wanted: &Requirements) -> bool {
-        let Requirements { rows, pooling, normalize } = &self.built_for;
-        rows.covers(&wanted.rows) && *pooling == wanted.pooling && *normalize == wanted.normalize
+        let Requirements { rows, pooling, normalize, pooled_width, .. } = &self.built_for;
+        rows.covers(&wanted.rows)
+            && *pooling == wanted.pooling
+            && *normalize == wanted.normalize
+            && *pooled_width == wanted.pooled_width
     }
 
     /// All the vectors, end to end.

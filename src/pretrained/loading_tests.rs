@@ -183,3 +183,22 @@ fn a_head_or_a_module_that_would_be_ignored_is_refused() {
         );
     }
 }
+
+#[test]
+fn truncate_dim_cuts_after_the_models_normalisation_and_before_the_callers() {
+    let embed = |truncate_dim: Option<usize>, options: &crate::EmbedOptions| {
+        let edit = |json: &mut Value| json["truncate_dim"] = json!(truncate_dim);
+        let embedder = embedder_with(SENTENCE_TRANSFORMERS_CONFIG, edit).unwrap();
+        embedder.embed(&["w9", "w7 w8"], options).unwrap().remove(1).vector
+    };
+    let default = crate::EmbedOptions::default();
+    let whole = embed(None, &default);
+    for kept in [5, 8] {
+        assert_eq!(embed(Some(kept), &default), whole[..kept]);
+        let length = whole[..kept].iter().map(|x| x * x).sum::<f32>().sqrt();
+        let unit = embed(Some(kept), &default.clone().normalize(true));
+        assert_eq!(unit.len(), kept);
+        assert!(unit.iter().zip(&whole).all(|(a, b)| (a - b / length).abs() < 1e-5), "{unit:?}");
+    }
+    assert_eq!(embed(Some(1_000), &default), whole);
+}

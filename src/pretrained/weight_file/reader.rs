@@ -33,8 +33,7 @@ impl WeightFile {
         }
     }
 
-    /// Opens a file by its path, such as a training checkpoint.
-    #[cfg(not(target_family = "wasm"))]
+    #[cfg(test)]
     pub fn open_path(path: &Path) -> Result<Self> {
         let folder = ModelFiles::folder(path.parent().unwrap_or(path));
         Self::open(&folder, &path.file_name().unwrap_or_default().to_string_lossy())
