@@ -35,12 +35,11 @@ impl Preprocessor {
     pub fn new(model: &Arc<Model>, options: &TranslateOptions) -> Result<Self> {
         let mut tokenizers = model.tokenizers.clone();
         let mut generation = options.apply_to(&model.generation, tokenizers.target())?;
-        let stored = model.prompt.clone();
-        let prompt = Prompt {
-            prefix: options.prefix.clone().or(stored.prefix),
-            source_lang: options.source_lang.clone().or(stored.source_lang),
-            target_lang: options.target_lang.clone().or(stored.target_lang),
-        };
+        let prompt = model.resolve_prompt(Prompt {
+            prefix: options.prefix.clone(),
+            source_lang: options.source_lang.clone(),
+            target_lang: options.target_lang.clone(),
+        })?;
         let source_prefix = prompt.apply(&mut tokenizers, &mut generation)?;
 
         let mut target_prefix = Vec::new();

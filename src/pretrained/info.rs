@@ -30,6 +30,13 @@ pub struct ModelInfo {
     pub source_lang: Option<String>,
     /// The target language that it was trained with here.
     pub target_lang: Option<String>,
+    /// The codes that `source_lang` may be. It is empty if the model does not say what it reads.
+    pub source_languages: Vec<String>,
+    /// The codes that `target_lang` may be. It is empty if the model takes none.
+    pub target_languages: Vec<String>,
+    /// The texts of which it expects one at the start of each input: T5's task prefixes, or a
+    /// multilingual Marian model's tags. `target_lang` chooses among them.
+    pub input_prefixes: Vec<String>,
 }
 
 impl Model {
@@ -39,6 +46,7 @@ impl Model {
         let model_type = self.origin.as_ref().map(|origin| &origin.config.json["model_type"]);
         let sizes =
             transformer.parameters.iter().map(|(_, each)| each.shape.iter().product::<usize>());
+        let languages = self.languages();
         ModelInfo {
             model_type: model_type.and_then(|name| name.as_str()).map(String::from),
             parameters: sizes.map(|size| size as u64).sum(),
@@ -51,6 +59,9 @@ impl Model {
             prefix: self.prompt.prefix.clone(),
             source_lang: self.prompt.source_lang.clone(),
             target_lang: self.prompt.target_lang.clone(),
+            source_languages: languages.sources,
+            target_languages: languages.targets,
+            input_prefixes: languages.input_prefixes,
         }
     }
 }

@@ -10,6 +10,7 @@ mod hub;
 mod hugging_face;
 mod hugging_face_weights;
 mod info;
+mod languages;
 mod loading;
 #[cfg(test)]
 mod loading_tests;

@@ -1,4 +1,4 @@
-//! What a model is told besides the text: a prefix, and the languages.
+//! A model's input besides the text itself: a prefix, and the source and target language.
 
 use serde::{Deserialize, Serialize};
 
@@ -22,9 +22,9 @@ impl Prompt {
         *self == Self::default()
     }
 
-    /// Tells the tokenizers and the search of the languages, and returns the text to put before
-    /// each source. A model without language tokens ignores them, since they may be there only to
-    /// choose from a corpus.
+    /// Sets the language tokens of the tokenizers and the forced first token, and returns the text
+    /// to put before each source. A model without language tokens or tags ignores the languages:
+    /// training stores them even if they only chose a corpus's columns.
     pub fn apply(
         &self,
         tokenizers: &mut Tokenizers,
@@ -38,17 +38,17 @@ impl Prompt {
             let first = generation.forced_bos_token;
             require!(
                 first.is_some(),
-                "this model knows many languages; choose one with target-lang"
+                "this model knows many languages; choose one with `target_lang`"
             );
             tokenizers.set_target_language_token(first);
         } else if let Some(code) = target.filter(|_| tokenizers.source.has_language_marks()) {
-            // Multilingual Marian models are told at the start of the source.
-            let mark = format!(">>{code}<<");
+            // A multilingual Marian model takes a tag at the start of the source.
+            let tag = format!(">>{code}<<");
             require!(
-                tokenizers.source.has_token(&mark),
-                "this model has no token for the target-lang `{code}`"
+                tokenizers.source.has_token(&tag),
+                "this model has no tag for the `target_lang` {code:?}"
             );
-            return Ok(format!("{mark} {prefix}"));
+            return Ok(format!("{tag} {prefix}"));
         }
         Ok(prefix)
     }

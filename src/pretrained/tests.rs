@@ -214,7 +214,7 @@ fn a_language_that_a_multilingual_model_lacks_is_refused() {
     let marian = Model { prompt: prompt("", "", "xx"), ..with_tokenizer("marian", "marian") };
     for model in [marian, with_tokenizer("m2m100", "m2m100")] {
         let error = Translator::new(model).model.encode_pairs(&[("a", "b")]).unwrap_err();
-        assert!(error.to_string().contains("target-lang"), "{error}");
+        assert!(error.to_string().contains("`target_lang`"), "{error}");
     }
 }
 

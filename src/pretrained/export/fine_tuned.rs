@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::target::Target;
+use super::target::{Target, language_keys};
 use crate::error::Result;
 use crate::model::ModelConfig;
 use crate::pretrained::families::Family;
@@ -40,14 +40,11 @@ pub(super) fn target(model: &SavedModel, origin: &Origin) -> Result<Target> {
     GenerationConfig::remove_from(&mut config);
 
     let mut files = origin.files.contents.clone();
-    if model.tokenizers.source.has_languages() {
+    let languages = language_keys(model);
+    if !languages.is_empty() {
         let mut settings: Map<String, Value> =
             origin.files.json_if_present(TOKENIZER_CONFIG)?.unwrap_or_default();
-        for (key, code) in
-            [("src_lang", &model.prompt.source_lang), ("tgt_lang", &model.prompt.target_lang)]
-        {
-            settings.extend(code.as_deref().map(|code| (key.into(), code.into())));
-        }
+        settings.extend(languages);
         files.insert(TOKENIZER_CONFIG, to_pretty_json(&settings));
     }
     Ok(Target { family, config, tokenizer_files: files.into_iter().collect(), start })

@@ -3,7 +3,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::target::Target;
+use super::target::{Target, language_keys};
 use crate::error::Result;
 use crate::model::NormPlace;
 use crate::pretrained::families::{MARIAN, PEGASUS};
@@ -47,7 +47,7 @@ pub(super) fn target(model: &SavedModel, settings: &Settings) -> Result<Target> 
         padding.insert(1, '_');
     }
     let [end, unknown] = SPECIAL_TOKENS;
-    let tokenizer_config = json!({
+    let mut tokenizer_config = json!({
         "tokenizer_class": "PreTrainedTokenizerFast",
         "eos_token": end,
         "unk_token": unknown,
@@ -57,6 +57,7 @@ pub(super) fn target(model: &SavedModel, settings: &Settings) -> Result<Target> 
         "model_input_names": ["input_ids", "attention_mask"],
         "model_max_length": POSITIONS,
     });
+    language_keys(model).into_iter().for_each(|(key, code)| tokenizer_config[key] = code);
     // `transformers` has one tokenizer for both sides. It splits sources, and joins outputs.
     let mut tokenizer_files = vec![
         (TOKENIZER_CONFIG, to_pretty_json(&tokenizer_config)),
