@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::workspace::Workspace;
+use crate::workspace::{Running, TRAIN, Workspace};
 
 const EXPORT: &str = "export --model model --out exported";
 
@@ -50,6 +50,14 @@ fn only_overwrite_replaces_a_model_and_never_the_one_being_exported() {
     workspace.succeed(&format!("{EXPORT} --overwrite"));
     assert!(!workspace.path("exported/special_tokens_map.json").exists());
     assert_eq!(workspace.text("exported/README.md"), "the user's");
+}
+
+#[test]
+fn a_live_runs_folder_is_refused_even_with_overwrite() {
+    let workspace = Workspace::with_model();
+    let train = workspace.command(&format!("{TRAIN} --max-steps 1000000 --save-every 1 --out run"));
+    let _running = Running::start(train).until(|| workspace.saved_step("run") > 0);
+    workspace.fail(2, "export --model model --out run --overwrite", &["a run is training here"]);
 }
 
 #[test]

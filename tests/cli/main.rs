@@ -11,6 +11,7 @@ mod format_1;
 mod help;
 mod lab;
 mod mock_device;
+mod output_files;
 mod pretrained;
 #[cfg(feature = "mpi")]
 mod ranks;

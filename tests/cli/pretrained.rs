@@ -96,8 +96,8 @@ fn pairs_are_two_segments() {
     workspace.write("in.txt", "w7 w8\tw9\nw7 w8 [SEP] w9\t\n");
     let vectors = workspace.json("embed --model model --pairs in.txt");
     assert!(cosine(&vectors[0], &vectors[1]) < 0.999);
-    workspace.write("in.txt", "w7\tw8\nw9\n");
-    workspace.fail(2, "embed --model model --pairs in.txt", &["in.txt, line 2", "tab"]);
+    workspace.write("in.txt", "w7\tw8\tw9\n");
+    workspace.fail(2, "embed --model model --pairs in.txt", &["in.txt, line 1", "tab"]);
 }
 
 #[test]
@@ -187,9 +187,9 @@ fn the_attention_page_has_a_map_a_head_and_keeps_text_as_text() {
 #[test]
 fn what_cannot_be_run_is_named() {
     let workspace = Workspace::with_fixture("bart");
-    workspace.write("in.txt", format!("w5\n{}\n", "w6 ".repeat(40)));
+    workspace.write("in.txt", "w6 ".repeat(40));
     let translate = "translate --model model in.txt";
-    workspace.fail(2, translate, &["in.txt, line 2", "42 tokens", "at most 32"]);
+    workspace.fail(2, translate, &["in.txt, line 1", "42 tokens", "at most 32"]);
     workspace.fail(2, &format!("{translate} --beam 2 --top-k 5"), &["exclude each other"]);
     workspace.fail(
         1,
@@ -197,6 +197,12 @@ fn what_cannot_be_run_is_named() {
         &["the model needs", "--max-memory"],
     );
     workspace.fail(2, &format!("{translate} --attention model"), &["not a regular file"]);
+    workspace.write("long.tsv", format!("source\ttarget\nw5\tw6\n\nw5\t{}\n", "w6 ".repeat(40)));
+    for command in ["score", "evaluate"] {
+        let command = format!("{command} --model model --test long.tsv");
+        workspace.fail(2, &command, &["long.tsv, line 4", "42 tokens"]);
+    }
+    workspace.fail(2, &format!("{translate} --revision v1"), &["--revision", "folder"]);
     workspace.write("half.tsv", "w5\t\nw6\tw7\n");
     workspace.fail(2, "score --model model --test half.tsv", &["half.tsv", "line up"]);
     let japanese = Workspace::with_fixture("bert");
@@ -225,4 +231,29 @@ fn what_cannot_be_run_is_named() {
     workspace
         .write("model/model.safetensors", &workspace.read("model/model.safetensors")[..30_000]);
     workspace.fail(2, translate, &["model.safetensors", "cut"]);
+}
+
+#[test]
+fn a_language_flag_works_or_is_refused_and_a_missing_one_gets_a_hint() {
+    let workspace = Workspace::with_fixture("t5");
+    let mut config = expected("t5/config.json");
+    config["task_specific_params"] = serde_json::json!({
+        "translation_en_to_de": {"prefix": "w11"}, "translation_en_to_fr": {"prefix": "w12"},
+    });
+    workspace.write("model/config.json", config.to_string());
+    workspace.write("in.txt", " w31 w7\n");
+    let translate = "translate --model model in.txt --max-length 3";
+    let [by_language, by_prefix, other] = ["--target-lang fr", "--prefix w12", "--prefix w11"]
+        .map(|flags| workspace.json(&format!("{translate} {flags}")));
+    assert!(by_language == by_prefix && by_language != other);
+    workspace.fail(2, &format!("{translate} --target-lang es"), &["--target-lang", "only de, fr"]);
+    assert!(workspace.succeed(translate).stderr.contains("--target-lang (de, fr)"));
+    workspace.write("in.txt", "w12 w31\n");
+    assert!(!workspace.succeed(translate).stderr.contains("--target-lang"));
+
+    // With a test set, the flags also choose its columns.
+    workspace.write("test.jsonl", r#"{"translation": {"en": "w5", "es": "w6", "it": "w7"}}"#);
+    let score = "score --model model --test test.jsonl --source-lang en --target-lang es";
+    workspace.fail(2, score, &["only de, fr"]);
+    assert!(workspace.succeed(&format!("{score} --prefix w13")).stderr.contains("only chooses"));
 }

@@ -11,10 +11,17 @@ use wgformer::{Device, Precision};
 use crate::Outcome;
 use crate::arguments::{DeviceArguments, choice, model_source, operation};
 use crate::bench_tables::describe;
+use crate::output_file::Format;
 use crate::status::Status;
 use crate::terminal::{note, one_line, print, print_json};
 
 const BATCH_TOKENS: usize = 1024;
+
+const PAGE: Format = Format {
+    name: "an HTML page",
+    extensions: &["html", "htm", ""],
+    is_ours: |start| start.contains("<title>wgformer bench"),
+};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -94,6 +101,10 @@ impl Arguments {
 pub fn run(arguments: &Arguments, json: bool) -> Outcome {
     // Every input is read before anything is timed.
     let baseline = arguments.compare.as_deref().map(Baseline::read).transpose()?;
+    if let Some(path) = &arguments.html {
+        let inputs = arguments.shader.iter().chain(&arguments.compare).map(PathBuf::as_path);
+        PAGE.claim(path, &Vec::from_iter(inputs))?;
+    }
     let page = arguments.html.as_deref().map(HtmlReport::new).transpose()?;
     let device = arguments.device.open()?;
     let (ranking, model) = (arguments.ranking(&device)?, arguments.model(&device)?);

@@ -1,6 +1,6 @@
 //! `wgformer embed`
 
-use std::io::{self, Seek, Write};
+use std::io;
 use std::path::PathBuf;
 
 use wgformer::{EmbedOptions, Embedder, Embedding, Pooling};
@@ -8,9 +8,9 @@ use wgformer::{EmbedOptions, Embedder, Embedding, Pooling};
 use crate::arguments::choice;
 use crate::input::Input;
 use crate::model_arguments::ModelArguments;
-use crate::output_file::OutputFile;
-use crate::terminal::{JsonList, print};
+use crate::terminal::{JsonList, flush, print};
 use crate::unknown_text::UnknownText;
+use crate::vector_file::VectorFile;
 use crate::{Failure, Outcome};
 
 #[derive(clap::Args)]
@@ -18,10 +18,10 @@ use crate::{Failure, Outcome};
     after_help = "Example: wgformer embed --model sentence-transformers/all-MiniLM-L6-v2 texts.txt --out texts.npy"
 )]
 pub struct Arguments {
-    /// One text a line [default: standard input]
+    /// A file with one text on each line [default: standard input]
     file: Option<PathBuf>,
-    /// Write a NumPy array with a row a line, in place of a JSON array a line
-    #[arg(long, value_name = "FILE.npy")]
+    /// Write the vectors to a .npy, .json or .jsonl file [default: print a JSON array for each line]
+    #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
     /// Each line is two segments, with a tab between them
     #[arg(long)]
@@ -38,7 +38,10 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, json: bool) -> Outcome {
     let mut input = Input::open(arguments.file.as_deref())?;
-    let mut array = arguments.out.as_deref().map(OutputFile::create).transpose()?;
+    let mut out = None;
+    if let Some(path) = &arguments.out {
+        out = Some(VectorFile::create(path, Input::path(arguments.file.as_deref()))?);
+    }
     let embedder = arguments.model.load(Embedder::load_with)?;
     let mut options = EmbedOptions::default();
     options.pooling = arguments.pooling;
@@ -46,14 +49,15 @@ pub fn run(arguments: &Arguments, json: bool) -> Outcome {
     options.prefix.clone_from(&arguments.model.prefix);
     options.batch_tokens = arguments.model.batch_tokens;
 
-    let (mut list, mut rows) = (JsonList::default(), 0);
-    array.iter_mut().try_for_each(|array| write_header(array, rows, embedder.dimensions()))?;
+    let mut list = JsonList::default();
     let mut unknown = UnknownText::default();
     while let Some(texts) = input.next_window()? {
-        let embeddings = if arguments.pairs {
-            embedder.embed_pairs(&split_pairs(&texts, &input)?, &options)
+        // The lines before a bad one are still embedded.
+        let (embeddings, good_lines) = if arguments.pairs {
+            let pairs: Vec<_> = texts.iter().map_while(|text| split_pair(text)).collect();
+            (embedder.embed_pairs(&pairs, &options), pairs.len())
         } else {
-            embedder.embed(&texts, &options)
+            (embedder.embed(&texts, &options), texts.len())
         };
         for (index, Embedding { vector, cut_off, unknown_input, .. }) in
             embeddings?.into_iter().enumerate()
@@ -66,43 +70,33 @@ pub fn run(arguments: &Arguments, json: bool) -> Outcome {
                     embedder.max_tokens()
                 );
             }
-            rows += 1;
-            if let Some(array) = &mut array {
-                vector.iter().try_for_each(|number| array.write_all(&number.to_le_bytes()))?;
+            if let Some(out) = &mut out {
+                out.push(&vector)?;
             }
             if json {
                 list.push(&vector)?;
-            } else if array.is_none() {
+            } else if out.is_none() {
                 print(serde_json::to_string(&vector).map_err(io::Error::from)?)?;
             }
         }
-        io::stdout().flush()?;
+        flush()?;
+        if good_lines < texts.len() {
+            return Err(Failure::BadInput(format!(
+                "{}: --pairs needs exactly one tab between two segments",
+                input.place(good_lines)
+            )));
+        }
     }
     unknown.finish();
-    if let Some(mut array) = array {
-        write_header(&mut array, rows, embedder.dimensions())?;
-        array.finish()?;
+    if let Some(out) = out {
+        out.finish(embedder.dimensions())?;
     }
     if json { Ok(list.finish()?) } else { Ok(()) }
 }
 
-fn split_pairs<'a>(texts: &'a [String], input: &Input) -> Outcome<Vec<(&'a str, &'a str)>> {
-    let split = |(index, text): (usize, &'a String)| match text.split_once('\t') {
-        None if text.trim().is_empty() => Ok(("", "")),
-        Some((first, second)) if !second.trim_end().contains('\t') => Ok((first, second)),
-        _ => Err(Failure::BadInput(format!(
-            "{}: --pairs needs exactly one tab between two segments",
-            input.place(index)
-        ))),
-    };
-    texts.iter().enumerate().map(split).collect()
-}
-
-/// The `.npy` header, version 1.0. It is always 128 bytes, so it can be rewritten once the rows are counted.
-fn write_header(array: &mut OutputFile, rows: usize, columns: usize) -> io::Result<()> {
-    let description =
-        format!("{{'descr': '<f4', 'fortran_order': False, 'shape': ({rows}, {columns}), }}");
-    array.rewind()?;
-    array.write_all(b"\x93NUMPY\x01\x00\x76\x00")?;
-    writeln!(array, "{description:117}")
+fn split_pair(text: &str) -> Option<(&str, &str)> {
+    match text.split_once('\t') {
+        None if text.trim().is_empty() => Some(("", "")),
+        pair => pair.filter(|(_, second)| !second.trim_end().contains('\t')),
+    }
 }

@@ -7,7 +7,9 @@ use wgformer::{BleuTokenizer, Corpus, EvaluateOptions, Evaluation, TranslateOpti
 use crate::Outcome;
 use crate::arguments::{CorpusArguments, DATA_HELP, choice};
 use crate::model_arguments::{DecodingArguments, ModelArguments};
+use crate::prefix_hint::PrefixHint;
 use crate::terminal::{print, print_json};
+use crate::test_set::{keep_model_languages, name_line};
 use crate::unknown_text::{UnknownText, place_of_pair};
 
 #[derive(clap::Args)]
@@ -41,8 +43,14 @@ pub fn run(arguments: &Arguments, json: bool) -> Outcome {
     let test_pairs = files.pairs()?;
     let test: Corpus = test_pairs.iter().cloned().collect();
     let translator = arguments.model.load(Translator::load_with)?;
+    keep_model_languages(&mut options.translate, &translator);
+    let mut hint = PrefixHint::new(&translator, &options.translate);
+    for (index, (source, _)) in test_pairs.iter().enumerate() {
+        hint.check(source, || place_of_pair(&files, index));
+    }
 
-    let evaluation = translator.evaluate(&test, &options)?;
+    let evaluation =
+        translator.evaluate(&test, &options).map_err(|error| name_line(error, &files))?;
     let mut unknown = UnknownText::default();
     for (index, ((source, target), output)) in
         test_pairs.iter().zip(&evaluation.translations).enumerate()

@@ -53,6 +53,11 @@ impl Input {
         Ok(Self { name, is_file, next, first_lines: [1, 1] })
     }
 
+    /// The file that `open` reads. Where the system can tell, this also leads to a redirected file.
+    pub fn path(file: Option<&Path>) -> &Path {
+        file.filter(|path| path.as_os_str() != "-").unwrap_or(Path::new("/dev/stdin"))
+    }
+
     pub fn next_window(&mut self) -> Outcome<Option<Vec<String>>> {
         let (window, changed) = &*self.next;
         let is_early =

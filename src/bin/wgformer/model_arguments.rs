@@ -1,10 +1,9 @@
 //! The arguments of the commands that load a model.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use wgformer::{Device, Download, LoadOptions, TranslateOptions, WeightFormat};
+use wgformer::{Device, LoadOptions, TranslateOptions, WeightFormat};
 
 use crate::Outcome;
 use crate::arguments::{DeviceArguments, choice};
@@ -14,6 +13,9 @@ pub struct ModelArguments {
     /// A model folder, or a Hugging Face id such as google-t5/t5-small
     #[arg(long)]
     model: PathBuf,
+    /// The branch, tag or commit of that id [default: main]
+    #[arg(long, value_name = "REVISION")]
+    revision: Option<String>,
     /// How the weights are stored on the device
     #[arg(long, value_name = "f32|f16|int8", default_value = "f32", value_parser = choice::<WeightFormat>)]
     weights: WeightFormat,
@@ -35,6 +37,7 @@ impl ModelArguments {
     ) -> Outcome<T> {
         with_download_bar(|mut options| {
             options.weights = self.weights;
+            options.revision.clone_from(&self.revision);
             Ok(load(&self.device.open()?, self.model.clone(), &options)?)
         })
     }
@@ -44,8 +47,8 @@ impl ModelArguments {
 pub fn with_download_bar<T>(work: impl FnOnce(LoadOptions) -> T) -> T {
     let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes}");
     let bar = ProgressBar::no_length().with_style(style.expect("the template is valid"));
-    let (shown, mut options) = (bar.clone(), LoadOptions::default());
-    options.on_download = Some(Arc::new(move |download: &Download| {
+    let shown = bar.clone();
+    let options = LoadOptions::default().on_download(move |download| {
         if shown.is_finished() {
             shown.reset();
         }
@@ -55,7 +58,7 @@ pub fn with_download_bar<T>(work: impl FnOnce(LoadOptions) -> T) -> T {
         if download.done == download.total {
             shown.finish_and_clear();
         }
-    }));
+    });
     let result = work(options);
     bar.finish_and_clear();
     result

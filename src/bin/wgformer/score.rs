@@ -2,11 +2,13 @@
 
 use std::path::PathBuf;
 
-use wgformer::Translator;
+use wgformer::{TranslateOptions, Translator};
 
 use crate::arguments::{CorpusArguments, DATA_HELP};
 use crate::model_arguments::{LanguageArguments, ModelArguments};
+use crate::prefix_hint::PrefixHint;
 use crate::terminal::{print, print_json};
+use crate::test_set::{keep_model_languages, name_line};
 use crate::unknown_text::{UnknownText, place_of_pair};
 use crate::{Failure, Outcome};
 
@@ -24,11 +26,11 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, json: bool) -> Outcome {
-    let options = arguments.languages.options(&arguments.model);
-    let (source_lang, target_lang) =
-        (options.source_lang.as_deref(), options.target_lang.as_deref());
-    let (test, mut pairs) =
-        (arguments.corpus.open(&arguments.test, source_lang, target_lang)?, Vec::new());
+    let mut options = arguments.languages.options(&arguments.model);
+    let TranslateOptions { source_lang, target_lang, .. } = &options;
+    let test =
+        arguments.corpus.open(&arguments.test, source_lang.as_deref(), target_lang.as_deref())?;
+    let mut pairs = Vec::new();
     let summary = test.for_each::<Failure>(|source, target| {
         pairs.push((source.to_string(), target.to_string()));
         Ok(())
@@ -52,7 +54,12 @@ pub fn run(arguments: &Arguments, json: bool) -> Outcome {
             .check_input(&translator.unknown_text(source, target), || place_of_pair(&test, index));
     }
     unknown.finish();
-    let scores = translator.score(&pairs, &options)?;
+    keep_model_languages(&mut options, &translator);
+    let mut hint = PrefixHint::new(&translator, &options);
+    for (index, (source, _)) in pairs.iter().enumerate() {
+        hint.check(source, || place_of_pair(&test, index));
+    }
+    let scores = translator.score(&pairs, &options).map_err(|error| name_line(error, &test))?;
     if json {
         Ok(print_json(&scores)?)
     } else {

@@ -27,6 +27,9 @@ pub struct Arguments {
     /// Write a file for each shader into this folder; SPIR-V needs it
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// Replace files in that folder that differ from ours, such as shaders that you edited
+    #[arg(long, requires = "out")]
+    overwrite: bool,
 }
 
 #[derive(Serialize)]
@@ -65,6 +68,15 @@ pub fn run(arguments: &Arguments, json: bool) -> Outcome {
         note(format!("left out, since this format has no cooperative matrices: {names}"));
     }
     if let Some(folder) = folder {
+        for shader in listing.shaders.iter().filter(|_| !arguments.overwrite) {
+            let path = folder.join(&shader.name);
+            if std::fs::read(&path).is_ok_and(|old| old != shader.code) {
+                return Err(Failure::BadInput(format!(
+                    "{}: it exists and differs; choose another folder, or pass --overwrite",
+                    path.display()
+                )));
+            }
+        }
         listing.write(folder)?;
     }
     if json {

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::Serialize;
 
@@ -36,20 +37,44 @@ macro_rules! log_note {
 }
 pub(crate) use log_note;
 
-/// Unlike `eprintln!`, this does not end a long run because nobody is listening any more.
+/// Prints a line on standard error. Unlike `eprintln!`, it does not panic if that is closed.
 pub fn note(text: impl Display) {
     let _ = writeln!(io::stderr(), "{text}");
 }
 
+static IGNORES_CLOSED_STDOUT: AtomicBool = AtomicBool::new(false);
+static IS_STDOUT_CLOSED: AtomicBool = AtomicBool::new(false);
+
+/// A closed pipe usually ends a command quietly. After this call it does not, because the command
+/// still has a file to write.
+pub fn ignore_closed_stdout() {
+    IGNORES_CLOSED_STDOUT.store(true, Ordering::Relaxed);
+}
+
+pub fn is_stdout_closed() -> bool {
+    IS_STDOUT_CLOSED.load(Ordering::Relaxed)
+}
+
+fn check_stdout(result: io::Result<()>) -> io::Result<()> {
+    let is_closed = result.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe);
+    IS_STDOUT_CLOSED.fetch_or(is_closed, Ordering::Relaxed);
+    if is_closed && IGNORES_CLOSED_STDOUT.load(Ordering::Relaxed) { Ok(()) } else { result }
+}
+
+/// Prints a line of results.
 pub fn print(text: impl Display) -> io::Result<()> {
-    writeln!(io::stdout(), "{text}")
+    check_stdout(writeln!(io::stdout(), "{text}"))
+}
+
+pub fn flush() -> io::Result<()> {
+    check_stdout(io::stdout().flush())
 }
 
 pub fn print_json(value: &impl Serialize) -> io::Result<()> {
     print(serde_json::to_string_pretty(value)?)
 }
 
-/// Keeps a text on one line, and out of the terminal's controls: a line feed prints as `\n`.
+/// Escapes control characters, so that a text stays on one line and cannot control the terminal.
 pub fn one_line(text: &str) -> String {
     let show = |each: char| {
         if each.is_control() && each != '\t' {
@@ -61,7 +86,7 @@ pub fn one_line(text: &str) -> String {
     text.chars().map(show).collect()
 }
 
-/// Prints a JSON list an item at a time, so that a long one is never held whole.
+/// Prints a JSON list an item at a time, so that a long one is never in memory all at once.
 #[derive(Default)]
 pub struct JsonList {
     is_open: bool,
@@ -70,7 +95,7 @@ pub struct JsonList {
 impl JsonList {
     pub fn push(&mut self, item: &impl Serialize) -> io::Result<()> {
         let before = if std::mem::replace(&mut self.is_open, true) { "," } else { "[" };
-        write!(io::stdout(), "{before}\n  {}", serde_json::to_string(item)?)
+        check_stdout(write!(io::stdout(), "{before}\n  {}", serde_json::to_string(item)?))
     }
 
     pub fn finish(mut self) -> io::Result<()> {
