@@ -105,7 +105,7 @@ pub(super) async fn choose(wanted: Option<&str>) -> Result<(Adapter, wgpu::Adapt
         let list =
             found.iter().enumerate().map(|(index, (each, _))| format!("\n  {index}: {each}"));
         let list: String = list.collect();
-        return Err(Error::Setting(format!("no device matches `{wanted}`; choose one of:{list}")));
+        return Err(Error::Setting(format!("no device matches {wanted:?}; choose one of:{list}")));
     };
     Ok(found.swap_remove(index))
 }

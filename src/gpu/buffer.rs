@@ -86,7 +86,7 @@ impl Gpu {
     }
 
     pub(super) fn create_memory(&self, size: u64, usage: Usage) -> Result<Memory> {
-        self.require_room("this", size)?;
+        self.require_memory("this", size)?;
         self.create_memory_outside_budget(size, usage)
     }
 

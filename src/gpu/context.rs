@@ -13,7 +13,7 @@ use super::pipeline::Pipeline;
 use crate::error::{Error, Result};
 
 /// Keeps every index into a buffer, in bytes too, well inside a shader's `u32`.
-const LARGEST_BINDING: u64 = 1 << 30;
+const MAX_BINDING: u64 = 1 << 30;
 
 /// The memory budget where the back end does not report the size of its memory.
 pub(super) const ASSUMED_MEMORY: u64 = 4 << 30;
@@ -78,7 +78,7 @@ impl From<&Fault> for Error {
         match fault {
             Fault::Lost(reason) => Self::DeviceLost(reason.clone()),
             Fault::OutOfMemory => Self::OutOfMemory(
-                "the driver refused an allocation; set --max-memory below what is free".into(),
+                "the driver refused an allocation; set `max_memory` below what is free".into(),
             ),
             Fault::Refused(reason) => Self::Device(reason.clone()),
         }
@@ -148,7 +148,7 @@ impl Gpu {
             submitted: Mutex::default(),
             #[cfg(test)]
             submission_to_drop: Mutex::default(),
-            max_buffer_words: (adapter.max_binding_bytes.min(LARGEST_BINDING) / 4) as usize,
+            max_buffer_words: (adapter.max_binding_bytes.min(MAX_BINDING) / 4) as usize,
             adapter,
             is_mock,
             counters: Counters::default(),
@@ -166,12 +166,12 @@ impl Gpu {
     }
 
     /// Says whether `bytes` more would fit, and if not, what to change.
-    pub fn require_room(&self, purpose: &str, bytes: u64) -> Result<()> {
+    pub fn require_memory(&self, purpose: &str, bytes: u64) -> Result<()> {
         let needed = self.allocated_bytes() + bytes;
         let (budget, remedy) = match (self.max_memory, self.adapter.memory_budget_bytes) {
-            (Some(budget), _) => (budget, "--max-memory allows"),
-            (None, Some(budget)) => (budget, "without --max-memory the device can spare"),
-            (None, None) => (ASSUMED_MEMORY, "without --max-memory the device is taken to have"),
+            (Some(budget), _) => (budget, "`max_memory` allows"),
+            (None, Some(budget)) => (budget, "without `max_memory` the device can spare"),
+            (None, None) => (ASSUMED_MEMORY, "without `max_memory` the device is taken to have"),
         };
         if needed <= budget {
             return Ok(());

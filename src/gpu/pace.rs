@@ -7,10 +7,10 @@ use super::wait::Submission;
 use crate::error::Result;
 
 /// About a tenth of a second on a weak integrated GPU. Windows resets a device after two.
-const MOST_FLOPS: u64 = 20_000_000_000;
+const MAX_SUBMISSION_FLOPS: u64 = 20_000_000_000;
 /// The most work in one dispatch, and in one submission: 0.8 s at 50 GFLOP/s.
-pub(crate) const MAX_DISPATCH_FLOPS: u64 = 2 * MOST_FLOPS;
-const LEAST_FLOPS: u64 = MOST_FLOPS / 1_000;
+pub(crate) const MAX_DISPATCH_FLOPS: u64 = 2 * MAX_SUBMISSION_FLOPS;
+const MIN_SUBMISSION_FLOPS: u64 = MAX_SUBMISSION_FLOPS / 1_000;
 /// A gentle submission lasts half a frame, and the rest after it is a quarter as long.
 const GENTLE_WORK: Duration = Duration::from_millis(8);
 const WORK_PER_REST: u32 = 4;
@@ -25,7 +25,7 @@ pub(crate) struct Pace {
 impl Pace {
     pub fn new(gentle: bool) -> Self {
         let gentle = gentle && cfg!(not(target_family = "wasm"));
-        Self { flops: if gentle { LEAST_FLOPS } else { MOST_FLOPS }, gentle }
+        Self { flops: if gentle { MIN_SUBMISSION_FLOPS } else { MAX_SUBMISSION_FLOPS }, gentle }
     }
 
     /// Whether a submission that holds `flops` must end before a dispatch of `next_flops`.
@@ -64,7 +64,8 @@ impl Pace {
         let fitting = (flops as f64 * GENTLE_WORK.div_duration_f64(worked)) as u64;
         // A run's last submission may be too small to say anything, unless it took too long.
         if flops >= self.flops || worked > GENTLE_WORK {
-            self.flops = fitting.min(2 * self.flops).clamp(LEAST_FLOPS, MOST_FLOPS);
+            self.flops =
+                fitting.min(2 * self.flops).clamp(MIN_SUBMISSION_FLOPS, MAX_SUBMISSION_FLOPS);
         }
     }
 }

@@ -117,8 +117,8 @@ mod tests {
         ] {
             let mut gpu = block_on(Gpu::open(None, max_memory)).unwrap();
             gpu.adapter.memory_budget_bytes = card;
-            gpu.require_room("it", budget).unwrap();
-            let refusal = gpu.require_room("it", budget + 1).unwrap_err().to_string();
+            gpu.require_memory("it", budget).unwrap();
+            let refusal = gpu.require_memory("it", budget + 1).unwrap_err().to_string();
             assert!(refusal.contains(reason), "{refusal}");
         }
     }

@@ -45,7 +45,7 @@ impl Lora {
             by_weight.insert(weight.0, LoraFactors { down, up });
         }
         let store = Store::lay_out(gpu, &parameters, WeightFormat::F32)?;
-        gpu.require_room("the model", store.bytes())?;
+        gpu.require_memory("the model", store.bytes())?;
         store.allocate(gpu)?;
         Ok(Self { parameters, store, by_weight })
     }

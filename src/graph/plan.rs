@@ -16,30 +16,31 @@ pub(crate) struct Plan {
     upload_words: usize,
 }
 
-/// A buffer, and the launches from its first use to its last. One that is recomputed lives twice.
-struct Life {
+/// A buffer, and the launches from its first use to its last. One that is recomputed live_ranges twice.
+struct LiveRange {
     buffer: Buffer,
     spans: Vec<RangeInclusive<usize>>,
 }
 
 impl Plan {
     pub fn new(recorder: Recorder, upload_words: usize) -> Self {
-        let mut lives = lives(&recorder);
+        let mut live_ranges = live_ranges(&recorder);
         // Largest first, so that a later buffer always fits an allocation that is free for it.
-        lives.sort_by_key(|life| Reverse(life.buffer.words()));
-        let mut allocations: Vec<Vec<Life>> = Vec::new();
-        for life in lives {
-            let apart = |other: &Life| {
+        live_ranges.sort_by_key(|range| Reverse(range.buffer.words()));
+        let mut allocations: Vec<Vec<LiveRange>> = Vec::new();
+        for range in live_ranges {
+            let is_disjoint = |other: &LiveRange| {
                 let mut pairs =
-                    other.spans.iter().flat_map(|a| life.spans.iter().map(move |b| (a, b)));
+                    other.spans.iter().flat_map(|a| range.spans.iter().map(move |b| (a, b)));
                 pairs.all(|(a, b)| a.end() < b.start() || b.end() < a.start())
             };
-            match allocations.iter_mut().find(|tenants| tenants.iter().all(apart)) {
-                Some(tenants) => tenants.push(life),
-                None => allocations.push(vec![life]),
+            match allocations.iter_mut().find(|sharers| sharers.iter().all(is_disjoint)) {
+                Some(sharers) => sharers.push(range),
+                None => allocations.push(vec![range]),
             }
         }
-        let buffers = |tenants: Vec<Life>| tenants.into_iter().map(|life| life.buffer).collect();
+        let buffers =
+            |sharers: Vec<LiveRange>| sharers.into_iter().map(|range| range.buffer).collect();
         Self { recorder, allocations: allocations.into_iter().map(buffers).collect(), upload_words }
     }
 
@@ -75,8 +76,8 @@ impl Plan {
     ) -> Result<(Vec<Executable>, T)> {
         // Read-back buffers are not part of any plan.
         const SPARE_BYTES: u64 = 2 << 20;
-        let (gpu, least) = (device.gpu(), *rows.start());
-        let mut rows = least.max(*rows.end());
+        let (gpu, min_rows) = (device.gpu(), *rows.start());
+        let mut rows = min_rows.max(*rows.end());
         loop {
             let (plans, rest) = record(rows);
             let bindable =
@@ -88,12 +89,12 @@ impl Plan {
                 .map(Buffer::bytes)
                 .sum();
             let bytes = plans.iter().map(Self::bytes).sum::<u64>() - repeated;
-            let room = gpu.require_room(purpose, bytes + SPARE_BYTES);
-            if rows > least && !(bindable && room.is_ok()) {
-                rows = least.max(rows * 3 / 4);
+            let fits = gpu.require_memory(purpose, bytes + SPARE_BYTES);
+            if rows > min_rows && !(bindable && fits.is_ok()) {
+                rows = min_rows.max(rows * 3 / 4);
                 continue;
             }
-            room?;
+            fits?;
             let launches: Vec<_> = plans.iter().flat_map(|plan| &plan.recorder.launches).collect();
             let dispatches = launches.len();
             if !device.self_check(launches).await? {
@@ -117,12 +118,12 @@ impl Plan {
     /// Builds the program and queues one run. Returns false, having done neither, if a variant fails
     /// its self-check. The caller must then record it again.
     pub async fn run_once(self, step: &Step) -> Result<bool> {
-        let is_sound =
+        let passed =
             self.recorder.device.self_check(self.recorder.launches.iter().collect()).await?;
-        if is_sound {
+        if passed {
             self.build().await?.run(step, &[]).await?;
         }
-        Ok(is_sound)
+        Ok(passed)
     }
 
     pub async fn build(self) -> Result<Executable> {
@@ -138,28 +139,28 @@ fn largest_buffers(plans: &[Plan]) -> impl Iterator<Item = &Buffer> {
     plans.iter().flat_map(|plan| &plan.allocations).map(|sharers| &sharers[0])
 }
 
-/// The lives of the buffers that have no memory yet, in order of first use.
-fn lives(recorder: &Recorder) -> Vec<Life> {
+/// The live_ranges of the buffers that have no memory yet, in order of first use.
+fn live_ranges(recorder: &Recorder) -> Vec<LiveRange> {
     let scratch: HashSet<_> = recorder.scratch.iter().map(Buffer::id).collect();
     let recomputed: HashMap<_, _> =
         recorder.recomputed.iter().map(|(buffer, at)| (buffer.id(), *at)).collect();
-    let (mut lives, mut index_of) = (Vec::<Life>::new(), HashMap::new());
+    let (mut live_ranges, mut index_of) = (Vec::<LiveRange>::new(), HashMap::new());
     for (now, launch) in recorder.launches.iter().enumerate() {
         for buffer in
             launch.bindings.iter().map(|each| &each.buffer).filter(|each| !each.is_allocated())
         {
             let index = *index_of.entry(buffer.id()).or_insert_with(|| {
-                lives.push(Life { buffer: buffer.clone(), spans: Vec::new() });
-                lives.len() - 1
+                live_ranges.push(LiveRange { buffer: buffer.clone(), spans: Vec::new() });
+                live_ranges.len() - 1
             });
-            let spans = &mut lives[index].spans;
-            let reborn = recomputed.get(&buffer.id()).filter(|&&at| at <= now);
-            let current = spans.pop_if(|span| reborn.is_none_or(|at| span.start() >= at));
+            let spans = &mut live_ranges[index].spans;
+            let recomputed_at = recomputed.get(&buffer.id()).filter(|&&at| at <= now);
+            let current = spans.pop_if(|span| recomputed_at.is_none_or(|at| span.start() >= at));
             let first = current.map_or(now, |span| *span.start());
             spans.push(if scratch.contains(&buffer.id()) { first..=now } else { 0..=usize::MAX });
         }
     }
-    lives
+    live_ranges
 }
 
 #[cfg(test)]

@@ -12,7 +12,7 @@ use crate::kernels::optimizer::SLAB_COLUMNS;
 use crate::kernels::{Matrix, WeightFormat};
 
 /// Smaller matrices are not worth the error of packing.
-const LEAST_PACKED: usize = 512;
+const MIN_PACKED: usize = 512;
 const WRITTEN_AT_ONCE: usize = 1 << 20;
 
 /// One number for each element of each parameter: weights, or gradients, or Adam's moments.
@@ -54,7 +54,7 @@ impl Store {
         let (mut filled, mut places) = (Vec::<((WeightFormat, bool), usize)>::new(), Vec::new());
         for (_, description) in parameters.iter() {
             let (columns, stride) = (description.columns(), Matrix::padded(description.columns()));
-            let is_small = description.rows() == 1 || description.len() < LEAST_PACKED;
+            let is_small = description.rows() == 1 || description.len() < MIN_PACKED;
             let kind =
                 (if is_small { WeightFormat::F32 } else { format }, description.is_projection());
             // A shard's rows become columns of a product, and those start on a multiple of four.

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use futures_util::lock::{MappedMutexGuard, Mutex, MutexGuard};
 
 use crate::error::{Result, require};
-use crate::kernels::MAX_TRIPS;
+use crate::kernels::MAX_LOOP_ITERATIONS;
 
 /// Holds one program. Callers use it one at a time.
 pub(super) struct ProgramCache<T>(Mutex<Option<T>>);
@@ -42,7 +42,7 @@ impl RowRange {
     pub fn new(longest: usize, total: usize, batch_tokens: usize) -> Result<Self> {
         require!(batch_tokens > 0, "`batch_tokens` must be at least 1");
         let minimum = longest.next_power_of_two();
-        let wanted = total.next_power_of_two().max(64).min(batch_tokens).min(MAX_TRIPS);
+        let wanted = total.next_power_of_two().max(64).min(batch_tokens).min(MAX_LOOP_ITERATIONS);
         Ok(Self(minimum..=wanted.max(minimum)))
     }
 

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use crate::builders::builders;
 use crate::error::{Error, Result};
 use crate::gpu::{Adapter, AdapterKind, Gpu};
-use crate::kernels::selection::Target;
-use crate::kernels::{DriverCache, Need, Operation, Pins, Variant, WeightFormat};
+use crate::kernels::selection::DeviceTraits;
+use crate::kernels::{DriverCache, Need, Operation, PinnedVariants, Variant, WeightFormat};
 
 /// How to open a [`Device`].
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -63,9 +63,9 @@ pub enum Precision {
 pub struct Device {
     backing: Backing,
     pub(crate) cache: Arc<DriverCache>,
-    pub(crate) target: Target,
+    pub(crate) traits: DeviceTraits,
     pub(crate) forced: BTreeMap<&'static str, &'static Variant>,
-    pub(crate) pins: Arc<Pins>,
+    pub(crate) pins: Arc<PinnedVariants>,
     /// How training stores matmul's operands, and the activations that it keeps.
     pub(crate) activation_format: WeightFormat,
     /// Whether programs leave the GPU to the desktop between short submissions.
@@ -133,7 +133,7 @@ impl Device {
                 )));
             }
         }
-        let target = Target {
+        let traits = DeviceTraits {
             software: gpu.adapter.kind == AdapterKind::Software,
             half: forced.values().any(|variant| variant.is_half()),
             matrix_units: gpu.adapter.has_matrix_units,
@@ -152,7 +152,7 @@ impl Device {
             no_disk: options.no_disk,
             backing: Backing::Open(Arc::new(gpu)),
             cache: Arc::new(cache),
-            target,
+            traits,
             forced,
             pins: Arc::default(),
             activation_format: WeightFormat::F32,
@@ -164,7 +164,7 @@ impl Device {
     /// Records launches as `adapter` would get them, on a machine that may have no GPU.
     pub(in crate::kernels) fn described(adapter: Adapter) -> Self {
         Self {
-            target: Target {
+            traits: DeviceTraits {
                 software: adapter.kind == AdapterKind::Software,
                 half: false,
                 matrix_units: adapter.has_matrix_units,
@@ -219,7 +219,7 @@ impl Device {
         match precision {
             Precision::F32 => {}
             Precision::Mixed if self.adapter().has("f16") => {
-                device.target.half = true;
+                device.traits.half = true;
                 device.activation_format = WeightFormat::F16;
             }
             Precision::Mixed => {

@@ -9,7 +9,7 @@ mod selection;
 #[cfg(not(target_family = "wasm"))]
 pub(crate) mod tuning;
 
-pub(crate) use checking::{Case, Trial, Verified, distinct_launches};
+pub(crate) use checking::{Case, CaseRun, Trial, distinct_launches};
 pub use device::{Device, DeviceOptions, Precision};
 pub use launching::WeightFormat;
 #[cfg(test)]
@@ -22,9 +22,10 @@ pub(crate) use operations::*;
 #[cfg(not(target_family = "wasm"))]
 pub use selection::prepare_for_exit;
 pub(crate) use selection::{
-    Benchmark, Choice, Cost, DriverCache, Form, Need, Operation, Pins, Shape, TunedBy, Variant,
+    Benchmark, Choice, Cost, DriverCache, Form, Need, Operation, PinnedVariants, Shape, TunedBy,
+    Variant,
 };
 
 /// The most rows in one pass, and the longest loop in any shader. lavapipe 22 silently ends a
 /// thread's loops after 65,535 trips in all.
-pub(crate) const MAX_TRIPS: usize = 16_384;
+pub(crate) const MAX_LOOP_ITERATIONS: usize = 16_384;

@@ -23,9 +23,7 @@ impl Baseline {
     pub fn read(path: &Path) -> Result<Self> {
         serde_json::from_str(&crate::Lines::open(path)?.into_string(16)?).map(Self).map_err(
             |error| {
-                let problem = format!(
-                    "it is not a list of results ({error}); write one with `wgformer bench --json`"
-                );
+                let problem = format!("it is not a list of results ({error})");
                 Error::in_file(path, problem)
             },
         )

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Status, contenders, named_or_all};
+use super::{Status, named_or_all, variants_to_run};
 use crate::error::{Error, Result};
 use crate::gpu::{Adapter, block_on};
 use crate::kernels::{Case, Device, Operation, Trial, Variant, WeightFormat};
@@ -75,7 +75,7 @@ async fn check_async(
     let (mut variants, mut left_out, mut complete) = (Vec::new(), Vec::new(), true);
     'operations: for operation in named_or_all(operation)? {
         let cases = (operation.cases)();
-        for variant in contenders(device, operation) {
+        for variant in variants_to_run(device, operation) {
             if let Some(need) = variant.unmet_need(device.adapter()) {
                 let (operation, variant) = (operation.name, variant.name);
                 left_out.push(UnusableVariant { operation, variant, needs: need.to_string() });

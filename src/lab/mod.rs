@@ -7,11 +7,11 @@ mod check;
 mod html;
 mod measurement;
 mod model_bench;
+mod model_workload;
 mod profile;
 mod ranking;
 mod roofline;
 mod shaders;
-mod subject;
 mod timer;
 mod translation;
 #[cfg(test)]
@@ -24,9 +24,9 @@ pub use check::{CheckReport, CheckedVariant, UnusableVariant, check};
 pub use html::HtmlReport;
 pub use measurement::{Architecture, KernelTime, Measurement, ModelFigures};
 pub use model_bench::ModelBench;
+pub use model_workload::{ModelOptions, ModelSource};
 pub use ranking::{Ranking, RankingOptions};
 pub use shaders::{ExpandedShader, ShaderFormat, ShaderListing, shaders};
-pub use subject::{ModelOptions, ModelSource};
 pub use timer::Timer;
 pub use tune::{TuneReport, Tuned, tune};
 
@@ -46,7 +46,7 @@ fn named_or_all(name: Option<&str>) -> Result<Vec<&'static Operation>> {
 }
 
 /// All of an operation's variants or, where one is forced, that one and the baseline.
-fn contenders(device: &Device, operation: &Operation) -> Vec<&'static Variant> {
+fn variants_to_run(device: &Device, operation: &Operation) -> Vec<&'static Variant> {
     let forced = device.forced.get(operation.name);
     let wanted = |name| forced.is_none_or(|forced| [forced.name, "naive"].contains(&name));
     operation.variants.iter().filter(|variant| wanted(variant.name)).collect()

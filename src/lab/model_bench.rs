@@ -1,7 +1,7 @@
 //! Times a whole training step, and decoding.
 
+use super::model_workload::{LENGTH, ModelWorkload};
 use super::profile::Profile;
-use super::subject::{LENGTH, Subject};
 use super::{Architecture, Measurement, ModelFigures, ModelOptions};
 use crate::error::Result;
 use crate::gpu::block_on;
@@ -20,14 +20,14 @@ const DECODED_SENTENCES: usize = 64;
 /// as useful arithmetic, and not what the backward pass recomputes.
 pub struct ModelBench {
     device: Device,
-    subject: Subject,
+    model_workload: ModelWorkload,
 }
 
 impl ModelBench {
     /// Checks the options, and runs nothing.
     pub fn new(device: &Device, options: &ModelOptions) -> Result<Self> {
         Ok(Self {
-            subject: Subject::new(options)?,
+            model_workload: ModelWorkload::new(options)?,
             device: device.with_precision(options.precision),
         })
     }
@@ -37,20 +37,21 @@ impl ModelBench {
         let zeros = || {
             Network::new(
                 &self.device,
-                Transformer::new(self.subject.recipe.model.clone()),
+                Transformer::new(self.model_workload.recipe.model.clone()),
                 WeightFormat::F32,
             )
         };
-        let (_, row, figures) = self.build_step(zeros, &self.subject.batch())?;
+        let (_, row, figures) = self.build_step(zeros, &self.model_workload.batch())?;
         Ok(Measurement { model: Some(figures), ..row })
     }
 
     /// Times the forward pass, the backward pass and the update.
     pub fn training_step(&self) -> Result<Measurement> {
-        let (device, examples) = (&self.device, self.subject.batch());
+        let (device, examples) = (&self.device, self.model_workload.batch());
         let (mut updater, row, figures) =
             self.build_step(|| self.network(WeightFormat::F32), &examples)?;
-        let (batch, rate) = (Vec::from_iter(&examples), self.subject.recipe.learning_rate_at(1));
+        let (batch, rate) =
+            (Vec::from_iter(&examples), self.model_workload.recipe.learning_rate_at(1));
         block_on(updater.step(&batch, 1, rate))?;
         let timing = wall_timing(device, || block_on(updater.step(&batch, 1, rate)))?;
 
@@ -61,7 +62,7 @@ impl ModelBench {
         }
         profile.add(&updater.apply_gradients, 1)?;
         // The backward pass is twice the forward one.
-        let flops = 3.0 * examples.len() as f64 * self.subject.forward_flops(LENGTH);
+        let flops = 3.0 * examples.len() as f64 * self.model_workload.forward_flops(LENGTH);
         Ok(timed(row, ModelFigures { kernels: profile.kernels(), ..figures }, timing, flops))
     }
 
@@ -71,7 +72,7 @@ impl ModelBench {
         let device = &self.device;
         let before = device.gpu().allocated_bytes();
         let network = self.network(device.activation_format)?;
-        let (engine, requests) = self.subject.decoding(network, DECODED_SENTENCES)?;
+        let (engine, requests) = self.model_workload.decoding(network, DECODED_SENTENCES)?;
         let row = self.row("decoding", DECODED_SENTENCES, before);
         let decode = || block_on(engine.decode(&requests));
         let lengths: Vec<_> = decode()?.iter().flatten().map(|each| each.tokens.len()).collect();
@@ -86,12 +87,12 @@ impl ModelBench {
         let kernels = profile.kernels();
         let dispatches = kernels.iter().map(|kernel| kernel.dispatches).sum();
         let figures = ModelFigures { kernels, ..self.figures(lengths.iter().sum(), dispatches) };
-        let flops = lengths.iter().map(|&length| self.subject.forward_flops(length)).sum();
+        let flops = lengths.iter().map(|&length| self.model_workload.forward_flops(length)).sum();
         Ok(timed(row, figures, timing, flops))
     }
 
     fn network(&self, format: WeightFormat) -> Result<Network> {
-        let transformer = Transformer::new(self.subject.recipe.model.clone());
+        let transformer = Transformer::new(self.model_workload.recipe.model.clone());
         let network = Network::new(&self.device, transformer, format)?;
         block_on(network.initialise(1))?;
         Ok(network)
@@ -102,7 +103,7 @@ impl ModelBench {
         network: impl FnOnce() -> Result<Network>,
         examples: &[Example],
     ) -> Result<(Updater, Measurement, ModelFigures)> {
-        let (recipe, before) = (&self.subject.recipe, self.device.gpu().allocated_bytes());
+        let (recipe, before) = (&self.model_workload.recipe, self.device.gpu().allocated_bytes());
         let network = network()?;
         let mut updater = block_on(Updater::new(&network, recipe, Lengths::of(examples)))?;
         let row = self.row("training_step", examples.len(), before);
@@ -124,7 +125,8 @@ impl ModelBench {
 
     /// Its memory is all that has been allocated since there were `bytes_before`.
     fn row(&self, operation: &'static str, sentences: usize, bytes_before: u64) -> Measurement {
-        let (Subject { name, recipe }, half) = (&self.subject, self.device.target.half);
+        let (ModelWorkload { name, recipe }, half) =
+            (&self.model_workload, self.device.traits.half);
         Measurement {
             operation,
             variant: if half { "mixed" } else { "f32" },
@@ -141,7 +143,7 @@ impl ModelBench {
 
     fn figures(&self, tokens: usize, dispatches: usize) -> ModelFigures {
         ModelFigures {
-            architecture: Architecture(self.subject.recipe.model.clone()),
+            architecture: Architecture(self.model_workload.recipe.model.clone()),
             tokens,
             tokens_per_second: None,
             dispatches,

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use super::user_shader::UserShader;
-use super::{Measurement, Status, contenders, named_or_all};
+use super::{Measurement, Status, named_or_all, variants_to_run};
 use crate::error::{Error, Result};
 use crate::gpu::{Stopwatch, block_on};
 use crate::kernels::tuning::{Timing, Workload};
-use crate::kernels::{Device, Operation, Precision, Variant, Verified};
+use crate::kernels::{CaseRun, Device, Operation, Precision, Variant};
 
 /// What to rank.
 #[derive(Clone, Debug, Default)]
@@ -72,7 +72,7 @@ impl Ranking {
         status(&format!("preparing {workload}"));
         let (case, mut stopwatch) = (workload.case(), Stopwatch::new(device.gpu())?);
         let mut table = Vec::new();
-        let mut time = async |variant, verified: Option<Verified>| -> Result<()> {
+        let mut time = async |variant, verified: Option<CaseRun>| -> Result<()> {
             if let Some(verified) = verified {
                 let sample = async |repeats| verified.program.time(&mut stopwatch, repeats).await;
                 let timing = Timing::of(sample).await?;
@@ -84,7 +84,7 @@ impl Ranking {
             status(&format!("timing {workload}: {}", shader.variant.name));
             time(shader.variant, shader.prepare(device, &case).await?).await?;
         }
-        for variant in contenders(device, operation) {
+        for variant in variants_to_run(device, operation) {
             if variant.unmet_need(device.adapter()).is_none() {
                 status(&format!("timing {workload}: {}", variant.name));
                 time(variant, workload.prepare_verified(device, &case, variant).await?).await?;
@@ -93,7 +93,7 @@ impl Ranking {
         if table.is_empty() {
             let problem = format!("no variant could run {workload}");
             let is_taken =
-                contenders(device, operation).iter().any(|variant| (variant.takes)(&shape));
+                variants_to_run(device, operation).iter().any(|variant| (variant.takes)(&shape));
             return Err(if is_taken { Error::Device(problem) } else { Error::Setting(problem) });
         }
 
@@ -136,7 +136,7 @@ fn workloads(
 fn measurement(
     workload: &Workload,
     variant: &Variant,
-    verified: &Verified,
+    verified: &CaseRun,
     timing: Timing,
 ) -> Measurement {
     let (flops, bytes) = (workload.cost.flops, workload.bytes());

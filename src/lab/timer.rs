@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::ModelOptions;
-use super::subject::Subject;
+use super::model_workload::ModelWorkload;
 use crate::error::{Error, Result};
 use crate::gpu::{Stopwatch, block_on};
 use crate::kernels::tuning::{Workload, wall_seconds};
@@ -37,8 +37,9 @@ impl Timer {
 
     /// A training step on random sentences of 16 tokens a side.
     pub fn training_step(device: &Device, options: &ModelOptions) -> Result<Self> {
-        let (subject, device) = (Subject::new(options)?, device.with_precision(options.precision));
-        let (recipe, examples) = (&subject.recipe, subject.batch());
+        let (model_workload, device) =
+            (ModelWorkload::new(options)?, device.with_precision(options.precision));
+        let (recipe, examples) = (&model_workload.recipe, model_workload.batch());
         let network = Network::untrained(&device, recipe.model.clone(), 1)?;
         let mut updater = block_on(Updater::new(&network, recipe, Lengths::of(&examples)))?;
         let rate = recipe.learning_rate_at(1);

@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
-use super::subject::{LENGTH, Subject};
+use super::model_workload::{LENGTH, ModelWorkload};
 use super::{ModelOptions, Status};
 use crate::error::{Result, require};
 use crate::gpu::block_on;
 use crate::infer::BATCH_TOKENS;
-use crate::kernels::tuning::{Budget, Contest, ContestResult};
+use crate::kernels::tuning::{TuningBudget, TuningResult, TuningTask};
 use crate::kernels::{Device, OPERATIONS, TunedBy, WeightFormat};
 use crate::model::Transformer;
 use crate::pretrained::Network;
@@ -54,15 +54,17 @@ pub struct Tuned {
 /// Each winner is cached as it is found. Operations whose variant is forced are passed over.
 pub fn tune(device: &Device, options: &ModelOptions, status: Status) -> Result<TuneReport> {
     require!(!device.gpu().is_mock, "a mock device cannot be tuned; unset WGFORMER_MOCK_DEVICE");
-    let subject = Subject::new(options)?;
+    let model_workload = ModelWorkload::new(options)?;
     status("planning training and decoding");
-    let contests = contests(device, &device.with_precision(options.precision), &subject)?;
-    let mut go_on = |_| ControlFlow::Continue(());
-    let mut unlimited = Budget::new(Instant::now(), Duration::MAX, Duration::MAX, &mut go_on);
+    let tuning_tasks =
+        tuning_tasks(device, &device.with_precision(options.precision), &model_workload)?;
+    let mut never_stop = |_| ControlFlow::Continue(());
+    let mut unlimited =
+        TuningBudget::new(Instant::now(), Duration::MAX, Duration::MAX, &mut never_stop);
     let mut report = TuneReport::default();
-    for (contest, number) in contests.iter().zip(1..) {
-        status(&format!("tuning {number} of {}: {}", contests.len(), contest.workload));
-        if let Some(result) = contest.run(&mut unlimited)? {
+    for (task, number) in tuning_tasks.iter().zip(1..) {
+        status(&format!("tuning {number} of {}: {}", tuning_tasks.len(), task.workload));
+        if let Some(result) = task.run(&mut unlimited)? {
             report.cache =
                 Some(device.cache.set_tuned(result.winner, result.half, TunedBy::Command)?);
             report.choices.push(Tuned::of(&result));
@@ -72,20 +74,28 @@ pub fn tune(device: &Device, options: &ModelOptions, status: Status) -> Result<T
 }
 
 /// One for each distinct choice that can be timed. The model's memory is free again afterwards.
-fn contests(decoding: &Device, training: &Device, subject: &Subject) -> Result<Vec<Contest>> {
+fn tuning_tasks(
+    decoding: &Device,
+    training: &Device,
+    model_workload: &ModelWorkload,
+) -> Result<Vec<TuningTask>> {
     let zeros = |device| {
-        Network::new(device, Transformer::new(subject.recipe.model.clone()), WeightFormat::F32)
+        Network::new(
+            device,
+            Transformer::new(model_workload.recipe.model.clone()),
+            WeightFormat::F32,
+        )
     };
     let trained = {
         let updater = block_on(Updater::new(
             &zeros(training)?,
-            &subject.recipe,
-            Lengths::of(&subject.batch()),
+            &model_workload.recipe,
+            Lengths::of(&model_workload.batch()),
         ))?;
         [&updater.add_gradients, &updater.apply_gradients].map(|program| program.choices.clone())
     };
     let sentences = BATCH_TOKENS / LENGTH;
-    let (engine, _) = subject.decoding(zeros(decoding)?, sentences)?;
+    let (engine, _) = model_workload.decoding(zeros(decoding)?, sentences)?;
     let decoded: Vec<_> = block_on(
         engine.with_executables(|all| all.iter().map(|program| program.choices.clone()).collect()),
     );
@@ -95,14 +105,17 @@ fn contests(decoding: &Device, training: &Device, subject: &Subject) -> Result<V
         for choice in choices {
             // In the table's order, so that an operation is timed on the winners that it builds on.
             let order = OPERATIONS.iter().position(|each| each.name == choice.operation.name);
-            distinct.insert((order, choice.shape, device.target.half), (device, choice));
+            distinct.insert((order, choice.shape, device.traits.half), (device, choice));
         }
     }
-    Ok(distinct.into_values().filter_map(|(device, choice)| Contest::new(device, choice)).collect())
+    Ok(distinct
+        .into_values()
+        .filter_map(|(device, choice)| TuningTask::new(device, choice))
+        .collect())
 }
 
 impl Tuned {
-    fn of(result: &ContestResult) -> Self {
+    fn of(result: &TuningResult) -> Self {
         Self {
             operation: result.winner.operation.name,
             shape: result.winner.shape.to_string(),

@@ -9,9 +9,9 @@ use std::path::Path;
 use super::check::check_variant;
 use crate::error::{Error, Result};
 use crate::kernels::tuning::Workload;
-use crate::kernels::{Case, Device, Need, Operation, ShaderFile, Variant, Verified};
+use crate::kernels::{Case, CaseRun, Device, Need, Operation, ShaderFile, Variant};
 
-const LARGEST_CONSTANT: usize = 1 << 16;
+const MAX_CONSTANT: usize = 1 << 16;
 
 pub(super) struct UserShader {
     operation: &'static Operation,
@@ -80,14 +80,14 @@ impl UserShader {
         // No crash mark is written for a shader that only its author runs.
         device.cache = Default::default();
         let (checked, _) = check_variant(&device, self.operation, self.variant, &cases).await?;
-        checked.failure.map_or(Ok(()), |problem| Err(self.blame(problem)))
+        checked.failure.map_or(Ok(()), |problem| Err(self.as_file_error(problem)))
     }
 
     /// Readies it to be timed as ours are: without bounds checks, once it has passed with them.
-    pub async fn prepare(&self, device: &Device, case: &Case) -> Result<Option<Verified>> {
+    pub async fn prepare(&self, device: &Device, case: &Case) -> Result<Option<CaseRun>> {
         let verify =
             async |device: &Device| match case.verify(device, self.operation, self.variant).await {
-                Err(Error::Device(problem)) => Err(self.blame(problem)),
+                Err(Error::Device(problem)) => Err(self.as_file_error(problem)),
                 other => other,
             };
         if verify(&with_bounds_checks(device)).await?.is_none() {
@@ -102,7 +102,7 @@ impl UserShader {
     }
 
     /// The file is at fault, not the device.
-    fn blame(&self, problem: String) -> Error {
+    fn as_file_error(&self, problem: String) -> Error {
         let path = self.file.path;
         let is_named =
             [":", ", line"].iter().any(|next| problem.starts_with(&format!("{path}{next}")));
@@ -119,7 +119,7 @@ impl Place {
         operations: &[&'static Operation],
         like: Option<&str>,
     ) -> Result<Self> {
-        let own = telling_lines(file);
+        let own = significant_lines(file);
         let mut places = Vec::new();
         for &operation in operations {
             let usual_shape = operation.shape(Workload::default_shapes(device, operation)[0])?;
@@ -129,17 +129,17 @@ impl Place {
                 let is_usable = variant.unmet_need(device.adapter()).is_none();
                 let is_general = variant.needs.is_empty() && (variant.takes)(&usual_shape);
                 for (shader, &ours) in variant.shaders.iter().enumerate() {
-                    let shared = telling_lines(ours).intersection(&own).count();
-                    let merit = if 3 * shared > own.len() {
+                    let shared = significant_lines(ours).intersection(&own).count();
+                    let score = if 3 * shared > own.len() {
                         (shared, is_usable, usize::from(variant.name == usual))
                     } else {
                         (0, is_general, shared)
                     };
-                    places.push((merit, Self { operation, variant, shader }));
+                    places.push((score, Self { operation, variant, shader }));
                 }
             }
         }
-        if let Some((_, place)) = places.into_iter().min_by_key(|(merit, _)| Reverse(*merit)) {
+        if let Some((_, place)) = places.into_iter().min_by_key(|(score, _)| Reverse(*score)) {
             return Ok(place);
         }
         let name = like.unwrap_or("naive");
@@ -148,7 +148,7 @@ impl Place {
         }
         Err(Error::Setting(match operations.iter().find(|each| each.variant(name).is_ok()) {
             Some(operation) => format!("{} has no shader of its own to replace", operation.name),
-            None => format!("no operation has a variant `{name}`; `wgformer check` lists them"),
+            None => format!("no operation has a variant {name:?}"),
         }))
     }
 
@@ -178,13 +178,13 @@ impl Place {
                 Some(_) if value == inherited(name) => {}
                 _ if is_switch(name) => {
                     return Err(format!(
-                        "{name} changes how a shader is launched; leave it out, and name a variant that has it with --like"
+                        "{name} changes how a shader is launched; leave it out, and name a variant that has it in `like`"
                     ));
                 }
-                Some(size @ 1..=LARGEST_CONSTANT) => own.push((name, size)),
+                Some(size @ 1..=MAX_CONSTANT) => own.push((name, size)),
                 _ => {
                     return Err(format!(
-                        "{name} must be a plain number from 1 to {LARGEST_CONSTANT}, such as 32u"
+                        "{name} must be a plain number from 1 to {MAX_CONSTANT}, such as 32u"
                     ));
                 }
             }
@@ -207,7 +207,7 @@ fn with_bounds_checks(device: &Device) -> Device {
 }
 
 /// Those that are more than a bracket or an `#endfor`.
-fn telling_lines(file: ShaderFile) -> HashSet<&'static str> {
+fn significant_lines(file: ShaderFile) -> HashSet<&'static str> {
     file.text.lines().map(str::trim).filter(|line| line.len() > "#endfor".len()).collect()
 }
 

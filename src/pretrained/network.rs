@@ -18,12 +18,12 @@ impl Network {
     /// Allocates the weights, all zero.
     pub fn new(device: &Device, transformer: Transformer, format: WeightFormat) -> Result<Self> {
         let weights = Store::lay_out(device.gpu(), &transformer.parameters, format)?;
-        device.gpu().require_room("the model", weights.bytes())?;
+        device.gpu().require_memory("the model", weights.bytes())?;
         weights.allocate(device.gpu())?;
         // With f16 weights, matrix units may also round the activations to f16. That is not
         // allowed for a model whose activations overflow f16, such as T5.
         let mut device = device.clone();
-        device.target.half |= format == WeightFormat::F16 && transformer.config.f16_safe;
+        device.traits.half |= format == WeightFormat::F16 && transformer.config.f16_safe;
         Ok(Self { device, transformer, weights })
     }
 

@@ -41,8 +41,8 @@ impl Device {
     /// The same device, with the default variants of a hardware GPU.
     pub(crate) fn as_hardware(&self) -> Self {
         let mut device = self.clone();
-        device.target.software = false;
-        device.target.matrix_units = true;
+        device.traits.software = false;
+        device.traits.matrix_units = true;
         device
     }
 

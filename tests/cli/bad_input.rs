@@ -30,7 +30,7 @@ fn bad_settings_are_named() {
     refuse("--dropout 1", &["dropout is 1"]);
     refuse("--lr nan", &["lr is NaN"]);
     refuse("--config typo.toml", &["typo.toml", "widht"]);
-    refuse("--variant matmul=best", &["`best`", "naive"]);
+    refuse("--variant matmul=best", &["\"best\"", "naive"]);
     refuse("--device no-such-card", &["no-such-card", "0: "]);
     workspace.fail(
         1,

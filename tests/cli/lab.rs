@@ -121,7 +121,7 @@ fn wrong_requests_are_refused_before_any_timing() {
     workspace.write("my.wgsl", EXAMPLE);
     for (line, words) in [
         ("bench convolution", &["matmul", "attention"][..]),
-        ("bench matmul --shape 8 --shape 8x8", &["`8x8`", "MxNxK"]),
+        ("bench matmul --shape 8 --shape 8x8", &["\"8x8\"", "MxNxK"]),
         ("bench matmul --shape 8 --shape 100000", &["GFLOP", "limit"]),
         ("bench softmax --shape 16384x1000000", &["GiB", "limit"]),
         ("bench matmul --shape 512 --max-memory 1MiB", &["--max-memory"]),
@@ -130,7 +130,7 @@ fn wrong_requests_are_refused_before_any_timing() {
         ("bench attention --shape 1x8x1x8:biased --variant attention=naive", &["no variant"]),
         ("bench --html missing/report.html", &["folder that exists"]),
         ("bench --shader missing.wgsl", &["missing.wgsl"]),
-        ("bench matmul --shader my.wgsl --like best", &["`best`", "split_k"]),
+        ("bench matmul --shader my.wgsl --like best", &["\"best\"", "split_k"]),
         ("bench feed_forward --shader my.wgsl", &["no shader"]),
         ("bench matmul --model nano --batch-tokens 0", &["batch-tokens"]),
         ("bench --dry-run", &["--model"]),

@@ -1,7 +1,7 @@
 //! How large the decoding programs and their caches must be for a set of requests.
 
 use super::request::Request;
-use crate::kernels::MAX_TRIPS;
+use crate::kernels::MAX_LOOP_ITERATIONS;
 use crate::kernels::top_k::Strategies;
 
 /// A step has enough rows for a batch in which every source is as short as this.
@@ -42,7 +42,7 @@ impl Capacity {
         Self {
             source_slots: tokens,
             target_slots: 2 * num_beams * tokens,
-            beams: (num_beams * tokens.div_ceil(SHORT_SOURCE)).min(MAX_TRIPS / 2),
+            beams: (num_beams * tokens.div_ceil(SHORT_SOURCE)).min(MAX_LOOP_ITERATIONS / 2),
             prefill_rows: tokens,
             fixed_edits: 0,
         }
@@ -106,7 +106,7 @@ impl Requirements {
             strategies: request.config.strategies(),
             longest_source,
             longest_target: (request.prompt.len() + request.max_new_tokens).next_power_of_two(),
-            batch_tokens: request.batch_tokens.min(MAX_TRIPS / 2),
+            batch_tokens: request.batch_tokens.min(MAX_LOOP_ITERATIONS / 2),
             num_beams: request.config.num_beams,
             // A long prompt can be read over several steps.
             minimum: Capacity { prefill_rows: 0, ..alone },

@@ -115,7 +115,7 @@ impl Case {
         }
     }
 
-    pub fn given(&mut self, rows: impl Into<Count>, values: Array) -> Input {
+    pub fn input_from(&mut self, rows: impl Into<Count>, values: Array) -> Input {
         let bits = values.values.iter().map(|&value| (value as f32).to_bits());
         Input {
             matrix: self.place(rows.into(), values.columns, &bits.collect::<Vec<_>>()),
@@ -227,7 +227,7 @@ impl Case {
     }
 
     /// Leaves out finite differences, which are too slow at the sizes worth timing.
-    pub fn without_slopes(mut self) -> Self {
+    pub fn without_gradient_checks(mut self) -> Self {
         self.expectations.iter_mut().for_each(|expectation| expectation.derivative = None);
         self
     }

@@ -15,4 +15,4 @@ pub(super) use array::{Array, dot, log_sum_exp};
 pub(crate) use case::{Case, Input};
 pub(crate) use self_check::Trial;
 pub(crate) use specializations::distinct_launches;
-pub(crate) use verify::Verified;
+pub(crate) use verify::CaseRun;

@@ -94,7 +94,10 @@ impl Device {
         };
         let recorded = cases.into_iter().map(|case| {
             let recorder = case.record(self, operation, variant);
-            (case.without_slopes(), recorder.map_or(Vec::new(), |recorder| recorder.launches))
+            (
+                case.without_gradient_checks(),
+                recorder.map_or(Vec::new(), |recorder| recorder.launches),
+            )
         });
         // A test requires an exact match for every model. Failing that, the first case that runs.
         let best = recorded.min_by_key(|(_, launches)| {

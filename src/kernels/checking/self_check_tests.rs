@@ -10,8 +10,8 @@ use crate::kernels::activation::{self, Activation, Elementwise};
 use crate::kernels::attention::{self, Attention, Mask, SentenceLengths};
 use crate::kernels::matmul::{self, Epilogue, plain, transposed};
 use crate::kernels::{
-    Device, Launch, Matrix, OPERATIONS, Operation, Pins, Precision, Recorder, ShaderFile, Variant,
-    WeightFormat, distinct_launches,
+    Device, Launch, Matrix, OPERATIONS, Operation, PinnedVariants, Precision, Recorder, ShaderFile,
+    Variant, WeightFormat, distinct_launches,
 };
 use crate::testing::report_untested;
 
@@ -250,7 +250,7 @@ fn a_crash_mark_counts_only_without_its_process_and_until_the_shader_passes() {
 
     let mut device = restarted(&device, cache.path());
     assert_eq!(chosen(&device, operation), "naive");
-    device.pins = Pins::of(recorder.choices.iter()).into();
+    device.pins = PinnedVariants::of(recorder.choices.iter()).into();
     assert!(check(&device, operation, relu(WeightFormat::F32)).unwrap());
     assert_eq!(files_with(cache.path(), "trial"), [] as [PathBuf; 0]);
     assert_eq!(chosen(&restarted(&Device::for_tests(), cache.path()), operation), "faulty");
@@ -314,7 +314,7 @@ fn matrix_units_are_a_default_only_on_known_architectures() {
 fn matrix_units_are_checked_repeatedly_on_a_large_shape() {
     let cache = tempfile::tempdir().unwrap();
     let mut device = restarted(&Device::for_tests(), cache.path());
-    device.target.half = true;
+    device.traits.half = true;
     let right = matmul::OPERATION.variant("cooperative_8").unwrap();
     let mut recorder = Recorder::new(&device.with_variant(&matmul::OPERATION, right));
     linear(WeightFormat::F32)(&mut recorder);

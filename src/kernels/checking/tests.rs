@@ -5,7 +5,7 @@ use crate::kernels::attention::{Attention, Mask, SentenceLengths};
 use crate::kernels::checking::Array;
 use crate::kernels::checking::Input;
 use crate::kernels::matmul::{self, Epilogue};
-use crate::kernels::selection::Target;
+use crate::kernels::selection::DeviceTraits;
 use crate::kernels::{Case, Count, Device, Matrix, OPERATIONS, Recorder, Side, Step};
 use crate::testing::report_untested;
 
@@ -49,7 +49,7 @@ fn the_tables_agree_with_each_other() {
             for software in [false, true] {
                 let names = (operation.preferred)(
                     &operation.shape(text).unwrap(),
-                    Target { software, half: true, matrix_units: true },
+                    DeviceTraits { software, half: true, matrix_units: true },
                 );
                 let variants: Vec<_> =
                     names.iter().map(|name| operation.variant(name).unwrap()).collect();
@@ -64,8 +64,8 @@ fn doubling(expect: impl FnOnce(&mut Case, &Input, &Matrix)) -> Case {
     let mut case = Case::new("doubling".into());
     let rows = case.live_rows(Side::Target, 4);
     let a = case.input(rows, 4);
-    let b =
-        case.given(4, Array::from_fn(4, 4, |row, column| if row == column { 2.0 } else { 0.0 }));
+    let b = case
+        .input_from(4, Array::from_fn(4, 4, |row, column| if row == column { 2.0 } else { 0.0 }));
     let c = case.output(rows, 4);
     expect(&mut case, &a, &c);
     case.program(move |recorder| {

@@ -13,14 +13,14 @@ const TOLERANCE: f64 = 2e-5;
 /// The same for operands in f16, each of which may be off by 2⁻¹⁰.
 const HALF_TOLERANCE: f64 = 3e-3;
 /// Results below this root mean square are held to an absolute error instead.
-const SMALLEST_SCALE: f64 = 1e-2;
+const MIN_SCALE: f64 = 1e-2;
 /// Larger results are compared at this many places, since the reference is slow.
-const MOST_COMPARED: usize = 20_000;
+const MAX_COMPARED: usize = 20_000;
 
 /// The largest relative error, or what is wrong.
 type Comparison = std::result::Result<f64, String>;
 
-pub(crate) struct Verified {
+pub(crate) struct CaseRun {
     /// The largest relative distance from the reference.
     pub error: f64,
     /// The memory of the operands and the scratch.
@@ -39,7 +39,7 @@ impl Case {
         device: &Device,
         operation: &Operation,
         variant: &'static Variant,
-    ) -> Result<Option<Verified>> {
+    ) -> Result<Option<CaseRun>> {
         let Some(mut run) = self.run_unchecked(device, operation, variant).await? else {
             return Ok(None);
         };
@@ -77,7 +77,7 @@ impl Case {
         device: &Device,
         operation: &Operation,
         variant: &'static Variant,
-    ) -> Result<Option<Verified>> {
+    ) -> Result<Option<CaseRun>> {
         let Some(recorder) = self.record(device, operation, variant) else { return Ok(None) };
         let gpu = device.gpu();
         let buffers = || self.contents.iter().map(|(buffer, _)| buffer).chain(&recorder.scratch);
@@ -91,7 +91,7 @@ impl Case {
         }
         let mut program = Executable::new(recorder, 0).await?;
         program.run(&self.step, &[]).await?;
-        Ok(Some(Verified { error: f64::NAN, device_bytes, program }))
+        Ok(Some(CaseRun { error: f64::NAN, device_bytes, program }))
     }
 
     /// The launches that run this case with `variant`. Gives `None` where `verify` does.
@@ -141,9 +141,9 @@ impl Case {
                 ("the reference", self.distance_from_reference(&found, expectation)),
                 (
                     "finite differences",
-                    derivative
-                        .as_ref()
-                        .map_or(0.0, |derivative| self.distance_from_slopes(&found, derivative)),
+                    derivative.as_ref().map_or(0.0, |derivative| {
+                        self.distance_from_finite_differences(&found, derivative)
+                    }),
                 ),
             ];
             for (oracle, error) in errors {
@@ -161,7 +161,7 @@ impl Case {
         if found.values.iter().any(|value| !value.is_finite()) {
             return f64::NAN;
         }
-        let compared = cells.min(MOST_COMPARED);
+        let compared = cells.min(MAX_COMPARED);
         let (mut difference, mut size) = (0.0, 0.0);
         for sample in 0..compared {
             let cell = if compared < cells { random.random_range(0..cells) } else { sample };
@@ -169,22 +169,22 @@ impl Case {
             difference += (found.values[cell] - expected).powi(2);
             size += expected * expected;
         }
-        (difference / size.max(compared as f64 * SMALLEST_SCALE.powi(2))).sqrt()
+        (difference / size.max(compared as f64 * MIN_SCALE.powi(2))).sqrt()
     }
 
     /// Compares the slope that a gradient predicts along random directions with the measured one.
-    fn distance_from_slopes(&self, found: &Array, derivative: &Derivative) -> f64 {
-        const NUDGE: f64 = 1e-6;
+    fn distance_from_finite_differences(&self, found: &Array, derivative: &Derivative) -> f64 {
+        const STEP: f64 = 1e-6;
         let (Derivative { point, before, objective }, mut random) =
             (derivative, self.random.clone());
         let gradient = found.zip(before, |after, before| after - before);
         let scale =
-            gradient.dot(&gradient).max(found.values.len() as f64 * SMALLEST_SCALE.powi(2)).sqrt();
+            gradient.dot(&gradient).max(found.values.len() as f64 * MIN_SCALE.powi(2)).sqrt();
         let errors = (0..3).map(|_| {
             let direction =
                 Array::from_fn(point.rows, point.columns, |_, _| random.random_range(-1.0..1.0));
             let moved = |by: f64| objective(&point.zip(&direction, |x, d| x + by * d));
-            let slope = (moved(NUDGE) - moved(-NUDGE)) / (2.0 * NUDGE);
+            let slope = (moved(STEP) - moved(-STEP)) / (2.0 * STEP);
             (slope - gradient.dot(&direction)).abs() / scale
         });
         errors.sum::<f64>() / 3.0

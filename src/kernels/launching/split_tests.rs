@@ -3,7 +3,7 @@
 use crate::gpu::{Adapter, MAX_DISPATCH_FLOPS, block_on};
 use crate::kernels::attention::{self, Attention, Gradients, Mask, SentenceLengths};
 use crate::kernels::matmul::{self, Epilogue, plain, transposed};
-use crate::kernels::{Count, Device, MAX_TRIPS, Matrix, Recorder, Side, Step, Variant};
+use crate::kernels::{Count, Device, MAX_LOOP_ITERATIONS, Matrix, Recorder, Side, Step, Variant};
 
 /// The estimated cost of each dispatch of a run with this many live rows.
 fn dispatch_costs(recorder: &Recorder, rows: usize) -> Vec<u64> {
@@ -34,7 +34,7 @@ fn no_matmul_dispatch_takes_a_second_at_50_gflops() {
 #[test]
 fn attention_is_split_only_when_its_live_rows_need_it() {
     let device = Device::described(Adapter::with_every_feature());
-    let rows = Count::of(Side::Target, MAX_TRIPS);
+    let rows = Count::of(Side::Target, MAX_LOOP_ITERATIONS);
     for name in ["fused", "lockstep", "tiled"] {
         let variant = attention::OPERATION.variant(name).unwrap();
         let mut recorder = Recorder::new(&device.with_variant(&attention::OPERATION, variant));
@@ -66,9 +66,12 @@ fn attention_is_split_only_when_its_live_rows_need_it() {
         let saved = operation.forward(&mut recorder);
         operation.backward(&mut recorder, &saved, &gradients);
         assert_eq!(dispatch_costs(&recorder, 1_000).len(), 3, "{name}");
-        let costs = dispatch_costs(&recorder, MAX_TRIPS);
+        let costs = dispatch_costs(&recorder, MAX_LOOP_ITERATIONS);
         assert!(costs.iter().all(|&flops| flops <= MAX_DISPATCH_FLOPS), "{name}: {costs:?}");
-        assert!(costs.iter().sum::<u64>() >= 18 * (MAX_TRIPS as u64) * 4_096 * 1_024, "{name}");
+        assert!(
+            costs.iter().sum::<u64>() >= 18 * (MAX_LOOP_ITERATIONS as u64) * 4_096 * 1_024,
+            "{name}"
+        );
     }
 }
 
@@ -81,7 +84,7 @@ fn split_dispatches_pass_the_cases() {
         (&attention::OPERATION, 1 << 18, &["naive", "fused", "lockstep", "tiled", "split_keys"]),
     ] {
         let cases: Vec<_> =
-            (operation.cases)().into_iter().map(|case| case.without_slopes()).collect();
+            (operation.cases)().into_iter().map(|case| case.without_gradient_checks()).collect();
         for name in names {
             let whole = operation.variant(name).unwrap();
             let split = Box::leak(Box::new(Variant { slowdown, ..*whole }));

@@ -5,7 +5,7 @@ use crate::kernels::checking::Array;
 use crate::kernels::launching::shader;
 use crate::kernels::selection::only_naive;
 use crate::kernels::{
-    Benchmark, Case, Cost, Launch, MAX_TRIPS, Matrix, Operation, Recorder, Side, Variant,
+    Benchmark, Case, Cost, Launch, MAX_LOOP_ITERATIONS, Matrix, Operation, Recorder, Side, Variant,
 };
 
 pub(crate) const OPERATION: Operation = Operation {
@@ -50,7 +50,7 @@ pub(super) fn record(recorder: &mut Recorder, values: &Matrix, total: &Matrix, a
     };
     let partials = recorder.scratch(values.rows.blocks(BLOCK_ROWS), values.columns);
     recorder.push(launch(values, &partials, BLOCK_ROWS).switch("ACCUMULATE", false));
-    recorder.push(launch(&partials, total, MAX_TRIPS).switch("ACCUMULATE", accumulate));
+    recorder.push(launch(&partials, total, MAX_LOOP_ITERATIONS).switch("ACCUMULATE", accumulate));
 }
 
 /// [`add`] for many `totals` of one width, whose values lie side by side, each padded to whole

@@ -5,7 +5,8 @@ use crate::kernels::activation::{Activation, Elementwise};
 use crate::kernels::checking::dot;
 use crate::kernels::matmul::{self, Epilogue, plain, transposed};
 use crate::kernels::{
-    Benchmark, Case, Cost, Form, MAX_TRIPS, Matrix, Operation, Recorder, Shape, Side, Variant,
+    Benchmark, Case, Cost, Form, MAX_LOOP_ITERATIONS, Matrix, Operation, Recorder, Shape, Side,
+    Variant,
 };
 
 pub(crate) const OPERATION: Operation = Operation {
@@ -21,7 +22,7 @@ pub(crate) const OPERATION: Operation = Operation {
     cases: || vec![case([17, 63, 33], Activation::Relu), case([5, 1, 9], Activation::Gelu)],
     case_for_launch: None,
     benchmark: Benchmark {
-        dimensions: &[("ROWS", MAX_TRIPS), ("HIDDEN", 1 << 16), ("WIDTH", 1 << 14)],
+        dimensions: &[("ROWS", MAX_LOOP_ITERATIONS), ("HIDDEN", 1 << 16), ("WIDTH", 1 << 14)],
         forms: &[],
         hardware_shapes: &["8192x256x128", "4096x2048x512"],
         software_shapes: &["1024x256x128"],

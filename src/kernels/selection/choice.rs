@@ -20,9 +20,9 @@ impl Choice {
 
 /// Variants' names by operation and shape, which let a later program choose as an earlier one did.
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
-pub(crate) struct Pins(BTreeMap<String, String>);
+pub(crate) struct PinnedVariants(BTreeMap<String, String>);
 
-impl Pins {
+impl PinnedVariants {
     fn key(operation: &Operation, shape: &Shape) -> String {
         format!("{} {shape}", operation.name)
     }
@@ -47,7 +47,7 @@ impl Device {
 
     fn can_run(&self, operation: &Operation, variant: &Variant) -> bool {
         variant.unmet_need(self.adapter()).is_none()
-            && (self.target.half || !variant.is_half())
+            && (self.traits.half || !variant.is_half())
             && self.known_failure(operation, variant).is_none()
     }
 
@@ -73,10 +73,10 @@ impl Device {
         operation: &'static Operation,
         shape: &Shape,
     ) -> impl Iterator<Item = &'static Variant> + Clone {
-        let preferred = (operation.preferred)(shape, self.target).iter();
+        let preferred = (operation.preferred)(shape, self.traits).iter();
         let preferred = preferred.filter_map(|name| operation.variant(name).ok());
         let all = preferred.chain(operation.variants.iter().rev());
-        all.filter(|variant| self.target.matrix_units || !variant.uses_matrix_units())
+        all.filter(|variant| self.traits.matrix_units || !variant.uses_matrix_units())
     }
 
     /// Takes the first that handles `shape` of the forced variant, the pinned one, the tuned one
@@ -86,7 +86,7 @@ impl Device {
         // A run has used its pinned variants before, and needs them to resume to the same bits. So
         // they stay after a crash mark, which a `kill -9` during a self-check leaves too.
         let pinned = self.pins.get(operation, &shape).filter(|each| self.can_run(operation, each));
-        let tuned = self.cache.tuned(operation, &shape, self.target.half);
+        let tuned = self.cache.tuned(operation, &shape, self.traits.half);
         let others = tuned.into_iter().chain(self.defaults(operation, &shape));
         let mut candidates = (forced.into_iter().chain(pinned))
             .chain(others.clone().filter(|each| self.allows(operation, each)))

@@ -10,10 +10,10 @@ mod operation;
 mod shape;
 mod variant;
 
-pub(crate) use choice::{Choice, Pins};
+pub(crate) use choice::{Choice, PinnedVariants};
 #[cfg(not(target_family = "wasm"))]
 pub use crash_marks::prepare_for_exit;
 pub(crate) use driver_cache::{DriverCache, TunedBy};
-pub(crate) use operation::{Benchmark, Cost, Operation, Target, by_row, only_naive};
+pub(crate) use operation::{Benchmark, Cost, DeviceTraits, Operation, by_row, only_naive};
 pub(crate) use shape::{Form, Shape};
 pub(crate) use variant::{Need, Variant};

@@ -10,7 +10,7 @@ pub(crate) struct Operation {
     /// The constants of variants that do not set their own.
     pub constants: &'static [(&'static str, usize)],
     /// The defaults for a shape, the best first. Those that an adapter cannot run are passed over.
-    pub preferred: fn(&Shape, Target) -> &'static [&'static str],
+    pub preferred: fn(&Shape, DeviceTraits) -> &'static [&'static str],
     /// The test cases that every variant must pass.
     pub cases: fn() -> Vec<Case>,
     /// Builds a small test case that compiles the same shader as a model's launch, for the
@@ -31,7 +31,7 @@ const RETIRED: &[(&str, &str, &str)] = &[
 
 /// What defaults depend on, besides the shape.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Target {
+pub(crate) struct DeviceTraits {
     pub software: bool,
     /// Whether matmul may round f32 operands to f16, as matrix units need.
     pub half: bool,
@@ -76,7 +76,7 @@ impl Benchmark {
     /// For an operation on one `[rows, columns]` matrix.
     pub const fn of_rows(case: fn(&Shape) -> Case, cost: fn(&Shape) -> Cost) -> Self {
         Self {
-            dimensions: &[("ROWS", crate::kernels::MAX_TRIPS), ("COLUMNS", 1 << 20)],
+            dimensions: &[("ROWS", crate::kernels::MAX_LOOP_ITERATIONS), ("COLUMNS", 1 << 20)],
             forms: &[],
             hardware_shapes: &["4096x128", "16384x1024"],
             software_shapes: &["1024x512"],
@@ -88,13 +88,13 @@ impl Benchmark {
 }
 
 /// [`Operation::preferred`] where there is one variant.
-pub(crate) fn only_naive(_: &Shape, _: Target) -> &'static [&'static str] {
+pub(crate) fn only_naive(_: &Shape, _: DeviceTraits) -> &'static [&'static str] {
     &["naive"]
 }
 
 /// [`Operation::preferred`] for [`Variant::by_row`].
-pub(crate) fn by_row(_: &Shape, target: Target) -> &'static [&'static str] {
-    if target.software { &["naive", "workgroup"] } else { &["subgroup", "workgroup"] }
+pub(crate) fn by_row(_: &Shape, traits: DeviceTraits) -> &'static [&'static str] {
+    if traits.software { &["naive", "workgroup"] } else { &["subgroup", "workgroup"] }
 }
 
 impl Operation {
@@ -138,7 +138,7 @@ impl Operation {
         let (names, limits): (Vec<_>, Vec<_>) = dimensions.iter().copied().unzip();
         let suffixes: String = forms.iter().map(|form| format!(" [:{}]", form.suffix())).collect();
         Err(Error::Setting(format!(
-            "`{text}` is not a shape of {}; write {}{suffixes}, from 1 up to {}",
+            "{text:?} is not a shape of {}; write {}{suffixes}, from 1 up to {}",
             self.name,
             names.join("x"),
             Shape::new(&limits, Form::Plain),
@@ -148,7 +148,7 @@ impl Operation {
 
 fn unknown<'a>(kind: &str, name: &str, known: impl Iterator<Item = &'a str>) -> Error {
     let known = known.collect::<Vec<_>>().join(", ");
-    Error::Setting(format!("there is no {kind} `{name}`; choose one of {known}"))
+    Error::Setting(format!("there is no {kind} {name:?}; choose one of {known}"))
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::gpu::Adapter;
 use crate::kernels::launching::ShaderFile;
-use crate::kernels::{MAX_TRIPS, Shape};
+use crate::kernels::{MAX_LOOP_ITERATIONS, Shape};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Variant {
@@ -93,7 +93,7 @@ impl Variant {
             // A thread passes over its row up to three times, four columns a trip. A third size
             // is `top_k`'s count, which bounds the trips of its insertions.
             Self::new("naive", shaders, &[("THREADS", 16), ("LANES", 1), ("SUBGROUPS", 0)])
-                .taking(|shape| shape.sizes[1] * (3 + shape.sizes[2]) <= 12 * MAX_TRIPS),
+                .taking(|shape| shape.sizes[1] * (3 + shape.sizes[2]) <= 12 * MAX_LOOP_ITERATIONS),
             Self::new("workgroup", shaders, &[("SUBGROUPS", 0)]),
             Self::new("subgroup", shaders, &[("SUBGROUPS", 1)]).needing(&[Need::Subgroups]),
         ]

@@ -7,7 +7,7 @@ use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 /// No case may take more than this share of the time. That bounds the host's memory too.
-const MOST_FOR_ONE_CASE: f64 = 0.2;
+const MAX_SHARE_PER_CASE: f64 = 0.2;
 
 #[derive(Clone, Copy)]
 pub(super) enum Stage {
@@ -17,7 +17,7 @@ pub(super) enum Stage {
     Final,
 }
 
-pub(crate) struct Budget<'a> {
+pub(crate) struct TuningBudget<'a> {
     started: Instant,
     seconds: f64,
     /// The longest that a shape's default variant may run, if others are to be tried there.
@@ -31,7 +31,7 @@ pub(crate) struct Budget<'a> {
     was_stopped: bool,
 }
 
-impl<'a> Budget<'a> {
+impl<'a> TuningBudget<'a> {
     /// The time counts from `started`.
     pub fn new(
         started: Instant,
@@ -75,15 +75,15 @@ impl<'a> Budget<'a> {
     /// Builds a case of about `estimate` seconds, if that leaves time for a contest of two variants.
     pub(super) fn case<T>(&mut self, estimate: f64, build: impl FnOnce() -> T) -> Option<T> {
         /// A shorter time says more about the scheduler than about the host's speed.
-        const TELLING_SECONDS: f64 = 0.1;
+        const MIN_MEASURED_SECONDS: f64 = 0.1;
         let expected = estimate * self.host_slowness;
-        if expected > MOST_FOR_ONE_CASE * self.seconds || !self.allows(2.0 * expected, 2) {
+        if expected > MAX_SHARE_PER_CASE * self.seconds || !self.allows(2.0 * expected, 2) {
             return None;
         }
         let started = Instant::now();
         // A final reads back and compares all that a case holds, so it takes about as long.
         let case = self.stage(Stage::Final, build);
-        let slowness = started.elapsed().as_secs_f64() / estimate.max(TELLING_SECONDS);
+        let slowness = started.elapsed().as_secs_f64() / estimate.max(MIN_MEASURED_SECONDS);
         self.host_slowness = self.host_slowness.max(slowness);
         Some(case)
     }
@@ -97,9 +97,9 @@ mod tests {
 
     #[test]
     fn work_is_begun_only_if_it_is_expected_to_end_in_time() {
-        let mut go_on = |_| ControlFlow::Continue(());
+        let mut never_stop = |_| ControlFlow::Continue(());
         let time = Duration::from_secs_f64(10.0 * HOUR);
-        let mut budget = Budget::new(Instant::now(), time, Duration::MAX, &mut go_on);
+        let mut budget = TuningBudget::new(Instant::now(), time, Duration::MAX, &mut never_stop);
         assert!(budget.allows(9.0 * HOUR, 100) && !budget.allows(10.0 * HOUR, 0));
         assert_eq!(
             [HOUR, 3.0 * HOUR].map(|estimate| budget.case(estimate, || ())),
@@ -120,7 +120,8 @@ mod tests {
     fn a_request_to_stop_is_remembered() {
         let mut answers = [ControlFlow::Continue(()), ControlFlow::Break(())].into_iter();
         let mut answer = |_| answers.next().expect("it is not asked again");
-        let mut budget = Budget::new(Instant::now(), Duration::MAX, Duration::MAX, &mut answer);
+        let mut budget =
+            TuningBudget::new(Instant::now(), Duration::MAX, Duration::MAX, &mut answer);
         assert_eq!([(); 3].map(|()| budget.allows(0.0, 0)), [true, false, false]);
         assert!(budget.was_stopped());
     }

@@ -8,7 +8,7 @@ use crate::kernels::Device;
 
 /// Short work is repeated for this long in each sample, so that starting it is lost in it.
 const SAMPLE_SECONDS: f64 = 0.05;
-const MOST_REPEATS: f64 = 2_000.0;
+const MAX_REPEATS: f64 = 2_000.0;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Timing {
@@ -55,7 +55,7 @@ impl Timing {
 
 /// How often to repeat work of `seconds` in a sample of `sample_seconds`.
 pub(super) fn repeats_to_fill(sample_seconds: f64, seconds: f64) -> usize {
-    (sample_seconds / seconds).clamp(1.0, MOST_REPEATS) as usize
+    (sample_seconds / seconds).clamp(1.0, MAX_REPEATS) as usize
 }
 
 /// The mean seconds by the host's clock, from queueing the work until the device has done it.

@@ -2,15 +2,15 @@
 
 use crate::error::{Error, Result, require};
 use crate::kernels::{
-    Case, Choice, Cost, Device, Operation, Shape, Variant, Verified, WeightFormat, feed_forward,
+    Case, CaseRun, Choice, Cost, Device, Operation, Shape, Variant, WeightFormat, feed_forward,
     matmul,
 };
 
 /// The host keeps several copies of each operand, for the reference.
-const MOST_BYTES: f64 = (2u64 << 30) as f64;
+const MAX_BYTES: f64 = (2u64 << 30) as f64;
 /// A baseline would take minutes over each run of more.
-const MOST_GFLOP: f64 = 4_000.0;
-const MOST_GFLOP_IN_SOFTWARE: f64 = 200.0;
+const MAX_GFLOP: f64 = 4_000.0;
+const MAX_GFLOP_IN_SOFTWARE: f64 = 200.0;
 /// What a slow processor takes to draw, copy and transpose an operand, and to compute a reference.
 const HOST_SECONDS_PER_FLOAT: f64 = 30e-9;
 const HOST_SECONDS_PER_FLOP: f64 = 1e-9;
@@ -32,20 +32,20 @@ impl Workload {
         let build_case = benchmark.mixed_case.filter(|_| is_mixed).unwrap_or(benchmark.case);
         let workload = Self { operation, shape, cost: (benchmark.cost)(&shape), build_case };
         let (gflop, bytes) = (1e-9 * workload.cost.flops, workload.bytes());
-        let most_gflop = if device.target.software { MOST_GFLOP_IN_SOFTWARE } else { MOST_GFLOP };
+        let max_gflop = if device.traits.software { MAX_GFLOP_IN_SOFTWARE } else { MAX_GFLOP };
         require!(
-            gflop <= most_gflop,
-            "{workload} is {gflop:.0} GFLOP, and the limit on this adapter is {most_gflop}; choose a smaller shape"
+            gflop <= max_gflop,
+            "{workload} is {gflop:.0} GFLOP, and the limit on this adapter is {max_gflop}; choose a smaller shape"
         );
         require!(
-            bytes <= MOST_BYTES,
+            bytes <= MAX_BYTES,
             "{workload} moves {:.1} GiB, and the limit is {} GiB; choose a smaller shape",
             bytes / f64::from(1 << 30),
-            MOST_BYTES / f64::from(1 << 30)
+            MAX_BYTES / f64::from(1 << 30)
         );
         require!(
-            device.gpu().require_room("it", bytes as u64).is_ok(),
-            "{workload} needs about {:.1} MiB of device memory; raise --max-memory, or choose a smaller shape",
+            device.gpu().require_memory("it", bytes as u64).is_ok(),
+            "{workload} needs about {:.1} MiB of device memory; raise `max_memory`, or choose a smaller shape",
             bytes / f64::from(1 << 20)
         );
         Ok(workload)
@@ -53,7 +53,7 @@ impl Workload {
 
     pub fn default_shapes(device: &Device, operation: &Operation) -> &'static [&'static str] {
         let benchmark = &operation.benchmark;
-        if device.target.software { benchmark.software_shapes } else { benchmark.hardware_shapes }
+        if device.traits.software { benchmark.software_shapes } else { benchmark.hardware_shapes }
     }
 
     /// The least traffic.
@@ -63,7 +63,7 @@ impl Workload {
 
     /// Random inputs, and the results that they must give.
     pub fn case(&self) -> Case {
-        (self.build_case)(&self.shape).without_slopes()
+        (self.build_case)(&self.shape).without_gradient_checks()
     }
 
     /// About the seconds that [`case`](Self::case) takes on the host.
@@ -82,7 +82,7 @@ impl Workload {
         device: &Device,
         case: &Case,
         variant: &'static Variant,
-    ) -> Result<Option<Verified>> {
+    ) -> Result<Option<CaseRun>> {
         if device.gpu().is_mock {
             return self.prepare_unverified(device, case, variant).await;
         }
@@ -96,7 +96,7 @@ impl Workload {
         device: &Device,
         case: &Case,
         variant: &'static Variant,
-    ) -> Result<Option<Verified>> {
+    ) -> Result<Option<CaseRun>> {
         let run = case.run_unchecked(device, self.operation, variant);
         self.after_self_check(device, case, variant, run).await
     }
@@ -106,8 +106,8 @@ impl Workload {
         device: &Device,
         case: &Case,
         variant: &'static Variant,
-        run: impl Future<Output = Result<Option<Verified>>>,
-    ) -> Result<Option<Verified>> {
+        run: impl Future<Output = Result<Option<CaseRun>>>,
+    ) -> Result<Option<CaseRun>> {
         let choice = Choice { operation: self.operation, variant, shape: self.shape };
         if !(variant.takes)(&self.shape) {
             return Ok(None);

@@ -169,7 +169,7 @@ async fn initial_model<O: Objective>(
     }
     // Training needs at least the gradients and one moment. Refuse now, before the slow tokenizing.
     let least_bytes = 2 * model.network.trained().1.bytes();
-    let room = request.device.gpu().require_room("training", least_bytes);
+    let room = request.device.gpu().require_memory("training", least_bytes);
     room.map_err(with_memory_advice(recipe))?;
     Ok(initial)
 }

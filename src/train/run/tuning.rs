@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use crate::error::{Error, Result};
 use crate::gpu::{Stopwatch, block_on};
-use crate::kernels::tuning::{Budget, Contest, wall_seconds};
+use crate::kernels::tuning::{TuningBudget, TuningTask, wall_seconds};
 use crate::kernels::{Choice, Device, TunedBy};
 use crate::pretrained::Network;
 use crate::text::batching::{self, Batches, Lengths};
@@ -55,7 +55,7 @@ impl Tuner<'_> {
     pub fn tune<O: Objective>(&self, listener: &mut Listener) -> Result<bool> {
         let device = &self.network.device;
         let is_short = self.options.max_time.is_some_and(|time| time <= self.limits.short_run);
-        let is_hardware = !device.target.software && !device.gpu().is_mock;
+        let is_hardware = !device.traits.software && !device.gpu().is_mock;
         if self.options.no_tune || !is_hardware || is_short || listener.wants_stop {
             return Ok(false);
         }
@@ -75,7 +75,9 @@ impl Tuner<'_> {
 
         let contests: Vec<_> = choices
             .into_iter()
-            .filter_map(|choice| Some((choice, Contest::new(&device, choice)?.without_baseline()?)))
+            .filter_map(|choice| {
+                Some((choice, TuningTask::new(&device, choice)?.without_baseline()?))
+            })
             .collect();
         if !contests.is_empty() {
             self.run_contests(&device, &contests, started, listener)?;
@@ -90,10 +92,12 @@ impl Tuner<'_> {
         listener: &mut Listener,
     ) -> Result<Vec<Choice>> {
         let device = trial.device().clone();
-        let is_new = |choice: &Choice| !device.cache.was_tuned(choice, device.target.half);
+        let is_new = |choice: &Choice| !device.cache.was_tuned(choice, device.traits.half);
         let is_open = |choice: &Choice| {
             is_new(choice)
-                && Contest::new(&device, *choice).and_then(Contest::without_baseline).is_some()
+                && TuningTask::new(&device, *choice)
+                    .and_then(TuningTask::without_baseline)
+                    .is_some()
         };
         if !trial.choices().any(is_open) {
             return Ok(Vec::new());
@@ -147,7 +151,7 @@ impl Tuner<'_> {
     fn run_contests(
         &self,
         device: &Device,
-        contests: &[(Choice, Contest)],
+        contests: &[(Choice, TuningTask)],
         started: Instant,
         listener: &mut Listener,
     ) -> Result<()> {
@@ -159,9 +163,13 @@ impl Tuner<'_> {
             listener.working("tuning", Some(used));
             if listener.wants_stop { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
-        let mut budget =
-            Budget::new(started, self.limits.time, self.limits.longest_dispatch, &mut on_progress);
-        let half = device.target.half;
+        let mut budget = TuningBudget::new(
+            started,
+            self.limits.time,
+            self.limits.longest_dispatch,
+            &mut on_progress,
+        );
+        let half = device.traits.half;
         let mut untimed = Vec::new();
         let mut improved = 0;
         let mut unsaved = None;

@@ -32,7 +32,7 @@ pub(super) fn plan_update(
         }
     };
     let slabs: Vec<_> = (0..weights.slabs().len()).map(slab).collect();
-    recipe.adam.record(&mut recorder, &slabs, state, device.target.half);
+    recipe.adam.record(&mut recorder, &slabs, state, device.traits.half);
     let matrices = [weights, gradients, means].map(|store| {
         let projections = parameters.iter().filter(|(_, each)| has_muon && each.is_projection());
         let shards = projections.flat_map(|(parameter, _)| store.shards(parameter));

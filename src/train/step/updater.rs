@@ -11,7 +11,9 @@ use crate::error::{Error, Result};
 use crate::gpu::Reader;
 use crate::graph::{Batch, Description, Graph, Parameter, Plan, SentenceLengths, Store};
 use crate::kernels::optimizer::State;
-use crate::kernels::{Choice, Device, Executable, MAX_TRIPS, Matrix, Pins, Step};
+use crate::kernels::{
+    Choice, Device, Executable, MAX_LOOP_ITERATIONS, Matrix, PinnedVariants, Step,
+};
 use crate::pretrained::Network;
 use crate::text::batching::{self, Example, Lengths};
 use crate::train::objective::{Objective, Translation};
@@ -49,7 +51,7 @@ pub(in crate::train) struct ExecutionPlan {
     pub rows: usize,
     /// Whether activations are recomputed in the backward pass (gradient checkpointing).
     pub recomputes: bool,
-    pub variants: Pins,
+    pub variants: PinnedVariants,
 }
 
 pub(crate) struct StepStats {
@@ -93,7 +95,7 @@ impl<O: Objective> Updater<O> {
         max_rows: usize,
     ) -> Result<Self> {
         let device = network.device.with_precision(recipe.precision);
-        let rows = data.longest[1]..=max_rows.min(data.total[1]).min(MAX_TRIPS);
+        let rows = data.longest[1]..=max_rows.min(data.total[1]).min(MAX_LOOP_ITERATIONS);
         match Self::build(&device, network, recipe, data, rows.clone(), false).await {
             Err(Error::OutOfMemory(_)) => {
                 Self::build(&device, network, recipe, data, rows, true).await
@@ -109,7 +111,7 @@ impl<O: Objective> Updater<O> {
         data: Lengths,
         plan: &ExecutionPlan,
     ) -> Result<Option<Self>> {
-        let is_possible = (data.longest[1]..=MAX_TRIPS).contains(&plan.rows);
+        let is_possible = (data.longest[1]..=MAX_LOOP_ITERATIONS).contains(&plan.rows);
         if plan.adapter != network.device.adapter().to_string() || !is_possible {
             return Ok(None);
         }
@@ -173,7 +175,7 @@ impl<O: Objective> Updater<O> {
             optimizer_state,
             reader: Reader::new(device.gpu(), State::WORDS)?,
         };
-        updater.set_state(State::first(device.target.half)).await?;
+        updater.set_state(State::first(device.traits.half)).await?;
         Ok(updater)
     }
 
@@ -182,7 +184,7 @@ impl<O: Objective> Updater<O> {
             adapter: self.device.adapter().to_string(),
             rows: self.capacity()[1],
             recomputes: self.recomputes,
-            variants: Pins::of(self.choices()),
+            variants: PinnedVariants::of(self.choices()),
         }
     }
 
@@ -273,7 +275,7 @@ impl<O: Objective> Updater<O> {
     }
 
     pub(super) fn scales_loss(&self) -> bool {
-        self.device.target.half
+        self.device.traits.half
     }
 
     /// Resets the optimizer and the loss totals. The weights stay as they are.
@@ -281,7 +283,7 @@ impl<O: Objective> Updater<O> {
         self.read_stats().await?;
         self.means.clear(self.device.gpu());
         self.variances.clear(self.device.gpu());
-        self.set_state(State::first(self.device.target.half)).await
+        self.set_state(State::first(self.device.traits.half)).await
     }
 
     pub(in crate::train) async fn state(&mut self) -> Result<State> {
@@ -291,7 +293,7 @@ impl<O: Objective> Updater<O> {
 
     pub(in crate::train) async fn set_state(&self, mut state: State) -> Result<()> {
         // A run that has moved to an adapter without f16 needs no loss scale.
-        if !self.device.target.half {
+        if !self.device.traits.half {
             state.loss_scale = 1.0;
         }
         self.device.gpu().write(&self.optimizer_state.buffer, 0, &[state]).await
@@ -319,5 +321,5 @@ fn sentence_lengths(data: Lengths) -> [SentenceLengths; 2] {
 fn source_rows(target_rows: usize, data: Lengths) -> usize {
     let typical = target_rows as f64 * data.total[0] as f64 / data.total[1] as f64;
     let spare = (5.0 * typical.sqrt()).min(typical / 4.0);
-    ((typical + spare) as usize).min(data.total[0]).min(MAX_TRIPS).max(data.longest[0])
+    ((typical + spare) as usize).min(data.total[0]).min(MAX_LOOP_ITERATIONS).max(data.longest[0])
 }

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 
 use crate::files::ModelFiles;
 use crate::gpu::Buffer;
-use crate::kernels::{Choice, Device, OPERATIONS, Pins, TunedBy, WeightFormat, matmul};
+use crate::kernels::{Choice, Device, OPERATIONS, PinnedVariants, TunedBy, WeightFormat, matmul};
 use crate::text::{Corpus, TokenizerKind};
 use crate::train::checkpoint::Checkpoint;
 use crate::train::native::train_in_folder;
@@ -139,7 +139,7 @@ impl Outcome {
         fs::read(self.folder.path().join("model.safetensors")).unwrap()
     }
 
-    fn pins(&self) -> Pins {
+    fn pins(&self) -> PinnedVariants {
         let name = format!("checkpoints/step-{}.safetensors", self.summary.steps);
         let checkpoint = Checkpoint::open(&ModelFiles::folder(self.folder.path()), &name);
         checkpoint.unwrap().state.execution_plan.variants
@@ -191,8 +191,8 @@ fn a_run_takes_the_winners_and_keeps_them_when_it_resumes_without_the_cache() {
         }
         Continue(())
     });
-    let [pinned, winners] =
-        [broken.pins(), Pins::of(winners.iter())].map(|pins| serde_json::to_value(pins).unwrap());
+    let [pinned, winners] = [broken.pins(), PinnedVariants::of(winners.iter())]
+        .map(|pins| serde_json::to_value(pins).unwrap());
     let winners = winners.as_object().unwrap();
     assert!(!winners.is_empty() && winners.iter().all(|(shape, name)| pinned[shape] == *name));
 
@@ -209,7 +209,7 @@ fn a_run_takes_the_winners_and_keeps_them_when_it_resumes_without_the_cache() {
 fn only_a_long_run_on_hardware_tunes_and_only_if_it_may() {
     let changes: [fn(&mut Toy); 4] = [
         |toy| toy.options.no_tune = true,
-        |toy| toy.device.target.software = true,
+        |toy| toy.device.traits.software = true,
         |toy| toy.limits.short_run = Duration::MAX,
         // The steps, not the time, end this run.
         |toy| {

@@ -7,7 +7,7 @@ pub(super) use cases::{EPSILON, layer_norm};
 use crate::kernels::launching::shader;
 use crate::kernels::selection::by_row;
 use crate::kernels::{
-    Benchmark, Cost, Dropout, Launch, MAX_TRIPS, Matrix, Operation, Recorder, Variant,
+    Benchmark, Cost, Dropout, Launch, MAX_LOOP_ITERATIONS, Matrix, Operation, Recorder, Variant,
 };
 
 pub(crate) const OPERATION: Operation = Operation {
@@ -16,7 +16,11 @@ pub(crate) const OPERATION: Operation = Operation {
         let [naive, workgroup, subgroup] =
             Variant::by_row(&[shader!("add_norm/forward.wgsl"), shader!("add_norm/backward.wgsl")]);
         // In the backward pass one thread goes twice over each row of a block, a quad a trip.
-        [naive.taking(|shape| BLOCK_ROWS * shape.sizes[1] <= 4 * MAX_TRIPS), workgroup, subgroup]
+        [
+            naive.taking(|shape| BLOCK_ROWS * shape.sizes[1] <= 4 * MAX_LOOP_ITERATIONS),
+            workgroup,
+            subgroup,
+        ]
     },
     constants: &[],
     preferred: by_row,

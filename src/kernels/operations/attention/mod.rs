@@ -9,7 +9,7 @@ mod unfused;
 use std::ops::RangeInclusive;
 
 use crate::kernels::launching::{ShaderFile, shader};
-use crate::kernels::selection::Target;
+use crate::kernels::selection::DeviceTraits;
 use crate::kernels::{
     Benchmark, Choice, Cost, Form, Launch, Matrix, Operation, Recorder, Shape, Variant,
     WeightFormat,
@@ -103,9 +103,9 @@ fn is_packed(shape: &Shape) -> bool {
 /// Up to this many heads of queries, a workgroup of 64 threads for each leaves a GPU part idle.
 const FEW_QUERY_HEADS: usize = 512;
 
-fn preferred(shape: &Shape, target: Target) -> &'static [&'static str] {
+fn preferred(shape: &Shape, traits: DeviceTraits) -> &'static [&'static str] {
     let [sentences, length, heads, _] = shape.sizes;
-    if target.software {
+    if traits.software {
         &["lockstep", "fused"]
     } else if is_packed(shape) {
         // In short sentences, most pairs in a large tile would be of different sentences.

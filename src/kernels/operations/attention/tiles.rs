@@ -3,12 +3,12 @@
 use crate::kernels::Launch;
 
 /// The 16 KiB of shared memory that every adapter has.
-const MOST_SCRATCH_QUADS: usize = 1024;
+const MAX_SCRATCH_QUADS: usize = 1024;
 /// The quads of each of its four rows that a thread may sum. More spill on Apple's GPUs, which give
 /// a thread 128 registers.
-const MOST_SUMMED_QUADS: usize = 2;
+const MAX_SUMMED_QUADS: usize = 2;
 /// A tile with fewer would share too little of what it loads.
-const FEWEST_TILE_ROWS: usize = 16;
+const MIN_TILE_ROWS: usize = 16;
 /// Eight quads are a cache line.
 const LINE_QUADS: usize = 8;
 
@@ -19,19 +19,19 @@ pub(super) fn with_sizes(launch: Launch, results: usize) -> Launch {
 
     // A wider head takes more lanes, and so a tile has fewer rows and a block has more. The widest
     // take more threads than the variant has, and spread its pairs over them.
-    let lanes = (results * head_quads).div_ceil(MOST_SUMMED_QUADS);
+    let lanes = (results * head_quads).div_ceil(MAX_SUMMED_QUADS);
     let lanes = lanes.next_power_of_two().max(LINE_QUADS);
     let lane_quads = head_quads.div_ceil(lanes);
-    let threads = launch.number("THREADS").max(lanes * FEWEST_TILE_ROWS / 4);
+    let threads = launch.number("THREADS").max(lanes * MIN_TILE_ROWS / 4);
     let lane_others = (launch.number("LANE_OTHERS") * launch.number("THREADS")).div_ceil(threads);
     let tile_rows = 4 * threads / lanes;
     let block = lanes * lane_others;
 
     // The less shared memory a thread takes, the more threads run at once.
-    let budget = MOST_SCRATCH_QUADS.min(threads * LINE_QUADS);
+    let budget = MAX_SCRATCH_QUADS.min(threads * LINE_QUADS);
     let for_products = |quads: usize| (tile_rows + block) * (quads | 1);
-    let most_quads = if for_products(LINE_QUADS) <= budget { LINE_QUADS } else { LINE_QUADS / 2 };
-    let staged_quads = head_quads.div_ceil(head_quads.div_ceil(most_quads));
+    let max_quads = if for_products(LINE_QUADS) <= budget { LINE_QUADS } else { LINE_QUADS / 2 };
+    let staged_quads = head_quads.div_ceil(head_quads.div_ceil(max_quads));
     let for_sums = |terms: usize| threads * lane_others + terms * lanes * lane_quads;
     let mut staged_terms = block;
     while for_sums(staged_terms) > budget {

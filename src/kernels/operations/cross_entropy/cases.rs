@@ -5,7 +5,7 @@ use rand::RngExt;
 use super::CrossEntropy;
 use crate::kernels::WeightFormat::{self, F16, F32};
 use crate::kernels::checking::{Array, log_sum_exp};
-use crate::kernels::{Case, Launch, MAX_TRIPS, Shape, Side};
+use crate::kernels::{Case, Launch, MAX_LOOP_ITERATIONS, Shape, Side};
 
 pub(super) fn all() -> Vec<Case> {
     vec![
@@ -15,8 +15,8 @@ pub(super) fn all() -> Vec<Case> {
         case([9, 257], 0.0, None),
         case([9, 131], 0.1, Some(F16)),
         // Each side of the widest row that one thread may take.
-        case([2, 4 * MAX_TRIPS], 0.1, None),
-        case([2, 16 * MAX_TRIPS], 0.1, None),
+        case([2, 4 * MAX_LOOP_ITERATIONS], 0.1, None),
+        case([2, 16 * MAX_LOOP_ITERATIONS], 0.1, None),
     ]
 }
 
@@ -49,7 +49,7 @@ fn case([length, classes]: [usize; 2], smoothing: f32, gradient: Option<WeightFo
     let labels: Vec<_> =
         (0..length).map(|_| [case.random.random_range(0..classes as u32)]).collect();
     let (table, losses) = (case.table(rows, &labels), case.output(rows, 2));
-    let loss_scale = case.given(1, Array::from_fn(1, 1, |_, _| 8.0)).matrix;
+    let loss_scale = case.input_from(1, Array::from_fn(1, 1, |_, _| 8.0)).matrix;
     let operands = [&logits.matrix, &table, &losses].map(Clone::clone);
     let in_f16 = (gradient == Some(F16)).then(|| case.output_as(F16, rows, classes));
     let d_logits = in_f16.clone().unwrap_or(logits.matrix.clone());

@@ -77,22 +77,22 @@ impl Embed {
         first_id: usize,
         output: &Matrix,
     ) {
-        let waves = self.sinusoids.unwrap_or(Sinusoids::of_the_paper(output.columns));
+        let sinusoids = self.sinusoids.unwrap_or(Sinusoids::of_the_paper(output.columns));
         let launch = Launch::new(recorder.choose_for(&OPERATION, output), 0);
         let launch = launch
             .constant("START", START as usize)
             .constant("WEIGHT_FORMAT", table.format as usize)
             .switch("ACCUMULATE", self.accumulate)
             .switch("SINUSOIDS", self.sinusoids.is_some())
-            .switch("INTERLEAVED", waves.interleaved)
+            .switch("INTERLEAVED", sinusoids.interleaved)
             .reads("table", table)
             .reads("tokens", &self.tokens)
             .writes("output", output);
         let launch = self.finish(launch, output, table, first_id);
         recorder.push(
             launch
-                .set("first_position", waves.first_position)
-                .set("frequencies", waves.frequencies),
+                .set("first_position", sinusoids.first_position)
+                .set("frequencies", sinusoids.frequencies),
         );
     }
 

@@ -1,6 +1,6 @@
 //! Many products of one shape.
 
-use super::product::{Batch, Product};
+use super::product::{Product, ProductBatch};
 use super::{Epilogue, Factor, OPERATION, declares, record};
 use crate::kernels::{Matrix, Recorder};
 
@@ -25,7 +25,7 @@ pub(crate) fn record_batch(
     // Together they fill a GPU as one product of all their rows would.
     let choice = recorder.choose(&OPERATION, first.shape(c.rows.capacity()));
     if count > 1 && declares(choice, "TAKES_BATCHES") {
-        let batch = Some(Batch { count, rows: [a.matrix, b.matrix, c].map(rows_of) });
+        let batch = Some(ProductBatch { count, rows: [a.matrix, b.matrix, c].map(rows_of) });
         let mut launches = Product { batch, ..first }.launches(recorder, choice);
         return recorder.launches.append(&mut launches);
     }

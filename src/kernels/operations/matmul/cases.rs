@@ -2,13 +2,13 @@
 
 use std::convert::identity;
 
-use super::product::{Batch, Product};
+use super::product::{Product, ProductBatch};
 use super::{
     Epilogue, Factor, OPERATION, add_parameter_gradients, plain, record, record_batch, transposed,
 };
 use crate::kernels::activation::Activation;
 use crate::kernels::checking::{Array, dot};
-use crate::kernels::{Case, Form, Launch, MAX_TRIPS, Shape, Side, WeightFormat};
+use crate::kernels::{Case, Form, Launch, MAX_LOOP_ITERATIONS, Shape, Side, WeightFormat};
 
 /// `[rows, outputs, inputs]`: 1, primes, and each side of every tile's edge.
 const SHAPES: &[[usize; 3]] = &[
@@ -23,7 +23,7 @@ const SHAPES: &[[usize; 3]] = &[
 
 pub(super) fn all() -> Vec<Case> {
     // Each of the three products in turn gets a sum long enough to be sliced.
-    let long = MAX_TRIPS + 5;
+    let long = MAX_LOOP_ITERATIONS + 5;
     let shapes = SHAPES.iter().copied().chain([[2, 3, long], [2, long, 3], [long, 2, 3]]);
     let [first, mixed @ ..] = [
         (SHAPES[0], WeightFormat::F32),
@@ -84,7 +84,7 @@ pub(super) fn for_launch(launch: &Launch) -> Case {
             c,
             epilogue: Epilogue { slope_at, bias, accumulate, activation },
             d_bias,
-            batch: is_batched.then_some(Batch { count, rows: [a_rows, b_rows, m] }),
+            batch: is_batched.then_some(ProductBatch { count, rows: [a_rows, b_rows, m] }),
         };
         let choice = recorder.choose(&OPERATION, product.shape(count * m));
         let mut launches = product.launches(recorder, choice);

@@ -93,14 +93,14 @@ pub(crate) fn record(
         .chain([capacity])
         .map(|rows| recorder.choose(&OPERATION, product.shape(rows)))
         .collect();
-    let mut least_rows = 1;
+    let mut min_rows = 1;
     for same in choices.chunk_by(|a, b| a.variant.name == b.variant.name) {
         let choice = same[same.len() - 1];
-        let most_rows = choice.shape.sizes[0];
+        let max_rows = choice.shape.sizes[0];
         for launch in product.launches(recorder, choice) {
-            recorder.push(launch.only_when(c.rows, least_rows..=most_rows));
+            recorder.push(launch.only_when(c.rows, min_rows..=max_rows));
         }
-        least_rows = most_rows + 1;
+        min_rows = max_rows + 1;
     }
 }
 

@@ -4,7 +4,9 @@ use super::variants::FULL_GPU;
 use super::{Epilogue, Factor};
 use crate::gpu::{AdapterKind, MAX_DISPATCH_FLOPS};
 use crate::kernels::activation::Activation;
-use crate::kernels::{Choice, Count, Form, Launch, MAX_TRIPS, Matrix, Recorder, Shape, Step};
+use crate::kernels::{
+    Choice, Count, Form, Launch, MAX_LOOP_ITERATIONS, Matrix, Recorder, Shape, Step,
+};
 
 #[derive(Clone, Copy)]
 pub(super) struct Product<'a> {
@@ -14,12 +16,12 @@ pub(super) struct Product<'a> {
     pub epilogue: Epilogue<'a>,
     /// `[1, m]`, to which the sum of each row of A is added.
     pub d_bias: Option<&'a Matrix>,
-    pub batch: Option<Batch>,
+    pub batch: Option<ProductBatch>,
 }
 
 /// Further products of the same shape, whose operands follow the first one's.
 #[derive(Clone, Copy)]
-pub(super) struct Batch {
+pub(super) struct ProductBatch {
     pub count: usize,
     /// The rows from one A to the next, from one B to the next, and from one C to the next.
     pub rows: [usize; 3],
@@ -53,7 +55,7 @@ impl<'a> Product<'a> {
         let flops_per_weight = 2 * choice.shape.sizes[0].max(1) as u64 * choice.variant.slowdown;
         let max_weights = (MAX_DISPATCH_FLOPS / flops_per_weight).min(1 << 31) as usize;
         // The sum is shortened only where one column of tiles would still be too much.
-        let max_depth = (max_weights / tile / 128 * 128).clamp(128, MAX_TRIPS);
+        let max_depth = (max_weights / tile / 128 * 128).clamp(128, MAX_LOOP_ITERATIONS);
         let depth = self.depth().capacity().clamp(1, max_depth);
         let max_columns = (max_weights / depth / tile).max(1) * tile;
         let columns = c.columns.div_ceil(c.columns.div_ceil(max_columns)).next_multiple_of(tile);

@@ -2,8 +2,8 @@
 
 use crate::kernels::Need::{CooperativeMatrix, F16, MoreSharedMemory, Subgroups};
 use crate::kernels::launching::{ShaderFile, shader};
-use crate::kernels::selection::Target;
-use crate::kernels::{MAX_TRIPS, Need, Shape, Variant};
+use crate::kernels::selection::DeviceTraits;
+use crate::kernels::{MAX_LOOP_ITERATIONS, Need, Shape, Variant};
 
 const SUM_SPLITS: ShaderFile = shader!("matmul/sum_splits.wgsl");
 const NAIVE: &[ShaderFile] = &[shader!("matmul/naive.wgsl")];
@@ -32,7 +32,7 @@ pub(super) const ALL: &[Variant] = &[
     Variant::new("shared_tile", SHARED_TILE, &[("TILE_ROWS", 32), ("TILE_COLUMNS", 32)]).with_slowdown(4),
 
     Variant::new("register_tile", REGISTERS, &[("TILE_ROWS", 16), ("THREAD_COLUMNS", 8)]),
-    Variant::new("register_rows", REGISTERS, &[("TILE_ROWS", 4), ("THREAD_COLUMNS", 8)]).taking(|shape| shape.sizes[0] <= MAX_TRIPS),
+    Variant::new("register_rows", REGISTERS, &[("TILE_ROWS", 4), ("THREAD_COLUMNS", 8)]).taking(|shape| shape.sizes[0] <= MAX_LOOP_ITERATIONS),
 
     Variant::new("matrix_vector", VECTOR, &[("TILE_ROWS", 4), ("TILE_COLUMNS", 16), ("LANES", 32)]).taking(|shape| shape.sizes[0] <= 64),
     Variant::new("matrix_vector_8", VECTOR, &[("TILE_ROWS", 8), ("TILE_COLUMNS", 16), ("LANES", 32)]).taking(|shape| shape.sizes[0] <= 64),
@@ -59,9 +59,9 @@ pub(super) const FULL_GPU: usize = 128;
 
 /// A GPU gets the largest tile of which there are enough to fill it. The rules follow from counts
 /// of workgroups, and were not timed.
-pub(super) fn preferred(shape: &Shape, target: Target) -> &'static [&'static str] {
+pub(super) fn preferred(shape: &Shape, traits: DeviceTraits) -> &'static [&'static str] {
     let [m, n, k, _] = shape.sizes;
-    if target.software {
+    if traits.software {
         return if m <= 8 { &["register_rows"] } else { &["register_tile"] };
     }
     let tiles = |rows, columns| m.div_ceil(rows) * n.div_ceil(columns);

@@ -1,6 +1,6 @@
 //! Muon's reference and cases.
 
-use super::{ADAMS_SIZE, COEFFICIENTS, ITERATIONS, MOMENTUM, Muon};
+use super::{ADAM_UPDATE_RMS, COEFFICIENTS, ITERATIONS, MOMENTUM, Muon};
 use crate::kernels::checking::{Array, Input, dot};
 use crate::kernels::optimizer::State;
 use crate::kernels::{Case, Launch};
@@ -54,7 +54,7 @@ pub(super) fn case([count, rows, columns]: [usize; 3], skipped: bool) -> Case {
     let gradients =
         case.input_with(slab_rows, columns, |value| if skipped { f32::NAN } else { value });
     let state = [1.0, 0.0, 0.1, 0.1, GRADIENT_SCALE, 1.0, f64::from(u8::from(skipped)), 1.0];
-    let state = case.given(1, Array::from_fn(1, State::WORDS, |_, column| state[column]));
+    let state = case.input_from(1, Array::from_fn(1, State::WORDS, |_, column| state[column]));
 
     for &first in &first_rows {
         let [weights, gradients, momentum] = [&weights, &gradients, &momentum].map(|slab| Input {
@@ -69,7 +69,7 @@ pub(super) fn case([count, rows, columns]: [usize; 3], skipped: bool) -> Case {
         let (decay, rate) = (f64::from(MOMENTUM), f64::from(case.step.learning_rate));
         let follow = |m: &Array| m.zip(&gradients.values, |m, g| decay * m + GRADIENT_SCALE * g);
         let moving = follow(&momentum.values);
-        let scale = f64::from(ADAMS_SIZE) * (rows.max(columns) as f64).sqrt();
+        let scale = f64::from(ADAM_UPDATE_RMS) * (rows.max(columns) as f64).sqrt();
         let moved = weights.values.zip(&orthogonalised(&follow(&moving)), |w, direction| {
             w - rate * (scale * direction + f64::from(WEIGHT_DECAY) * w)
         });

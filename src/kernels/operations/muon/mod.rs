@@ -43,7 +43,7 @@ const ITERATIONS: usize = 5;
 /// Each iteration takes every singular value s to a·s + b·s³ + c·s⁵, which draws it towards 1.
 const COEFFICIENTS: [f32; 3] = [3.4445, -4.775, 2.0315];
 /// The root mean square of a typical update by Adam.
-const ADAMS_SIZE: f32 = 0.2;
+const ADAM_UPDATE_RMS: f32 = 0.2;
 
 /// The most floats in a stack of directions, unless one matrix has more. An update holds about four
 /// such stacks at once.
@@ -122,7 +122,7 @@ impl Muon {
         }
 
         // An orthogonal matrix has a root mean square of 1 / √(its longer side).
-        let scale = ADAMS_SIZE * (rows.max(columns) as f32).sqrt();
+        let scale = ADAM_UPDATE_RMS * (rows.max(columns) as f32).sqrt();
         let launch = by_quad(3)
             .reads("direction", &direction)
             .writes("weights", &self.weights)

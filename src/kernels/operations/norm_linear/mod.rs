@@ -24,11 +24,11 @@ pub(crate) const OPERATION: Operation = Operation {
         ),
     ],
     constants: &[],
-    preferred: |_, target| if target.software { &["naive"] } else { &["fused", "naive"] },
+    preferred: |_, traits| if traits.software { &["naive"] } else { &["fused", "naive"] },
     cases: cases::all,
     case_for_launch: Some(cases::for_launch),
     benchmark: Benchmark {
-        dimensions: &[("ROWS", MOST_ROWS), ("OUTPUTS", 1 << 17), ("WIDTH", 1 << 14)],
+        dimensions: &[("ROWS", MAX_ROWS), ("OUTPUTS", 1 << 17), ("WIDTH", 1 << 14)],
         forms: &[],
         hardware_shapes: &["1x1536x512", "8x4096x1024"],
         software_shapes: &["4x1536x512"],
@@ -39,7 +39,7 @@ pub(crate) const OPERATION: Operation = Operation {
 };
 
 /// Every workgroup repeats the norm, which with more rows costs more than a dispatch.
-const MOST_ROWS: usize = 8;
+const MAX_ROWS: usize = 8;
 
 /// `output = activation(norm.normed · weightᵀ + bias)`, in f32 and without dropout.
 #[derive(Clone)]
@@ -82,7 +82,7 @@ impl NormLinear {
             return;
         }
         let rows = output.rows;
-        let sizes = [rows.capacity().min(MOST_ROWS), output.columns, weight.columns];
+        let sizes = [rows.capacity().min(MAX_ROWS), output.columns, weight.columns];
         let choice = recorder.choose(&OPERATION, Shape::new(&sizes, Form::Plain));
         if choice.variant.shaders.is_empty() {
             return;
@@ -113,10 +113,10 @@ impl NormLinear {
             .set("epsilon", norm.epsilon)
             .flops(rows, weight.columns.into(), 2 * output.columns)
             .workgroups_per_tile(rows, output.columns.into(), 1.into())
-            .only_when(rows, 1..=MOST_ROWS);
+            .only_when(rows, 1..=MAX_ROWS);
         let for_more_rows = recorder.launches[separate.clone()]
             .iter()
-            .map(|launch| launch.clone().only_when(rows, MOST_ROWS + 1..=usize::MAX));
+            .map(|launch| launch.clone().only_when(rows, MAX_ROWS + 1..=usize::MAX));
         let both: Vec<Launch> = std::iter::once(fused).chain(for_more_rows).collect();
         recorder.launches.splice(separate, both);
     }

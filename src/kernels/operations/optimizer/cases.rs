@@ -38,7 +38,8 @@ fn case(
     let state_of =
         |values: [f64; State::WORDS]| Array::from_fn(1, State::WORDS, |_, column| values[column]);
     let [first, second] = corrections(EARLIER);
-    let state = case.given(1, state_of([loss_scale, steady, first, second, 0.0, 0.0, 1.0, 2.0]));
+    let state =
+        case.input_from(1, state_of([loss_scale, steady, first, second, 0.0, 0.0, 1.0, 2.0]));
 
     let mut inputs = Vec::new();
     for &rows in slab_rows {
@@ -46,7 +47,7 @@ fn case(
         if let Some(flaw) = flaw.filter(|_| inputs.is_empty()) {
             let mut flawed = gradients.values.as_ref().clone();
             flawed[rows - 1][77] = flaw;
-            gradients = case.given(rows, flawed);
+            gradients = case.input_from(rows, flawed);
         }
         inputs.push([weights, gradients, means, case.input_with(rows, SLAB_COLUMNS, f32::abs)]);
     }

@@ -90,7 +90,7 @@ fn case([length, classes]: [usize; 2], strategy: Strategy, levels: f32, renormal
             row % 4 == 1 && class % 1024 < 4 && !matches!(strategy, Strategy::Sample { .. });
         f64::from(if is_favoured { drawn + 16.0 } else { drawn })
     });
-    let logits = case.given(rows, logits);
+    let logits = case.input_from(rows, logits);
     let mut edited = Array::clone(&logits.values);
     let mut edits = Vec::new();
     let mut requests: Vec<[u32; 7]> = Vec::new();

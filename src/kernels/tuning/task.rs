@@ -6,7 +6,7 @@
 
 use super::budget::Stage;
 use super::timing::repeats_to_fill;
-use super::{Budget, Timing, Workload};
+use super::{Timing, TuningBudget, Workload};
 use crate::error::Result;
 use crate::gpu::{Stopwatch, block_on};
 use crate::kernels::{Case, Choice, Device, Executable, Variant};
@@ -14,18 +14,18 @@ use crate::kernels::{Case, Choice, Device, Executable, Variant};
 /// Short work is repeated for this long in each sample.
 const SAMPLE_SECONDS: f64 = 0.01;
 /// A variant whose first sample takes this many times the best so far gets no more.
-const HOPELESS: f64 = 3.0;
+const TOO_SLOW_FACTOR: f64 = 3.0;
 /// The default stays unless another takes at most this share of its time.
-const CLEAR_WIN: f64 = 0.95;
+const WINNING_TIME_RATIO: f64 = 0.95;
 
-pub(crate) struct Contest {
+pub(crate) struct TuningTask {
     device: Device,
     pub workload: Workload,
     /// The default first, and then at least one other.
     variants: Vec<&'static Variant>,
 }
 
-pub(crate) struct ContestResult {
+pub(crate) struct TuningResult {
     pub winner: Choice,
     /// Whether it is the winner in mixed precision.
     pub half: bool,
@@ -41,7 +41,7 @@ struct Timed {
     seconds: f64,
 }
 
-impl Contest {
+impl TuningTask {
     /// Gives `None` where there is nothing to choose, or the shape cannot be timed.
     pub fn new(device: &Device, Choice { operation, shape, .. }: Choice) -> Option<Self> {
         let mut variants: Vec<_> = operation.variants.iter().rev().collect();
@@ -67,33 +67,33 @@ impl Contest {
         (self.variants.len() > 1).then_some(self)
     }
 
-    /// Gives `None` if no variant ran, or if the budget had no room for a contest. Where time runs
+    /// Gives `None` if no variant ran, or if the budget had no room for a task. Where time runs
     /// out halfway, the variants that were timed compete.
-    pub fn run(&self, budget: &mut Budget) -> Result<Option<ContestResult>> {
+    pub fn run(&self, budget: &mut TuningBudget) -> Result<Option<TuningResult>> {
         let Self { device, workload, .. } = self;
         let Some(case) = budget.case(workload.case_seconds(), || workload.case()) else {
             return Ok(None);
         };
         let mut stopwatch = Stopwatch::new(device.gpu())?;
-        let mut field = self.time_each(&case, &mut stopwatch, budget)?;
-        while !field.is_empty() && budget.allows(0.0, 0) {
+        let mut candidates = self.time_each(&case, &mut stopwatch, budget)?;
+        while !candidates.is_empty() && budget.allows(0.0, 0) {
             let (winner, verified) = budget.stage(Stage::Final, || -> Result<_> {
-                let winner = self.winner(&case, &mut stopwatch, &mut field)?;
+                let winner = self.winner(&case, &mut stopwatch, &mut candidates)?;
                 Ok((winner, block_on(workload.prepare_verified(device, &case, winner.variant))?))
             })?;
             if verified.is_some() {
                 let Workload { operation, shape, .. } = *workload;
                 let default = self.variants[0];
-                return Ok(Some(ContestResult {
+                return Ok(Some(TuningResult {
                     winner: Choice { operation, variant: winner.variant, shape },
-                    half: device.target.half,
+                    half: device.traits.half,
                     seconds: winner.seconds,
                     default,
-                    default_seconds: (field[0].variant.name == default.name)
-                        .then_some(field[0].seconds),
+                    default_seconds: (candidates[0].variant.name == default.name)
+                        .then_some(candidates[0].seconds),
                 }));
             }
-            field.retain(|each| each.variant.name != winner.variant.name);
+            candidates.retain(|each| each.variant.name != winner.variant.name);
         }
         Ok(None)
     }
@@ -108,17 +108,17 @@ impl Contest {
         &self,
         case: &Case,
         stopwatch: &mut Stopwatch,
-        budget: &mut Budget,
+        budget: &mut TuningBudget,
     ) -> Result<Vec<Timed>> {
-        let mut field = Vec::<Timed>::new();
+        let mut candidates = Vec::<Timed>::new();
         for &variant in &self.variants {
             if !budget.allows(0.0, 1) {
                 break;
             }
-            let best = field.iter().map(|each| each.seconds).fold(f64::INFINITY, f64::min);
+            let best = candidates.iter().map(|each| each.seconds).fold(f64::INFINITY, f64::min);
             let seconds =
                 budget.stage(Stage::Variant, || match self.program(case, variant)? {
-                    Some(program) => rough_seconds(HOPELESS * best, |repeats| {
+                    Some(program) => rough_seconds(TOO_SLOW_FACTOR * best, |repeats| {
                         block_on(program.time(stopwatch, repeats))
                     })
                     .map(Some),
@@ -126,10 +126,10 @@ impl Contest {
                 })?;
             match seconds {
                 // A poor variant may take ten times as long, and a driver resets a GPU that hangs.
-                Some(seconds) if field.is_empty() && seconds > budget.longest_run => break,
-                Some(seconds) => field.push(Timed { variant, seconds }),
+                Some(seconds) if candidates.is_empty() && seconds > budget.longest_run => break,
+                Some(seconds) => candidates.push(Timed { variant, seconds }),
                 // Another variant must not win only because the default did not fit the memory.
-                None if field.is_empty()
+                None if candidates.is_empty()
                     && self.device.allows(self.workload.operation, variant) =>
                 {
                     break;
@@ -137,14 +137,19 @@ impl Contest {
                 None => {}
             }
         }
-        Ok(field)
+        Ok(candidates)
     }
 
-    /// The first of `field`, unless the fastest clearly beats it. The first's time is brought up to date.
-    fn winner(&self, case: &Case, stopwatch: &mut Stopwatch, field: &mut [Timed]) -> Result<Timed> {
-        let first = field[0];
-        let fastest = field.iter().min_by(|a, b| a.seconds.total_cmp(&b.seconds));
-        let fastest = *fastest.expect("the field is not empty");
+    /// The first of `candidates`, unless the fastest clearly beats it. The first's time is brought up to date.
+    fn winner(
+        &self,
+        case: &Case,
+        stopwatch: &mut Stopwatch,
+        candidates: &mut [Timed],
+    ) -> Result<Timed> {
+        let first = candidates[0];
+        let fastest = candidates.iter().min_by(|a, b| a.seconds.total_cmp(&b.seconds));
+        let fastest = *fastest.expect("the candidates is not empty");
         if fastest.variant.name == first.variant.name {
             return Ok(first);
         }
@@ -154,11 +159,11 @@ impl Contest {
             time_in_turns([first.seconds, fastest.seconds], |index, repeats| {
                 block_on(programs[index].time(stopwatch, repeats))
             })?;
-        field[0].seconds = default.seconds;
+        candidates[0].seconds = default.seconds;
         Ok(if clearly_beats(challenger, default) {
             Timed { seconds: challenger.seconds, ..fastest }
         } else {
-            field[0]
+            candidates[0]
         })
     }
 }
@@ -193,7 +198,7 @@ fn time_in_turns(
 
 /// By 5%, and by more than the noise of both.
 fn clearly_beats(challenger: Timing, default: Timing) -> bool {
-    challenger.seconds <= CLEAR_WIN * default.seconds
+    challenger.seconds <= WINNING_TIME_RATIO * default.seconds
         && default.seconds - challenger.seconds > default.noise() + challenger.noise()
 }
 
@@ -228,7 +233,7 @@ mod tests {
             Ok(seconds)
         };
         let [default, challenger] = time_in_turns([0.02, 0.01], equal_programs).unwrap();
-        assert!(challenger.seconds < CLEAR_WIN * default.seconds);
+        assert!(challenger.seconds < WINNING_TIME_RATIO * default.seconds);
         assert!(!clearly_beats(challenger, default));
     }
 
@@ -257,11 +262,15 @@ mod tests {
             ..blend::OPERATION
         };
         let device = Device::for_tests();
-        let contest =
-            Contest::new(&device, device.choose(&FLAWED, FLAWED.shape("64").unwrap())).unwrap();
-        let mut go_on = |_| ControlFlow::Continue(());
-        let result =
-            contest.run(&mut Budget::new(Instant::now(), Duration::MAX, Duration::MAX, &mut go_on));
+        let task =
+            TuningTask::new(&device, device.choose(&FLAWED, FLAWED.shape("64").unwrap())).unwrap();
+        let mut never_stop = |_| ControlFlow::Continue(());
+        let result = task.run(&mut TuningBudget::new(
+            Instant::now(),
+            Duration::MAX,
+            Duration::MAX,
+            &mut never_stop,
+        ));
         assert_eq!(result.unwrap().unwrap().winner.variant.name, "naive");
     }
 }

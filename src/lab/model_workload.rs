@@ -18,7 +18,7 @@ use crate::train::{Preset, Recipe};
 
 /// The tokens on each side of a pair.
 pub(super) const LENGTH: usize = 16;
-const MOST_BATCH_TOKENS: usize = 1 << 20;
+const MAX_BATCH_TOKENS: usize = 1 << 20;
 
 /// Where a model's sizes come from.
 #[derive(Clone, Debug)]
@@ -50,13 +50,13 @@ impl ModelOptions {
     }
 }
 
-pub(super) struct Subject {
+pub(super) struct ModelWorkload {
     pub name: String,
     /// It leaves the precision to the device.
     pub recipe: Recipe,
 }
 
-impl Subject {
+impl ModelWorkload {
     pub fn new(options: &ModelOptions) -> Result<Self> {
         let (name, preset, config) = match &options.source {
             ModelSource::Preset(preset) => (preset.to_string(), *preset, Recipe::of(*preset).model),
@@ -68,8 +68,8 @@ impl Subject {
         let base = Recipe::of(preset);
         let tokens = options.batch_tokens.unwrap_or(base.batch_tokens);
         require!(
-            (LENGTH..=MOST_BATCH_TOKENS).contains(&tokens),
-            "batch-tokens is {tokens}, but must be from {LENGTH} to {MOST_BATCH_TOKENS}"
+            (LENGTH..=MAX_BATCH_TOKENS).contains(&tokens),
+            "`batch_tokens` is {tokens}, but must be from {LENGTH} to {MAX_BATCH_TOKENS}"
         );
         let model =
             ModelConfig { vocab_size: options.vocab_size.unwrap_or(config.vocab_size), ..config };
