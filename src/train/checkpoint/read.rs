@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::checksum::{CHECKSUM, has_valid_checksum};
 use super::state::{AVERAGE, FORMAT_VERSION, HEADER_KEY, Header, OPTIMIZER, RunState};
 use crate::error::{Error, ErrorKind, Result};
 use crate::files::ModelFiles;
@@ -31,6 +32,15 @@ impl Checkpoint {
             Error::file(ErrorKind::Corrupt, &path, format!("the checkpoint is damaged ({problem})"))
         };
         let file = WeightFile::open(files, name)?;
+        // This comes first, so that a damaged version number is not taken for a later format.
+        let has_checksum = file.shape(CHECKSUM).is_some();
+        if has_checksum {
+            let (bytes, length) = files.open(name)?;
+            let unreadable = |error: std::io::Error| damaged(&error).caused_by(error);
+            if !has_valid_checksum(bytes, length).map_err(unreadable)? {
+                return Err(damaged(&"its checksum does not match"));
+            }
+        }
         let header = file.metadata(HEADER_KEY).ok_or_else(|| damaged(&"it describes no run"))?;
         let header: Value = serde_json::from_str(header).map_err(|error| damaged(&error))?;
         let version = header["format_version"].as_u64();
@@ -40,6 +50,9 @@ impl Checkpoint {
                  {FORMAT_VERSION}; upgrade wgformer",
                 path.display()
             )));
+        }
+        if !has_checksum && version != Some(1) {
+            return Err(damaged(&"it has no checksum"));
         }
         let Header::<RunState> { snapshots, state, .. } =
             Header::deserialize(header).map_err(|error| damaged(&error).caused_by(error))?;
@@ -54,7 +67,7 @@ impl Checkpoint {
         {
             return Err(damaged(&"its counts disagree"));
         }
-        for name in file.names() {
+        for name in file.names().filter(|&name| name != CHECKSUM) {
             file.read(name, 0..file.shape(name).unwrap_or_default().iter().product())?;
         }
         Ok(Self { path, state, snapshots, file })

@@ -7,7 +7,8 @@ use crate::train::report::History;
 use crate::train::settings::Recipe;
 use crate::train::step::ExecutionPlan;
 
-pub(super) const FORMAT_VERSION: u64 = 1;
+/// Format 1 has no checksum, and is still read.
+pub(super) const FORMAT_VERSION: u64 = 2;
 /// The key in the header's metadata whose value is the [`Header`].
 pub(super) const HEADER_KEY: &str = "wgformer";
 /// The name of the tensor that holds the optimizer's scalar state.

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
 
+use super::checksum::{CHECKSUM, CHECKSUM_BYTES, HashingWriter};
 use super::state::{AVERAGE, FORMAT_VERSION, HEADER_KEY, Header, OPTIMIZER, RunState};
 use crate::error::Error;
 use crate::kernels::optimizer::State;
@@ -24,6 +25,7 @@ pub(in crate::train) struct NewCheckpoint<'a> {
 impl NewCheckpoint<'_> {
     /// Fails with [`Error::Diverged`], wrapped in an I/O error, if a value is not finite.
     pub async fn write(&self, file: &mut dyn Write) -> io::Result<()> {
+        let mut file = HashingWriter::new(file);
         let header = self.header()?;
         file.write_all(&(header.len() as u64).to_le_bytes())?;
         file.write_all(&header)?;
@@ -35,7 +37,8 @@ impl NewCheckpoint<'_> {
             }
             file.write_all(bytemuck::cast_slice(&values))?;
         }
-        file.write_all(bytemuck::cast_slice(&self.average.values))
+        file.write_all(bytemuck::cast_slice(&self.average.values))?;
+        file.finish()
     }
 
     /// Lists the tensors in the order in which [`write`](Self::write) writes them.
@@ -56,6 +59,7 @@ impl NewCheckpoint<'_> {
         for (_, description) in self.network.trained().0.iter().filter(|_| snapshots > 0) {
             add(format!("{AVERAGE}.{}", description.name), Dtype::F32, &description.shape);
         }
+        add(CHECKSUM.into(), Dtype::U8, &[CHECKSUM_BYTES]);
         let header = Header { format_version: FORMAT_VERSION, snapshots, state: self.state };
         let metadata = HashMap::from([(HEADER_KEY.into(), serde_json::to_string(&header)?)]);
         let header = Metadata::new(Some(metadata), entries).map_err(io::Error::other)?;

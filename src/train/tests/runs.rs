@@ -7,15 +7,19 @@ use std::sync::LazyLock;
 
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
 use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::error::{Error, Result};
+use crate::files::ModelFiles;
 use crate::kernels::{Device, Precision};
 use crate::pretrained::WeightFile;
 use crate::testing::assert_close;
 use crate::testing::mangling::{odd_values, replace, seeded};
 use crate::text::{Corpus, TokenizerKind};
+use crate::train::checkpoint::Checkpoint;
 use crate::train::{Optimizer, Preset, TrainEnding, TrainEvent, TrainOptions, TrainSummary, train};
 
 const WEIGHTS: &str = "model.safetensors";
@@ -205,6 +209,83 @@ fn the_average_is_the_mean_of_the_last_snapshots() {
     assert_close("the mean", &tensor(20, "average").unwrap(), &mean);
 }
 
+/// Edits a checkpoint's header as JSON, and gives the file a valid checksum again.
+fn edit_header(bytes: &mut Vec<u8>, edit: impl FnOnce(&mut Value)) {
+    let end = header_end(bytes);
+    let mut header: Value = serde_json::from_slice(&bytes[8..end]).unwrap();
+    let text = &mut header["__metadata__"]["wgformer"];
+    let mut state = serde_json::from_str(text.as_str().unwrap()).unwrap();
+    edit(&mut state);
+    *text = state.to_string().into();
+    let header = header.to_string();
+    bytes.splice(..end, (header.len() as u64).to_le_bytes().into_iter().chain(header.bytes()));
+    update_checksum(bytes);
+}
+
+fn header_end(bytes: &[u8]) -> usize {
+    8 + u64::from_le_bytes(bytes[..8].try_into().unwrap()) as usize
+}
+
+fn update_checksum(bytes: &mut [u8]) {
+    if let Some((body, checksum)) = bytes.split_last_chunk_mut() {
+        *checksum = xxhash_rust::xxh3::xxh3_128(body).to_be_bytes();
+    }
+}
+
+#[test]
+fn one_changed_byte_anywhere_in_a_checkpoint_is_found_and_the_run_ends_as_if_unbroken() {
+    let toy = Toy::new(|_| {});
+    toy.run_to(8).unwrap();
+    let [earlier, intact] = [4, 8].map(|step| fs::read(toy.checkpoint(step)).unwrap());
+    let find = |text: &str| {
+        intact.windows(text.len()).position(|bytes| bytes == text.as_bytes()).unwrap() + text.len()
+    };
+    let version = find(r#"format_version\":"#);
+    // The header's length, an earlier and a later format, the checksum's name, the header's last
+    // byte, a weight's lowest bit, and the checksum itself.
+    let mut changes = vec![
+        (0, 8),
+        (version, b'2' ^ b'1'),
+        (version, b'2' ^ b'3'),
+        (find("checksum") - 1, 1),
+        (header_end(&intact) - 1, b' ' ^ b'\n'),
+        (header_end(&intact) + 64, 1),
+        (intact.len() - 1, 1),
+    ];
+    let resumed_changes = changes.len();
+    let mut random = ChaCha8Rng::seed_from_u64(1);
+    for end in [header_end(&intact), intact.len()] {
+        changes
+            .extend((0..300).map(|_| (random.random_range(..end), random.random_range(1..=255))));
+    }
+    for (index, (at, flipped)) in changes.into_iter().enumerate() {
+        let mut bytes = intact.clone();
+        bytes[at] ^= flipped;
+        let name = "step-8.safetensors";
+        let files = ModelFiles::from_bytes([(name, bytes.clone())]);
+        let error = Checkpoint::open(&files, name).err();
+        assert!(matches!(error, Some(Error::File { .. })), "byte {at}: {error:?}");
+        if index < resumed_changes {
+            fs::remove_dir_all(toy.path("checkpoints")).unwrap();
+            fs::create_dir(toy.path("checkpoints")).unwrap();
+            fs::write(toy.checkpoint(4), &earlier).unwrap();
+            fs::write(toy.checkpoint(8), bytes).unwrap();
+            assert!(toy.final_weights() == *UNBROKEN, "byte {at}");
+        }
+    }
+}
+
+#[test]
+fn a_checkpoint_of_a_later_format_is_refused_and_kept() {
+    let toy = Toy::new(|_| {});
+    toy.run_to(8).unwrap();
+    let mut bytes = fs::read(toy.checkpoint(8)).unwrap();
+    edit_header(&mut bytes, |state| state["format_version"] = 3.into());
+    fs::write(toy.checkpoint(8), &bytes).unwrap();
+    assert!(toy.run().unwrap_err().to_string().contains("upgrade wgformer"));
+    assert!(fs::read(toy.checkpoint(8)).unwrap() == bytes);
+}
+
 /// Resumes from a changed checkpoint, for one step.
 fn resume_changed(change: impl FnOnce(&mut Vec<u8>)) {
     static WHOLE: LazyLock<Vec<u8>> = LazyLock::new(|| {
@@ -232,6 +313,8 @@ proptest! {
         resume_changed(|bytes| {
             changes.iter().for_each(|(place, byte)| *place.get_mut(bytes) = *byte);
             bytes.truncate(cut.map_or(usize::MAX, |cut| cut.index(bytes.len())));
+            // Format 1 has no checksum, so the reader must also survive what a checksum lets by.
+            update_checksum(bytes);
         });
     }
 
@@ -240,15 +323,6 @@ proptest! {
         path in prop::collection::vec(any::<Index>(), 2..5),
         value in select(odd_values()),
     ) {
-        resume_changed(|bytes| {
-            let end = 8 + u64::from_le_bytes(bytes[..8].try_into().unwrap()) as usize;
-            let mut header: Value = serde_json::from_slice(&bytes[8..end]).unwrap();
-            let note = &mut header["__metadata__"]["wgformer"];
-            let mut record = serde_json::from_str(note.as_str().unwrap()).unwrap();
-            replace(&mut record, &path, value);
-            *note = record.to_string().into();
-            let header = header.to_string();
-            bytes.splice(..end, (header.len() as u64).to_le_bytes().into_iter().chain(header.bytes()));
-        });
+        resume_changed(|bytes| edit_header(bytes, |state| replace(state, &path, value)));
     }
 }
