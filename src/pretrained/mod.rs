@@ -44,6 +44,6 @@ pub(crate) use options::Purpose;
 pub use options::{Download, LoadOptions};
 pub(crate) use prompt::Prompt;
 #[cfg(not(target_family = "wasm"))]
-pub(crate) use saving::holds_model;
+pub(crate) use saving::{holds_model, model_files};
 pub(crate) use sentence_settings::SentenceSettings;
 pub(crate) use weight_file::WeightFile;

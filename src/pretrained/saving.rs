@@ -42,7 +42,7 @@ impl Model {
 
 /// Every file that saving or exporting may write or remove. `vocab.txt` is left out: only encoders
 /// have one, so it is more likely to be the user's own file.
-fn model_files() -> impl Iterator<Item = &'static str> {
+pub(crate) fn model_files() -> impl Iterator<Item = &'static str> {
     let tokenizers = TOKENIZER_FILES.into_iter().filter(|&name| name != "vocab.txt");
     [CONFIG, WEIGHTS, GENERATION_CONFIG, TARGET_TOKENIZER].into_iter().chain(tokenizers)
 }

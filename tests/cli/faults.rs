@@ -148,3 +148,29 @@ fn a_batch_is_split_to_fit_the_memory_and_what_cannot_fit_is_refused() {
     );
     assert!(!workspace.path("none").exists());
 }
+
+#[test]
+fn a_strangers_file_is_not_replaced_or_removed() {
+    let workspace = Workspace::new();
+    let line = format!("{TRAIN} --max-steps 1 --out run --resume");
+    std::fs::create_dir(workspace.path("run")).unwrap();
+    workspace.write("run/.partial-results.txt", "mine");
+    for (name, text) in [
+        ("run/report.html", "<!doctype html><p>Our wgformer results"),
+        ("run/metrics.jsonl", r#"{"step": 1, "seconds": 2.0, "accuracy": 0.5}"#),
+    ] {
+        workspace.write(name, text);
+        workspace.fail(2, &line, &[&name[4..], "did not write", "--overwrite"]);
+        assert_eq!(workspace.text(name), text);
+        std::fs::remove_file(workspace.path(name)).unwrap();
+    }
+    workspace.succeed(&line);
+    workspace.succeed(&line);
+    assert_eq!(workspace.text("run/.partial-results.txt"), "mine");
+
+    let pairs = r#"{"source": "12", "target": "21"}"#;
+    workspace.write("run/metrics.jsonl", pairs);
+    let reading_it = format!("{TRAIN} --valid run/metrics.jsonl --out run --overwrite");
+    workspace.fail(2, &reading_it, &["metrics.jsonl", "reads this file"]);
+    assert_eq!(workspace.text("run/metrics.jsonl"), pairs);
+}

@@ -71,12 +71,19 @@ impl DataCache for DiskCache {
     }
 }
 
+/// Whether this is the temporary name of a file that a run was writing.
+pub(super) fn is_partial(name: &str) -> bool {
+    // `tempfile` adds six letters and digits.
+    let random = name.strip_prefix(PARTIAL).unwrap_or_default();
+    random.len() == 6 && random.bytes().all(|byte| byte.is_ascii_alphanumeric())
+}
+
 /// Removes entries that have long been unused, and those that killed runs left half written.
 fn prune(folder: &Path) -> io::Result<()> {
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
         let name = entry.file_name().to_string_lossy().into_owned();
-        let is_partial = name.starts_with(PARTIAL);
+        let is_partial = is_partial(&name);
         // A run's own `corpora` folder may hold the user's files too.
         if !is_partial && !name.starts_with(PREFIX) {
             continue;

@@ -33,6 +33,12 @@ pub(in crate::train) fn train_in_folder(
     if checkpoint.is_none() && !options.overwrite {
         folder.require_unused()?;
     }
+    for corpus in [request.corpus].into_iter().chain(request.valid) {
+        corpus.paths().into_iter().try_for_each(|input| folder.require_not_an_output(input))?;
+    }
+    if !options.overwrite {
+        folder.require_no_foreign_files()?;
+    }
     let clock = || started.elapsed();
     let listener = Listener { on_event, wants_stop: false };
     block_on(run::<Translation>(request, checkpoint, communicator, &mut folder, &clock, listener))

@@ -1,17 +1,19 @@
 //! The folder of a run: its lock, its checkpoints, its model and its report.
 
 use std::fs::{self, File, TryLockError};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::disk_cache::DiskCache;
-use crate::atomic::{LOCK, PARTIAL, StagedFile};
+use super::disk_cache::{DiskCache, is_partial};
+use crate::atomic::{LOCK, StagedFile};
 use crate::error::{Error, ErrorKind, Result, require};
 use crate::files::ModelFiles;
 use crate::gpu::block_on;
 use crate::kernels::{Device, WeightFormat};
-use crate::pretrained::{LoadOptions, Model, Purpose, holds_model};
+use crate::pretrained::{LoadOptions, Model, Purpose, holds_model, model_files};
 use crate::train::checkpoint::{Checkpoint, NewCheckpoint};
 use crate::train::data::DataCache;
+use crate::train::report::{is_our_metrics, is_our_report};
 use crate::train::run::Storage;
 
 const CHECKPOINTS: &str = "checkpoints";
@@ -49,7 +51,7 @@ impl RunFolder {
         let cache = DiskCache::new(device, path);
         let run = Self { path: path.into(), _lock: lock, was_created, cache, newest: None };
         for folder in [path, &run.checkpoint_folder()] {
-            let mut partial = file_names(folder).filter(|name| name.starts_with(PARTIAL));
+            let mut partial = file_names(folder).filter(|name| is_partial(name));
             partial.try_for_each(|name| remove(&folder.join(name)))?;
         }
         Ok(run)
@@ -100,6 +102,35 @@ impl RunFolder {
             return Ok(());
         };
         Err(Error::file(ErrorKind::AlreadyExists, &self.path, problem))
+    }
+
+    /// Refuses a folder in which someone else's file has the name of our metrics or our report.
+    pub fn require_no_foreign_files(&self) -> Result<()> {
+        let ours = [(METRICS, is_our_metrics as fn(&str) -> bool), (REPORT, is_our_report)];
+        for (name, is_ours) in ours {
+            let path = self.path.join(name);
+            // Renaming cannot replace a folder.
+            let is_replaced = path.symlink_metadata().is_ok_and(|file| !file.is_dir());
+            if is_replaced && !start_of(&path).is_some_and(|start| is_ours(&start)) {
+                let problem = "wgformer did not write this file, and training would replace it; \
+                               move it, choose another folder, or set `overwrite`";
+                return Err(Error::file(ErrorKind::AlreadyExists, &path, problem));
+            }
+        }
+        Ok(())
+    }
+
+    /// Refuses an input file that the run would replace or remove, even with `overwrite`.
+    pub fn require_not_an_output(&self, input: &Path) -> Result<()> {
+        let (Ok(real_input), Ok(folder)) = (input.canonicalize(), self.path.canonicalize()) else {
+            return Ok(());
+        };
+        if model_files().chain([METRICS, REPORT]).any(|name| folder.join(name) == real_input) {
+            let problem = "training reads this file, and would replace it with its own; \
+                           rename it, or choose another folder";
+            return Err(Error::file(ErrorKind::AlreadyExists, input, problem));
+        }
+        Ok(())
     }
 
     fn remove_checkpoints_except(&self, kept: Option<&String>) -> Result<()> {
@@ -180,6 +211,16 @@ impl Drop for RunFolder {
 fn file_names(folder: &Path) -> impl Iterator<Item = String> + use<> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     entries.map(|entry| entry.file_name().to_string_lossy().into())
+}
+
+/// The first 64 KiB of a regular file.
+fn start_of(path: &Path) -> Option<String> {
+    if !path.is_file() {
+        return None;
+    }
+    let mut start = Vec::new();
+    File::open(path).ok()?.take(1 << 16).read_to_end(&mut start).ok()?;
+    Some(String::from_utf8_lossy(&start).into())
 }
 
 fn remove(path: &Path) -> Result<()> {

@@ -1,6 +1,7 @@
 //! A run's logged metrics. Each measurement is one line of `metrics.jsonl`.
 
 use serde::{Deserialize, Serialize};
+use serde_json::Map;
 
 use crate::train::events::ValidationScores;
 
@@ -66,4 +67,13 @@ impl History {
         let line = |each| serde_json::to_string(each).expect("a measurement is JSON") + "\n";
         self.0.iter().map(line).collect()
     }
+}
+
+/// Whether this is the start of a `metrics.jsonl` that a run wrote: its first line has our keys only.
+pub(in crate::train) fn is_our_metrics(start: &str) -> bool {
+    let line = start.lines().next().unwrap_or_default();
+    let Ok(measurement) = serde_json::from_str::<Measurement>(line) else { return false };
+    let known = serde_json::json!(measurement);
+    let found: Map<_, _> = serde_json::from_str(line).unwrap_or_default();
+    !found.is_empty() && found.keys().all(|key| known.get(key).is_some())
 }

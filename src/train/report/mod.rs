@@ -13,7 +13,7 @@ use minijinja::{Environment, Value, context};
 use super::events::ValidationSample;
 use crate::infer::AttentionMap;
 use heat_map::HeatMap;
-pub(super) use metrics::{History, Measurement};
+pub(super) use metrics::{History, Measurement, is_our_metrics};
 use plot::{Floor, Plot, Point};
 
 pub(super) struct Report<'a> {
@@ -96,6 +96,11 @@ impl Report<'_> {
         let before = self.values_of(metric).find(|(m, _)| m.step == 0).map(|(_, value)| value);
         Some(context! { value, step => best.step, averaged => best.averaged, before })
     }
+}
+
+/// Whether this is the start of a page that [`Report::page`] made, in this or an earlier release.
+pub(super) fn is_our_report(start: &str) -> bool {
+    start.starts_with("<!doctype html>") && start.contains(r#"</span><span class="note">wgformer "#)
 }
 
 /// Formats with thousands separators, or in scientific notation from 10⁹, as for a diverged loss.
