@@ -10,7 +10,7 @@ use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::atomic::{PARTIAL, StagedFile};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, note};
 use crate::files::{FileBytes, map_file};
 use crate::kernels::Device;
 use crate::train::data::{DataCache, NoCache};
@@ -64,10 +64,15 @@ impl DataCache for DiskCache {
             let unreadable = || io::Error::other("it cannot be read back; check the disk");
             open(folder).ok_or_else(|| Error::writing(&folder.join(&name))(unreadable()))
         };
-        let is_writable = |folder: &&PathBuf| {
-            fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder)).is_ok()
-        };
-        write_in(preferred.iter().find(is_writable).unwrap_or(last))
+        for folder in preferred {
+            match write_in(folder) {
+                Err(error @ Error::Write { .. }) => {
+                    note!("{error}; using {} instead", last.display())
+                }
+                result => return result,
+            }
+        }
+        write_in(last)
     }
 }
 
@@ -99,6 +104,26 @@ fn prune(folder: &Path) -> io::Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_cache_that_fills_up_is_replaced_by_the_runs_folder() {
+        let root = tempfile::tempdir().unwrap();
+        let cache =
+            DiskCache { folders: ["cache", "run"].map(|name| root.path().join(name)).into() };
+        let mut fills = 0;
+        let mut fill = |file: &mut dyn Write| {
+            fills += 1;
+            file.write_all(b"tokens")?;
+            if fills == 1 { Err(io::ErrorKind::StorageFull.into()) } else { Ok(()) }
+        };
+        for _ in 0..2 {
+            let entry = cache.get_or_fill("bin", &"key", |bytes| Some(bytes.to_vec()), &mut fill);
+            assert_eq!(entry.unwrap(), b"tokens");
+        }
+        assert_eq!(fills, 2, "the second start finds the entry in the run's folder");
+        let files = cache.folders.iter().map(|folder| fs::read_dir(folder).unwrap().count());
+        assert_eq!(Vec::from_iter(files), [0, 1]);
+    }
 
     #[test]
     fn only_our_own_old_files_are_pruned() {
