@@ -22,6 +22,8 @@ pub(super) struct Report<'a> {
     /// `running`, `finished`, `stopped early`, `interrupted` or `diverged`.
     pub status: &'a str,
     pub max_steps: usize,
+    /// The run's whole time, with its setup, validations and saving.
+    pub seconds: f64,
     pub settings: &'a [(String, String)],
     pub history: &'a [Measurement],
     pub samples: &'a [ValidationSample],
@@ -34,7 +36,7 @@ type Metric = fn(&Measurement) -> Option<f64>;
 
 impl Report<'_> {
     pub fn page(&self) -> String {
-        let (step, seconds) = self.history.last().map_or((0, 0.0), |m| (m.step, m.seconds));
+        let step = self.history.last().map_or(0, |last| last.step);
         let train_loss = self.series(|m| m.train_loss, false);
         let rate = self.series(|m| m.learning_rate.map(f64::from), false);
         let speed = self.series(|m| m.target_tokens_per_second, false);
@@ -48,7 +50,7 @@ impl Report<'_> {
             status => self.status,
             step,
             max_steps => self.max_steps,
-            time => duration(seconds),
+            time => duration(self.seconds),
             train_loss => train_loss.last().map(|&(_, loss)| loss),
             speed => speed.last().map(|&(_, speed)| speed),
             best_loss => self.best(|m| m.valid_loss, |new, old| new < old),

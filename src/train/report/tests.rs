@@ -4,6 +4,7 @@ const BARE: Report = Report {
     title: "my-model",
     status: "running",
     max_steps: 20_000,
+    seconds: 0.0,
     settings: &[],
     history: &[],
     samples: &[],
@@ -58,13 +59,13 @@ fn headlines_give_the_latest_training_metrics_and_the_best_validation() {
         validated(4_000, 2.2, 25.0),
         Measurement { averaged: true, seconds: 4_000.0, ..validated(4_000, 2.1, 26.0) },
     ];
-    let page = Report { history: &history, ..BARE }.page();
+    let page = Report { history: &history, seconds: 4_400.0, ..BARE }.page();
     assert_eq!(headline(&page, "Step")[0], "4,000");
     assert_eq!(headline(&page, "Training loss")[0], "2.500");
     assert_eq!(headline(&page, "Best validation loss"), ["2.000", "at step 1,000, from 3.000"]);
     assert_eq!(headline(&page, "Best BLEU"), ["26.0", "averaged model, from 20.0"]);
     assert_eq!(headline(&page, "Speed")[0], "12,346");
-    assert_eq!(headline(&page, "Time")[0], "1.1 h");
+    assert_eq!(headline(&page, "Time")[0], "1.2 h");
     // The averaged model has its own marker in the loss plot and in the BLEU plot.
     assert_eq!(page.matches(r#"<g class="averaged">"#).count(), 2);
 }

@@ -228,6 +228,8 @@ impl<'a, O: Objective, S: Storage> TrainingLoop<'a, O, S> {
             history.push(Measurement { step, seconds, averaged, ..Measurement::default() });
         }
         if let Some(((scores, preview), measurement)) = result.zip(history.last_mut()) {
+            // A resumed run counts on from here, so this includes the validation.
+            measurement.seconds = seconds;
             measurement.valid_loss = Some(scores.loss);
             measurement.valid_bleu = Some(scores.bleu);
             let samples = preview.samples.clone();
@@ -265,6 +267,7 @@ impl<'a, O: Objective, S: Storage> TrainingLoop<'a, O, S> {
                 title: &self.storage.title(),
                 status,
                 max_steps: recipe.max_steps,
+                seconds: self.seconds(),
                 settings: &self.trainer.settings(),
                 history: &history.0,
                 samples: &self.preview.samples,
