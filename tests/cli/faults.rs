@@ -174,3 +174,11 @@ fn a_strangers_file_is_not_replaced_or_removed() {
     workspace.fail(2, &reading_it, &["metrics.jsonl", "reads this file"]);
     assert_eq!(workspace.text("run/metrics.jsonl"), pairs);
 }
+
+#[test]
+fn a_task_of_srun_that_cannot_find_the_others_does_not_train_alone() {
+    let mut workspace = Workspace::new();
+    workspace.environment.extend([("SLURM_STEP_NUM_TASKS", "2"), ("SLURM_PROCID", "0")]);
+    workspace.fail(2, &format!("{TRAIN} --max-steps 1 --out run"), &["one of 2 ranks", "MPI"]);
+    assert!(!workspace.path("run").exists());
+}

@@ -1,14 +1,15 @@
-//! This process's part in a run: alone, or as one of the ranks that `mpirun` started.
+//! This process's part in a run: alone, or as one of the ranks that `mpirun` or `srun` started.
 
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use wgformer::{Corpus, Device, TrainEvent, TrainOptions, TrainSummary};
 
-use crate::Outcome;
+use crate::{Failure, Outcome};
 
-/// The variables in which the launchers of Open MPI, MPICH and Microsoft MPI give the rank count.
-const RANK_COUNTS: [&str; 2] = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE"];
+/// The variables in which a launcher gives the number of ranks: Open MPI's, MPICH's or Microsoft's,
+/// and Slurm's `srun`. The first that is set counts, since `mpirun` may itself run inside Slurm.
+const RANK_COUNTS: [&str; 3] = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"];
 
 /// The run that the leading rank carries out.
 pub struct Job {
@@ -24,19 +25,66 @@ pub struct Ranks {
     cluster: Option<wgformer::Cluster>,
 }
 
-fn is_one_of_several() -> bool {
-    RANK_COUNTS.iter().any(|name| std::env::var(name).is_ok_and(|count| count != "1"))
+/// Evidence in the environment that this process may be one of several ranks.
+#[derive(Debug, PartialEq)]
+struct Launch {
+    variable: &'static str,
+    /// There are at least this many ranks.
+    ranks: usize,
 }
 
-#[cfg(feature = "mpi")]
-pub fn join() -> Outcome<Ranks> {
-    Ok(Ranks { cluster: is_one_of_several().then(wgformer::Cluster::join).transpose()? })
+impl Launch {
+    fn detect(read: impl Fn(&str) -> Option<String>) -> Option<Self> {
+        let number = |name| read(name)?.parse::<usize>().ok();
+        let counted = |variable| Some(Self { variable, ranks: number(variable)? });
+        if let Some(launch) = RANK_COUNTS.into_iter().find_map(counted) {
+            return (launch.ranks > 1).then_some(launch);
+        }
+        // PMIx gives a rank and no count. A batch script has `SLURM_NTASKS` and a `SLURM_PROCID`
+        // of 0 although it is a single process, so those prove nothing by themselves.
+        let (variable, rank) = match (number("PMIX_RANK"), number("SLURM_PROCID")) {
+            (Some(rank), _) => ("PMIX_RANK", rank),
+            (None, Some(rank @ 1..)) => ("SLURM_PROCID", rank),
+            _ => return None,
+        };
+        Some(Self {
+            variable,
+            ranks: number("SLURM_NTASKS").unwrap_or(0).max(rank.saturating_add(1)),
+        })
+    }
+
+    fn refusal(&self, problem: &str) -> Failure {
+        let Self { variable, ranks } = self;
+        Failure::BadInput(format!(
+            "{variable} says that this is one of {ranks} ranks, but {problem}. \
+             For independent runs, start each as a single task"
+        ))
+    }
 }
 
-#[cfg(not(feature = "mpi"))]
+/// Connects to the other ranks, if a launcher started several. No rank may train alone by mistake.
 pub fn join() -> Outcome<Ranks> {
-    let problem = "this wgformer was built without MPI; install it again with `--features mpi`";
-    if is_one_of_several() { Err(crate::Failure::BadInput(problem.into())) } else { Ok(Ranks {}) }
+    let launch = Launch::detect(|name| std::env::var(name).ok());
+    #[cfg(feature = "mpi")]
+    {
+        let Some(launch) = launch else { return Ok(Ranks { cluster: None }) };
+        let cluster = wgformer::Cluster::join()?;
+        if cluster.size() < launch.ranks {
+            return Err(launch.refusal(&format!(
+                "MPI connects only {}; use mpirun, or give srun the --mpi=pmix or --mpi=pmi2 that \
+                 this MPI library needs",
+                cluster.size()
+            )));
+        }
+        Ok(Ranks { cluster: Some(cluster) })
+    }
+    #[cfg(not(feature = "mpi"))]
+    match launch {
+        Some(launch) if launch.ranks > 1 => Err(launch.refusal(
+            "this wgformer was built without MPI; install it again with `--features mpi`",
+        )),
+        _ => Ok(Ranks {}),
+    }
 }
 
 impl Ranks {
@@ -72,4 +120,25 @@ impl Ranks {
         }
         wgformer::train(device, corpus, valid.as_ref(), folder, options, on_event)
     }
+}
+
+#[test]
+fn each_launcher_is_detected_and_a_batch_script_is_not() {
+    let ranks = |environment: &str| {
+        let read = |name: &str| {
+            let mut variables = environment.split(' ').filter_map(|each| each.split_once('='));
+            variables.find(|(known, _)| *known == name).map(|(_, value)| value.to_owned())
+        };
+        Launch::detect(read).map(|launch| launch.ranks)
+    };
+    assert_eq!(ranks("OMPI_COMM_WORLD_SIZE=4 SLURM_STEP_NUM_TASKS=2"), Some(4));
+    assert_eq!(ranks("PMI_SIZE=2"), Some(2));
+    assert_eq!(ranks("SLURM_STEP_NUM_TASKS=3 SLURM_NTASKS=3 SLURM_PROCID=0 PMIX_RANK=0"), Some(3));
+    assert_eq!(ranks("SLURM_STEP_NUM_TASKS=3 SLURM_NTASKS=3 SLURM_PROCID=0"), Some(3));
+    assert_eq!(ranks("PMIX_RANK=0"), Some(1));
+    assert_eq!(ranks("PMIX_RANK=2"), Some(3));
+    assert_eq!(ranks("SLURM_NTASKS=4 SLURM_PROCID=1"), Some(4));
+    assert_eq!(ranks("SLURM_NTASKS=4 SLURM_PROCID=0"), None);
+    assert_eq!(ranks("SLURM_STEP_NUM_TASKS=1 SLURM_NTASKS=4 PMIX_RANK=0"), None);
+    assert_eq!(ranks(""), None);
 }

@@ -51,6 +51,11 @@ impl Cluster {
         self.rank() == 0
     }
 
+    /// The number of ranks. It is 1 if MPI could not find the processes that a launcher started.
+    pub fn size(&self) -> usize {
+        self.world.size() as usize
+    }
+
     /// This process's index among the ranks on its machine. Use it to choose an adapter.
     pub fn local_rank(&self) -> usize {
         self.local_rank
