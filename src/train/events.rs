@@ -44,6 +44,14 @@ pub enum TrainEvent {
         /// The step that it was saved at.
         step: usize,
     },
+    /// The training corpus has been read. Its first pair shows whether the right columns were taken.
+    #[non_exhaustive]
+    CorpusRead {
+        /// The first pair's source.
+        source: String,
+        /// The first pair's target.
+        target: String,
+    },
 }
 
 /// The caller's callback, and whether it has ever asked for the run to stop.

@@ -161,3 +161,15 @@ fn every_recipe_flag_reaches_the_checkpoint() {
         assert_eq!(record["recipe"].pointer(&format!("/{key}")), Some(value), "{key}");
     }
 }
+
+#[test]
+fn it_shows_the_first_pair_as_read_and_reports_overlap_with_the_validation_pairs() {
+    let workspace = Workspace::new();
+    workspace.write("valid.tsv", "1\t1\n001\t100\n2\t2\n");
+    let line = format!("{TRAIN} --valid valid.tsv --columns 2,1 --max-steps 1 --out model");
+    workspace.write("pairs.tsv", "001\t100\n21\t12\n");
+    let notes = workspace.succeed(&line).stderr;
+    for words in ["first pair:\n  source  100\n  target  001\n", "warning: 1 of the 3 validation"] {
+        assert!(notes.contains(words), "no `{words}` in {notes}");
+    }
+}

@@ -16,6 +16,8 @@ use crate::terminal::{note, one_line, print};
 
 /// Where there is no terminal to draw a bar on, a line of progress is printed this often.
 const LINE_EVERY: Duration = Duration::from_secs(30);
+/// The first pair is cut to this length on each side.
+const MAX_SHOWN_CHARS: usize = 200;
 
 pub struct Display {
     bar: ProgressBar,
@@ -50,6 +52,10 @@ impl Display {
                     "tuned {timed} shapes in {:.0} s, and found a faster variant for {improved}",
                     elapsed.as_secs_f64()
                 ))
+            }),
+            TrainEvent::CorpusRead { source, target, .. } => self.bar.suspend(|| {
+                let [source, target] = [source, target].map(|text| start_of(text));
+                note(format!("first pair:\n  source  {source}\n  target  {target}"))
             }),
             TrainEvent::Started(plan) => self.started(plan),
             TrainEvent::Stepped(progress) => self.stepped(progress),
@@ -132,6 +138,13 @@ impl Display {
                 note(format!("  {source}\n    target  {target}\n    model   {output}"));
             }
         });
+    }
+}
+
+fn start_of(text: &str) -> String {
+    match text.char_indices().nth(MAX_SHOWN_CHARS) {
+        Some((end, _)) => one_line(&text[..end]) + "…",
+        None => one_line(text),
     }
 }
 

@@ -2,12 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::train::data::CorpusDigest;
+use crate::train::data::{CorpusDigest, SplitKind};
 use crate::train::report::History;
 use crate::train::settings::Recipe;
 use crate::train::step::ExecutionPlan;
 
-/// Format 1 has no checksum, and is still read.
+/// Format 1 has no checksum and no `split`, and is still read.
 pub(super) const FORMAT_VERSION: u64 = 2;
 /// The key in the header's metadata whose value is the [`Header`].
 pub(super) const HEADER_KEY: &str = "wgformer";
@@ -22,6 +22,8 @@ pub(in crate::train) struct RunState {
     pub recipe: Recipe,
     pub train: CorpusDigest,
     pub valid: Option<CorpusDigest>,
+    #[serde(default)]
+    pub split: SplitKind,
     /// Only in fine-tuning.
     pub base: Option<BaseModel>,
     /// The `tokenizer.json` of each learned tokenizer. Fine-tuning has none.

@@ -15,10 +15,12 @@ pub(in crate::train) struct CorpusDigest {
 }
 
 impl CorpusDigest {
-    pub fn of(corpus: &Corpus) -> Result<Self> {
+    /// Reads the corpus once, and also hands each pair to `visit`.
+    pub fn of(corpus: &Corpus, mut visit: impl FnMut(&str, &str)) -> Result<Self> {
         let mut hash = Xxh3::new();
         let mut bytes = 0;
         let summary = corpus.for_each::<Error>(|source, target| {
+            visit(source, target);
             for text in [source, target] {
                 hash.update(text.as_bytes());
                 // UTF-8 never has this byte, so it marks where a text ends.

@@ -3,11 +3,13 @@
 mod cache;
 mod digest;
 mod overlong;
+mod scan;
 mod split;
 mod tokenizing;
 
 pub(super) use cache::{DataCache, NoCache};
 pub(super) use digest::CorpusDigest;
 pub use overlong::overlong_pairs;
-pub(super) use split::{HoldOut, SplitCorpus};
+pub(super) use scan::CorpusScan;
+pub(super) use split::{HoldOut, SplitCorpus, SplitKind};
 pub(super) use tokenizing::{Dataset, tokenize_validation};

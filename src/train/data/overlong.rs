@@ -1,6 +1,6 @@
 //! Finds, without a GPU, the pairs that training would drop for their length.
 
-use super::{CorpusDigest, HoldOut, SplitCorpus};
+use super::{CorpusScan, HoldOut, SplitCorpus, SplitKind};
 use crate::error::{Error, Result, require};
 use crate::text::Corpus;
 use crate::train::settings::{Preset, Recipe, TrainOptions};
@@ -13,10 +13,10 @@ use crate::train::settings::{Preset, Recipe, TrainOptions};
 /// the one that a run on a GPU would.
 pub fn overlong_pairs(corpus: &Corpus, options: &TrainOptions) -> Result<Vec<usize>> {
     require!(options.from.is_none(), "long pairs can be found only for a run from scratch");
-    let digest = CorpusDigest::of(corpus)?;
-    let preset = options.preset.unwrap_or(Preset::for_corpus(digest.pairs, false));
+    let scan = CorpusScan::of(corpus)?;
+    let preset = options.preset.unwrap_or(Preset::for_corpus(scan.digest.pairs, false));
     let recipe = Recipe::of(preset).with(options)?;
-    let split = SplitCorpus::new(corpus, &digest, HoldOut::FROM_SCRATCH);
+    let split = SplitCorpus::new(corpus, scan, HoldOut::FROM_SCRATCH, SplitKind::BySource);
     let limit = recipe.max_sentence_tokens;
     let prefix = recipe.prompt.prefix.as_deref().unwrap_or("");
     let mut tokenizers = None;

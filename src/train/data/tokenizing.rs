@@ -1,9 +1,10 @@
 //! Learns tokenizers from a corpus, and tokenizes it. Both results are cached.
 
+use std::collections::HashSet;
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use super::{DataCache, SplitCorpus};
+use super::{DataCache, SplitCorpus, SplitKind};
 use crate::error::{Error, Result};
 use crate::files::FileBytes;
 use crate::pretrained::Model;
@@ -44,7 +45,7 @@ impl SplitCorpus<'_> {
     ) -> Result<Tokenizers> {
         let kinds = recipe.tokenizers;
         let limits = kinds.map(|kind| recipe.vocab_limit_of(kind));
-        let key = (self.digest, self.held_out.len(), kinds, limits);
+        let key = (self.cache_key(), kinds, limits);
         let parse = |bytes: FileBytes| {
             let texts: Vec<String> = serde_json::from_slice(&bytes).ok()?;
             Tokenizers::from_texts(&texts).ok()
@@ -64,8 +65,7 @@ impl SplitCorpus<'_> {
         cache: &impl DataCache,
         listener: &mut Listener,
     ) -> Result<(Dataset, Vec<Pair>)> {
-        let key =
-            (O::NAME, self.digest, self.held_out.len(), model.tokenizer_fingerprint()?, limit);
+        let key = (O::NAME, self.cache_key(), model.tokenizer_fingerprint()?, limit);
         let parse = |bytes| {
             let tokens = TokenFile::from_bytes(bytes)?;
             let held_out: Vec<Pair> = serde_json::from_slice(tokens.note()).ok()?;
@@ -106,6 +106,11 @@ impl SplitCorpus<'_> {
             }
             Ok(())
         })?;
+        if self.kind == SplitKind::BySource {
+            // A repeated pair is validated once.
+            let mut seen = HashSet::new();
+            held_out.retain(|pair| seen.insert(pair.clone()));
+        }
         writer.finish(&serde_json::to_vec(&held_out)?)
     }
 }

@@ -36,7 +36,7 @@ pub(super) fn from_scratch<O: Objective>(
         Some(state) => (state.recipe.clone(), Tokenizers::from_texts(&state.tokenizers)?),
         None => {
             require!(options.lora.is_none(), "`lora` adapts a trained model; name one with `from`");
-            let automatic = Preset::for_corpus(corpus.pairs(), device.traits.software);
+            let automatic = Preset::for_corpus(corpus.digest.pairs, device.traits.software);
             let recipe = Recipe::of(options.preset.unwrap_or(automatic)).with(options)?;
             let tokenizers = corpus.cached_tokenizers(&recipe, storage.data_cache(), listener)?;
             (recipe, tokenizers)

@@ -12,8 +12,10 @@ use super::trainer::Trainer;
 use crate::error::{Error, Result, require};
 use crate::pretrained::{Model, Network};
 use crate::train::checkpoint::{Checkpoint, RunState};
-use crate::train::data::{CorpusDigest, Dataset, HoldOut, SplitCorpus, tokenize_validation};
-use crate::train::events::Listener;
+use crate::train::data::{
+    CorpusDigest, CorpusScan, Dataset, HoldOut, SplitCorpus, SplitKind, tokenize_validation,
+};
+use crate::train::events::{Listener, TrainEvent};
 use crate::train::objective::{Objective, Pair, Validator};
 use crate::train::report::History;
 use crate::train::settings::{Recipe, TrainOptions, Workload, cannot_resume};
@@ -34,9 +36,7 @@ pub(super) async fn prepare<'a, O: Objective>(
     };
     let resumed = resumed.as_ref();
 
-    listener.working("reading the corpus", None);
-    let (train, valid) = read_corpora(request, resumed)?;
-    let corpus = SplitCorpus::new(request.corpus, &train, hold_out(request, resumed));
+    let (corpus, valid) = read_corpora(request, resumed, listener)?;
     let InitialModel { mut recipe, model, base } =
         initial_model::<O>(request, resumed, &corpus, storage, listener).await?;
     let mut model = Arc::new(model);
@@ -79,8 +79,9 @@ pub(super) async fn prepare<'a, O: Objective>(
     let state = RunState {
         tokenizers: if base.is_some() { Vec::new() } else { model.tokenizers.to_texts()? },
         recipe,
-        train: train.clone(),
+        train: corpus.digest,
         valid,
+        split: corpus.kind,
         base,
         execution_plan: worker.updater.execution_plan(),
         ranks,
@@ -107,18 +108,29 @@ fn resumed_state(saved: &RunState, options: &TrainOptions) -> Result<RunState> {
     Ok(RunState { recipe, ..saved.clone() })
 }
 
-/// Reads the training and validation corpora once. A resumed run must find the same text in them.
-fn read_corpora(
-    request: Request,
+/// Reads and splits the training corpus, and returns it with the validation corpus's digest. A
+/// resumed run must find the same text in both.
+fn read_corpora<'a>(
+    request: Request<'a>,
     resumed: Option<&RunState>,
-) -> Result<(CorpusDigest, Option<CorpusDigest>)> {
-    let train = CorpusDigest::of(request.corpus)?;
-    let valid = request.valid.map(CorpusDigest::of).transpose()?;
+    listener: &mut Listener,
+) -> Result<(SplitCorpus<'a>, Option<CorpusDigest>)> {
+    listener.working("reading the corpus", None);
+    let train = CorpusScan::of(request.corpus)?;
+    let (source, target) = train.first_pair().clone();
+    listener.emit(TrainEvent::CorpusRead { source, target });
+    let mut valid = None;
+    if let Some(corpus) = request.valid {
+        let scan = CorpusScan::of(corpus)?;
+        scan.warn_of_overlap_with(&train);
+        valid = Some(scan.digest);
+    }
     if let Some(state) = resumed {
-        require_same_data("training", Some(&state.train), Some(&train))?;
+        require_same_data("training", Some(&state.train), Some(&train.digest))?;
         require_same_data("validation", state.valid.as_ref(), valid.as_ref())?;
     }
-    Ok((train, valid))
+    let kind = resumed.map_or(SplitKind::BySource, |state| state.split);
+    Ok((SplitCorpus::new(request.corpus, train, hold_out(request, resumed), kind), valid))
 }
 
 fn require_same_data(

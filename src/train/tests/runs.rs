@@ -286,6 +286,30 @@ fn a_checkpoint_of_a_later_format_is_refused_and_kept() {
     assert!(fs::read(toy.checkpoint(8)).unwrap() == bytes);
 }
 
+#[test]
+fn a_repeated_source_is_not_validated_on_and_an_old_run_keeps_its_split() {
+    let toy = Toy::new(|_| {});
+    let corpus: Corpus = (0..1_200).map(|index| ((index % 60).to_string(), "1")).collect();
+    let pairs_in_split = || {
+        let mut counts = (0, 0);
+        let on_event = |event: &TrainEvent| match event {
+            TrainEvent::Started(plan) => {
+                counts = (plan.train_pairs, plan.valid_pairs);
+                Continue(())
+            }
+            TrainEvent::Stepped(_) => Break(()),
+            _ => Continue(()),
+        };
+        train(&toy.device, &corpus, None, &toy.folder, &toy.options, on_event).unwrap();
+        counts
+    };
+    assert_eq!([pairs_in_split(), pairs_in_split()], [(1_180, 1); 2]);
+    let mut bytes = fs::read(toy.checkpoint(2)).unwrap();
+    edit_header(&mut bytes, |state| _ = state.as_object_mut().unwrap().remove("split").unwrap());
+    fs::write(toy.checkpoint(2), bytes).unwrap();
+    assert_eq!([pairs_in_split(), pairs_in_split()], [(1_176, 24); 2]);
+}
+
 /// Resumes from a changed checkpoint, for one step.
 fn resume_changed(change: impl FnOnce(&mut Vec<u8>)) {
     static WHOLE: LazyLock<Vec<u8>> = LazyLock::new(|| {
