@@ -28,10 +28,12 @@ use crate::graph::{
 pub(crate) struct Transformer {
     pub config: ModelConfig,
     pub parameters: Parameters,
+    /// The token embedding, `[vocabulary, width]`, which both stacks share.
+    embedding: Parameter,
     encoder: Option<Encoder>,
     decoder: Option<Decoder>,
     /// The output projection (the LM head), `[vocabulary, width]`. In the paper it is tied to the
-    /// token embedding that both stacks share (3.4).
+    /// token embedding (3.4).
     output_weight: Parameter,
     output_bias: Option<Parameter>,
 }
@@ -56,7 +58,7 @@ impl Transformer {
         let output_bias = config
             .output_bias
             .then(|| scope.declare("output.bias", &shape[..1], Role::Bias, Init::Zeros));
-        Self { config, parameters, encoder, decoder, output_weight, output_bias }
+        Self { config, parameters, embedding, encoder, decoder, output_weight, output_bias }
     }
 
     /// The encoder's hidden states, `[source tokens, width]`, if the model has an encoder.
@@ -104,6 +106,12 @@ impl Transformer {
         let hidden = self.decode(graph, batch, &cross_attention_kv, &[]);
         let output = (self.output_weight, self.output_bias);
         graph.projected_cross_entropy(&hidden, output, &batch.target, smoothing)
+    }
+
+    /// Whether the parameter's first dimension is the vocabulary.
+    pub fn has_a_row_per_token(&self, parameter: Parameter) -> bool {
+        [Some(self.embedding), Some(self.output_weight), self.output_bias]
+            .contains(&Some(parameter))
     }
 
     /// The decoder's input at the first position.

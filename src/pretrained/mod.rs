@@ -2,6 +2,7 @@
 
 #[cfg(not(target_family = "wasm"))]
 mod export;
+mod extend_vocabulary;
 mod families;
 mod file_names;
 mod generation;

@@ -51,3 +51,58 @@ fn a_model_that_is_not_an_encoder_decoder_is_refused() {
         Workspace::with_fixture(family).fail(2, line, &["model"]);
     }
 }
+
+#[test]
+fn unknown_text_is_reported_and_targets_that_are_mostly_unknown_are_refused() {
+    let workspace = Workspace::with_model();
+    let line = "train --from model --train new.tsv --max-steps 1 --out tuned";
+    workspace.write("new.tsv", "123\tœœ1\n456\tÇœ4\n");
+    workspace.fail(2, line, &[r#"66.7% of the targets' text ("œ" "Ç")"#, "--extend-vocabulary"]);
+    assert!(!workspace.path("tuned").exists());
+    workspace.write("new.tsv", "123\t32œ1\n4é6\t6544\n");
+    let notes = workspace.succeed(line).stderr;
+    for words in [r#"16.7% of the sources' text ("é")"#, r#"12.5% of the targets' text ("œ")"#] {
+        assert!(notes.contains(words), "no `{words}` in {notes}");
+    }
+    let from_scratch = "train --train new.tsv --extend-vocabulary --out other";
+    workspace.fail(2, from_scratch, &["--extend-vocabulary", "--from"]);
+}
+
+#[test]
+fn a_model_with_an_extended_vocabulary_writes_the_new_characters() {
+    let workspace = Workspace::with_model();
+    workspace.write("new.tsv", "123\tœ21\n456\tÇ5À\n");
+    let flags = "--extend-vocabulary --max-steps 80 --lr 0.01 --dropout 0";
+    let notes = workspace
+        .succeed(&format!("train --from model --train new.tsv {flags} --out tuned"))
+        .stderr;
+    assert!(notes.contains("added 3 characters") && !notes.contains("cannot spell"), "{notes}");
+    workspace.write("sources.txt", "123\n456\n");
+    assert_eq!(workspace.succeed("translate --model tuned sources.txt").stdout, "œ21\nÇ5À\n");
+}
+
+#[test]
+fn each_family_with_an_extended_vocabulary_resumes_and_exports() {
+    for (family, method) in [("t5", "--lora 2"), ("flan_t5", ""), ("marian", "")] {
+        let workspace = Workspace::with_fixture(family);
+        workspace.write("new.tsv", "w5 w6\tw7 œ\nw8 Ç\tÀ w9\n");
+        let line = format!(
+            "train --from model {method} --train new.tsv --extend-vocabulary --max-steps 2 \
+             --save-every 1 --resume --out tuned"
+        );
+        workspace.succeed(&line);
+        let unbroken = workspace.read("tuned/model.safetensors");
+        std::fs::remove_file(workspace.path("tuned/checkpoints/step-2.safetensors")).unwrap();
+        assert!(workspace.succeed(&line).stderr.contains("resuming from step 1"));
+        assert!(workspace.read("tuned/model.safetensors") == unbroken, "{family}");
+
+        workspace.succeed("export --model tuned --out exported");
+        workspace.write("probe.tsv", "w5\tœ\nw5\tÇ\n");
+        let [ours, exported] = ["tuned", "exported"].map(|model| {
+            let scores = workspace.json(&format!("score --model {model} --test probe.tsv"));
+            [0, 1].map(|pair| scores[pair].as_f64().unwrap())
+        });
+        assert_ne!(ours[0], ours[1], "{family}: the characters are different tokens");
+        assert!((0..2).all(|pair| (ours[pair] - exported[pair]).abs() < 1e-4), "{family}");
+    }
+}

@@ -59,7 +59,7 @@ pub fn run(arguments: &Arguments, matches: &ArgMatches, json: bool) -> Outcome {
 
     let (mut display, mut saved_step) = (Display::new(), None);
     let summary = with_download_bar(|load| {
-        job.options.load = load;
+        job.options.load.on_download = load.on_download;
         ranks.lead(&job, &mut |event| {
             match *event {
                 // Until now there was nothing to save, and Ctrl-C simply ended the process.

@@ -15,7 +15,7 @@ use crate::{Failure, Outcome};
 /// Declares [`Settings`] with one field for each row, and `apply`. A flag sets the field of
 /// [`TrainOptions`] that has its name, or else the fields after its arrow. A later row wins.
 macro_rules! flags {
-    ($($(#[$attribute:meta])* $flag:ident: $type:ident $(<$inner:ty>)? $(=> $($field:ident),+)?;)*) => {
+    ($($(#[$attribute:meta])* $flag:ident: $type:ident $(<$inner:ty>)? $(=> $($($field:ident).+),+)?;)*) => {
         #[derive(clap::Args, Deserialize)]
         #[serde(rename_all = "kebab-case", deny_unknown_fields)]
         pub struct Settings {
@@ -25,13 +25,13 @@ macro_rules! flags {
         impl Settings {
             /// Overrides each option that these settings give.
             pub fn apply(&self, options: &mut TrainOptions) {
-                $(flags!(@apply self.$flag, options, $flag $(=> $($field),+)?);)*
+                $(flags!(@apply self.$flag, options, $flag $(=> $($($field).+),+)?);)*
             }
         }
     };
     (@apply $value:expr, $options:ident, $flag:ident) => { $value.copy_to(&mut $options.$flag) };
-    (@apply $value:expr, $options:ident, $flag:ident => $($field:ident),+) => {
-        $($value.copy_to(&mut $options.$field);)+
+    (@apply $value:expr, $options:ident, $flag:ident => $($($field:ident).+),+) => {
+        $($value.copy_to(&mut $options.$($field).+);)+
     };
 }
 
@@ -73,6 +73,13 @@ flags! {
     /// Fine-tune this model: a folder, or a Hugging Face id
     #[arg(long, help_heading = "Fine-tuning", value_name = "MODEL")]
     from: Option<PathBuf>;
+    /// The branch, tag or commit of that model on Hugging Face [default: main]
+    #[arg(long, help_heading = "Fine-tuning", value_name = "REVISION")]
+    revision: Option<String> => load.revision;
+    /// Add the corpus's characters that the model cannot spell to its tokenizer and embedding
+    #[arg(long, help_heading = "Fine-tuning")]
+    #[serde(default)]
+    extend_vocabulary: bool;
     /// Freeze that model and train LoRA adapters of this rank, which are merged into the result
     #[arg(long, help_heading = "Fine-tuning", value_name = "RANK")]
     lora: Option<usize>;

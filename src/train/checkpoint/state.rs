@@ -42,8 +42,14 @@ pub(in crate::train) struct RunState {
 pub(in crate::train) struct BaseModel {
     /// An absolute path, or a Hugging Face id.
     pub name: String,
-    /// The hash of its weights.
+    /// The hash of its weights, before any were added.
     pub hash: String,
+    /// The branch, tag or commit on Hugging Face, if one was asked for.
+    #[serde(default)]
+    pub revision: Option<String>,
+    /// The characters that were added to its vocabulary.
+    #[serde(default)]
+    pub added_characters: String,
 }
 
 #[derive(Serialize, Deserialize)]

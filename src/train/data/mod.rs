@@ -6,6 +6,7 @@ mod overlong;
 mod scan;
 mod split;
 mod tokenizing;
+mod unknown;
 
 pub(super) use cache::{DataCache, NoCache};
 pub(super) use digest::CorpusDigest;

@@ -7,7 +7,8 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::host::Storage;
 use super::request::Request;
-use crate::error::{Result, require};
+use super::seeds::Seeds;
+use crate::error::{Result, note, require};
 use crate::kernels::{Precision, WeightFormat};
 use crate::model::Transformer;
 use crate::pretrained::{GenerationConfig, Model, Network};
@@ -18,13 +19,16 @@ use crate::train::events::Listener;
 use crate::train::objective::Objective;
 use crate::train::settings::{Preset, Recipe, cannot_resume};
 
+/// The most added characters that a note lists.
+const MAX_LISTED: usize = 60;
+
 pub(super) struct InitialModel {
     pub recipe: Recipe,
     pub model: Model,
     pub base: Option<BaseModel>,
 }
 
-/// The weights are all zero. `resumed` is the checkpoint's state, with the recipe to go on with.
+/// The weights are all zero. `resumed` is the checkpoint's state, with the recipe to resume with.
 pub(super) fn from_scratch<O: Objective>(
     Request { device, options, .. }: Request,
     resumed: Option<&RunState>,
@@ -36,6 +40,14 @@ pub(super) fn from_scratch<O: Objective>(
         Some(state) => (state.recipe.clone(), Tokenizers::from_texts(&state.tokenizers)?),
         None => {
             require!(options.lora.is_none(), "`lora` adapts a trained model; name one with `from`");
+            require!(
+                !options.extend_vocabulary,
+                "`extend_vocabulary` extends a trained model; name one with `from`"
+            );
+            require!(
+                options.load.revision.is_none(),
+                "`revision` is a version of a trained model; name one with `from`"
+            );
             let automatic = Preset::for_corpus(corpus.digest.pairs, device.traits.software);
             let recipe = Recipe::of(options.preset.unwrap_or(automatic)).with(options)?;
             let tokenizers = corpus.cached_tokenizers(&recipe, storage.data_cache(), listener)?;
@@ -54,25 +66,25 @@ pub(super) async fn from_base<O: Objective>(
     Request { device, options, .. }: Request<'_>,
     resumed: Option<&RunState>,
     name: &Path,
+    corpus: &SplitCorpus<'_>,
     storage: &impl Storage,
+    listener: &mut Listener<'_>,
 ) -> Result<InitialModel> {
-    let (model, name) = storage.load_base_model(device, name, &options.load, O::PURPOSE).await?;
+    let saved = resumed.and_then(|state| state.base.as_ref());
+    let mut load = options.load.clone();
+    if let Some(saved) = saved.filter(|saved| Path::new(&saved.name) == name) {
+        load.revision = load.revision.or(saved.revision.clone());
+    }
+    let (mut model, name) = storage.load_base_model(device, name, &load, O::PURPOSE).await?;
     let config = &model.network.transformer.config;
     O::check_model(config)?;
-    let base = BaseModel { name, hash: hash_weights(&model.network).await? };
-    let recipe = match resumed {
-        Some(state) => {
-            if let Some(saved) = state.base.as_ref().filter(|saved| saved.hash != base.hash) {
-                return Err(cannot_resume(&format!(
-                    "the weights of {} are not those that {} had",
-                    base.name, saved.name
-                )));
-            }
-            if state.recipe.model != *config {
-                return Err(cannot_resume(&format!("the config of {} has changed", base.name)));
-            }
-            state.recipe.clone()
-        }
+    let hash = hash_weights(&model.network).await?;
+    if let Some(saved) = saved.filter(|saved| saved.hash != hash) {
+        let change = format!("the weights of {name} are not those that {} had", saved.name);
+        return Err(cannot_resume(&change));
+    }
+    let mut recipe = match resumed {
+        Some(state) => state.recipe.clone(),
         None => {
             let defaults = Recipe::for_fine_tuning(config.clone(), options.lora.is_some());
             Recipe { prompt: model.prompt.clone(), ..defaults }.with(options)?
@@ -81,7 +93,67 @@ pub(super) async fn from_base<O: Objective>(
     if options.precision == Some(Precision::Mixed) && recipe.precision == Precision::F32 {
         log::warn!("this model's activations overflow f16, so the precision is f32");
     }
+
+    let added_characters = match saved {
+        Some(saved) => saved.added_characters.clone(),
+        None => characters_to_add(&model, &recipe, corpus, listener)?,
+    };
+    if !added_characters.is_empty() {
+        let characters = Vec::from_iter(added_characters.chars());
+        model = model.with_characters(&characters, Seeds::new(recipe.seed).new_tokens()).await?;
+        let more = if characters.len() > MAX_LISTED { " and more" } else { "" };
+        let listed = String::from_iter(characters.iter().take(MAX_LISTED));
+        note!("added {} characters to the vocabulary: {listed:?}{more}", characters.len());
+    }
+    let config = &model.network.transformer.config;
+    if resumed.is_some() && recipe.model != *config {
+        return Err(cannot_resume(&format!("the config of {name} has changed")));
+    }
+    recipe.model = config.clone();
+    let base = BaseModel { name, hash, revision: load.revision, added_characters };
     Ok(InitialModel { recipe, model, base: Some(base) })
+}
+
+fn characters_to_add(
+    model: &Model,
+    recipe: &Recipe,
+    corpus: &SplitCorpus,
+    listener: &mut Listener,
+) -> Result<String> {
+    if !recipe.extend_vocabulary {
+        return Ok(String::new());
+    }
+    let prefix = recipe.prompt.prefix.as_deref().unwrap_or("");
+    let characters = corpus.unknown_characters(&model.tokenizers, prefix, listener)?;
+    if characters.is_empty() {
+        note!("the vocabulary can already spell the whole corpus, so nothing is added to it");
+    }
+    Ok(characters)
+}
+
+/// Warns of text that the model cannot spell. Targets that are mostly unknown would only teach it
+/// to write its unknown token, so a new run refuses them, unless the caller chose `vocab_size`.
+pub(super) fn check_unknown_text(
+    InitialModel { recipe, model, .. }: &InitialModel,
+    corpus: &SplitCorpus,
+    is_resumed: bool,
+) -> Result<()> {
+    let remedy = match (recipe.fine_tunes(), recipe.extend_vocabulary) {
+        (true, false) => "set `extend_vocabulary`, or start from a model that knows this language",
+        (true, true) => "start from a model that knows this language",
+        (false, _) => "raise `vocab_size`, or use the bpe tokenizer",
+    };
+    let prefix = recipe.prompt.prefix.as_deref().unwrap_or("");
+    let [sources, targets] = corpus.unknown_text(&model.tokenizers, prefix);
+    if let Some(problem) = sources.describe("sources") {
+        log::warn!("{problem}, so the model cannot read that text; {remedy}");
+    }
+    if let Some(problem) = targets.describe("targets") {
+        let problem = format!("{problem}, so the model would learn to write <unk> there; {remedy}");
+        require!(!targets.is_most() || is_resumed || recipe.vocab_limit.is_some(), "{problem}");
+        log::warn!("{problem}");
+    }
+    Ok(())
 }
 
 async fn hash_weights(network: &Network) -> Result<String> {

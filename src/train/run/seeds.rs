@@ -15,7 +15,12 @@ impl Seeds {
         Self { weights: random.next_u64(), data_order: random.next_u64(), random }
     }
 
-    /// Steps count from 1. The two seeds above take the generator's first four words.
+    /// Seeds the embeddings of tokens that are added to a base model.
+    pub fn new_tokens(&self) -> u64 {
+        !self.weights
+    }
+
+    /// Steps count from 1. `weights` and `data_order` take the generator's first four words.
     pub fn dropout(&mut self, step: usize) -> u32 {
         self.random.set_word_pos(3 + step as u128);
         self.random.next_u32()

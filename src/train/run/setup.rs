@@ -171,9 +171,12 @@ async fn initial_model<O: Objective>(
     listener: &mut Listener<'_>,
 ) -> Result<InitialModel> {
     let mut initial = match base_model_name(request, resumed) {
-        Some(name) => model_setup::from_base::<O>(request, resumed, name, storage).await?,
+        Some(name) => {
+            model_setup::from_base::<O>(request, resumed, name, corpus, storage, listener).await?
+        }
         None => model_setup::from_scratch::<O>(request, resumed, corpus, storage, listener)?,
     };
+    model_setup::check_unknown_text(&initial, corpus, resumed.is_some())?;
     let InitialModel { recipe, model, .. } = &mut initial;
     model.prompt = recipe.prompt.clone();
     if let Some(rank) = recipe.lora {

@@ -51,6 +51,7 @@ impl Recipe {
             preset: Some(preset),
             model: ModelConfig::new(vocab_size, width, Some(stack), Some(stack)),
             lora: None,
+            extend_vocabulary: false,
             prompt: Prompt::default(),
             tokenizers: [TokenizerKind::Bpe; 2],
             vocab_limit: None,

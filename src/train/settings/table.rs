@@ -27,6 +27,9 @@ settings! {
         /// Freezes the model in [`from`](#structfield.from), and trains LoRA adapters of this rank.
         /// They are merged into the saved weights.
         lora: [some usize] => Option<usize>, Fixed, at_most(1_024);
+        /// Adds the corpus's characters that the model in [`from`](#structfield.from) cannot spell
+        /// to its tokenizer and its embedding.
+        extend_vocabulary: [bool] => #[serde(default)] bool, Fixed;
         /// The number of optimizer steps.
         max_steps: [some usize] => usize, MayChange, at_most(MAX_STEPS);
         /// The target tokens in each step. A batch that does not fit the device's memory is split
@@ -125,7 +128,7 @@ settings! {
     // These say how to carry a run out, and are not part of its recipe.
     not_saved {
         /// A model to fine-tune, as a folder or a Hugging Face id. It keeps its architecture and
-        /// its tokenizer.
+        /// its tokenizer, to which only `extend_vocabulary` adds.
         from: [some into PathBuf];
         /// How that model is loaded. Its weights must stay f32.
         load: [LoadOptions];
