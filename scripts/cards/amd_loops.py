@@ -17,7 +17,7 @@ MEMORY_WAIT = re.compile(r"s_waitcnt .*vmcnt\((\d+)\)")
 LABEL = re.compile(r"(BB\d+):")
 BRANCH = re.compile(r"s_c?branch\w* (BB\d+)")
 
-# A loop stands for the one around it if it has this share of that one's arithmetic.
+# An inner loop counts as the main loop if it has this share of that one's arithmetic.
 NEARLY_ALL = 0.9
 
 

@@ -22,7 +22,7 @@ class Driver:
     """The name of the statistic that counts a thread's registers."""
     spills: str
     scratch: str
-    """That of the memory which holds spills, and arrays that could not be kept in registers."""
+    """The name of the statistic for scratch memory, which holds spills and large arrays."""
 
 
 RADV = Driver("radeon_icd", "libamdgpu_noop_drm_shim.so", "VGPRs", "Spilled VGPRs", "Scratch size")

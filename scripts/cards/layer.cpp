@@ -357,7 +357,7 @@ VkResult DeviceWaitIdle(VkDevice) { return VK_SUCCESS; }
 
 VkResult QueueWaitIdle(VkQueue) { return VK_SUCCESS; }
 
-// The loader's way in
+// The entry points for the Vulkan loader
 
 PFN_vkVoidFunction GetInstanceProcAddr(VkInstance instance, const char *name);
 PFN_vkVoidFunction GetDeviceProcAddr(VkDevice device, const char *name);

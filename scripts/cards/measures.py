@@ -22,7 +22,7 @@ class Figure:
     budget: Budget
     subject: str
     value: float | None
-    """None where the kernel or its loop was not found. That fails, so a new name hides nothing."""
+    """None if the kernel or its loop was not found. That fails, so a renamed kernel is noticed."""
     source: Path | None = None
     """The machine code that it was read from."""
 

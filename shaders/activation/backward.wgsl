@@ -2,7 +2,7 @@
 //
 //     g = dropout(d_output · scale)      d_input = g · slope(input) · gate      d_gate = g · activate(input)
 //
-// A thread owns one quad.
+// A thread owns one vec4.
 #include "common/cells.wgsl"
 #include "common/activation.wgsl"
 #include "common/dropout.wgsl"

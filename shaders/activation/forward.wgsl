@@ -2,7 +2,7 @@
 //
 //     output = dropout(activate(input + bias) · gate · scale)
 //
-// BIAS and GATED switch their parts. The gate lies in the input's buffer. A thread owns one quad.
+// BIAS and GATED switch their parts. The gate lies in the input's buffer. A thread owns one vec4.
 #include "common/cells.wgsl"
 #include "common/activation.wgsl"
 #include "common/dropout.wgsl"

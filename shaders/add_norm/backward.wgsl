@@ -3,8 +3,8 @@
 //     d_residual = (g − mean(g) − u · mean(g · u)) / deviation + d_sum
 //     d_branch   = dropout(d_residual)
 //
-// D_SUM is set where the sum itself flows on, as it does before a norm. Without CENTRED, mean(g) is
-// left out.
+// D_SUM is set if the sum has a gradient of its own, as the residual stream has in a pre-norm
+// model. Without CENTRED, mean(g) is left out.
 //
 // LANES threads own a block of BLOCK_ROWS rows, and take them in turn. With D_PARAMETERS they also
 // sum d_normed · u and d_normed down the block, in registers. Those are the block's share of the
@@ -53,7 +53,7 @@ fn main(@builtin(workgroup_id) group: vec3u, thread: Thread, {{ subgroup_argumen
     let block = row_of(group, thread);
     let lane = lane_of(thread);
     if block * BLOCK_ROWS >= p.rows { return; }
-    // A thread visits up to QUADS quads of each row.
+    // A thread visits up to QUADS vec4s of each row.
     var d_gain: array<vec4f, QUADS>;
     var d_bias: array<vec4f, QUADS>;
 

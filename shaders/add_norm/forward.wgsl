@@ -7,7 +7,7 @@
 // no bias. `moments` keeps each row's mean and reciprocal deviation for the backward pass. In mixed
 // precision `normed_f16` is a copy of `normed` for the matmuls that read it.
 //
-// LANES threads own a row. Each reads back only the quads that it wrote itself, which are still in
+// LANES threads own a row. Each reads back only the vec4s that it wrote itself, which are still in
 // cache; a second pass for the variance avoids cancellation.
 #include "common/views.wgsl"
 #include "common/rows.wgsl"

@@ -1,6 +1,7 @@
-// What the shaders share in which a thread owns one whole head of one row, and visits the rows on
-// the other side one at a time. They use no shared memory and no barrier, which suits software
-// adapters. A GPU has too few registers for a wide head, and runs the shaders in tiled/.
+// Shared code for the attention shaders in which a thread owns one whole head of one row, and
+// visits the rows on the other side one at a time. They use no shared memory and no barrier, which
+// suits software adapters. A GPU has too few registers for a wide head, and runs the shaders in
+// tiled/.
 //
 // With LOCKSTEP, a workgroup owns one head of consecutive rows, and its threads walk all their spans
 // together. Each load then has one address for all threads, so a software adapter needs no gather.
@@ -9,8 +10,8 @@
 #include "attention/mask.wgsl"
 #set quads = range((HEAD_WIDTH + 3) // 4)
 
-// The thread walks the other side's rows from `first` to `end`. One that lies past the last row
-// reads that row, and is not `live`.
+// The thread walks the other side's rows from `first` to `end`. A thread past the last row reads
+// that last row, and is not `live`, so it stores nothing.
 struct Place { row: u32, head: u32, live: bool, first: u32, end: u32 }
 
 fn place_of(group: vec3u, thread: u32) -> Place {

@@ -1,11 +1,12 @@
 // Which keys a query sees in the fused attention shaders, and what is added to their scores.
 //
-// Sentences lie end to end, and `spans` holds three numbers for each row: the first and the count of
-// the rows on the other side that it meets, and its own position in its sentence. That is the whole
-// mask. Outside a cache, spans never step back from one row to the next, so those of the first and
-// the last of some consecutive rows bound them all.
+// Sentences lie end to end, and `spans` holds three numbers for each row: the first and the count
+// of the rows on the other side (a query's keys, or a key's queries), and its own position in its
+// sentence. That is the whole mask. Outside a cache, spans never step back from one row to the
+// next, so those of the first and the last of some consecutive rows bound them all.
 
-// The rows on the other side that a row meets, and the one of them at its own position.
+// For a query, the keys that it attends to, and for a key, its queries. `level` is the one of them
+// at the row's own position.
 struct Span { first: u32, end: u32, level: u32 }
 
 fn whole_span(row: u32) -> Span {
@@ -25,7 +26,7 @@ fn queries_of(key: u32) -> Span {
     return Span(select(span.first, span.level, CAUSAL), span.end, span.level);
 }
 
-// What a row meets, in a shader whose threads own keys or in one whose threads own queries.
+// A key's queries if this shader's threads own keys, and otherwise a query's keys.
 fn span_of(row: u32) -> Span {
     return {{ "queries_of" if OWNS_KEYS else "keys_of" }}(row);
 }

@@ -1,8 +1,8 @@
-// How the fused attention shaders read and write one head of one row, a quad at a time.
+// How the fused attention shaders read and write one head of one row, a vec4 at a time.
 //
 // Queries are [rows, heads · HEAD_WIDTH], and keys, values, the output and their gradients likewise,
 // each found in place by its View. They are f32 or f16 in memory, and f32 once loaded. Where the
-// head's width is no multiple of four, its elements move one by one, and zeros fill its last quad.
+// head's width is no multiple of four, its elements move one by one, and zeros fill its last vec4.
 //
 // WGSL cannot pass a buffer to a function. So the including shader lists the Views that it reads in
 // `operands`, and passes them by their names in capitals. It writes to a binding named `results`,

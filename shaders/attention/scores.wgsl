@@ -1,4 +1,4 @@
-// The first step of attention as the textbook has it: every score of every query, written out.
+// The first step of unfused attention: every score of every query, written out.
 //
 //     scores[row · heads + head, j] = left[row, head] · right[first + j, head] · scale
 //

@@ -3,7 +3,7 @@
 //     output = softmax(query · keysᵀ · scale + bias) · values
 //
 // A workgroup owns one head of one query, and takes its keys THREADS at a time. First each thread
-// scores one key. Then the threads form teams with a thread for each quad of the head, and each team
+// scores one key. Then the threads form teams with a thread for each vec4 of the head, and each team
 // runs an online softmax over its share of the values, four at a time. At the end the teams' sums
 // are joined. So a sentence's keys are all loaded at once, where one thread would wait for each in turn.
 #set operands = ["queries", "keys", "values"]
@@ -97,7 +97,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
         team_totals[team] = total;
     }
     workgroupBarrier();
-    // The first team takes in the others.
+    // The first team merges the other teams' results into its own.
     if thread >= HEAD_QUADS { return; }
     for (var other = 1u; other < TEAMS; other++) {
         let raised = max(largest, team_largest[other]);

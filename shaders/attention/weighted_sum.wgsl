@@ -1,4 +1,4 @@
-// The last step of attention as the textbook has it, on weights laid out as scores.wgsl does:
+// The last step of unfused attention, on weights laid out as scores.wgsl does:
 //
 //     output[row, head] = Σⱼ weights[row · heads + head, j] · terms[first + j, head] · scale
 //

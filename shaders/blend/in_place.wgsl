@@ -3,7 +3,7 @@
 //     total = keep · total + share · addend + diagonal · I
 //
 // It averages weights, and is the polynomial in Muon's iteration. The rows may be a stack of matrices
-// of `matrix_rows` each, and then each has its own diagonal. A thread owns one quad.
+// of `matrix_rows` each, and then each has its own diagonal. A thread owns one vec4.
 #include "common/cells.wgsl"
 
 struct Parameters {

@@ -1,6 +1,6 @@
-// Copies new keys and values, [rows, columns], into a cache. `places` holds each row's row there.
-// A thread owns one float, because the keys follow the queries in their rows and need not start on
-// a quad.
+// Copies new keys and values, [rows, columns], into a cache. `places` holds the cache row for each
+// of them. A thread owns one float, because the keys follow the queries in their rows and need not
+// start on a vec4.
 #include "common/views.wgsl"
 
 struct Parameters { fresh: View, places: View, cache: View, rows: u32, columns: u32 }

@@ -1,7 +1,7 @@
 // Sums the columns of [rows, columns] over blocks of `block_rows` rows, into one output row a block.
 //
 // Run twice, first on short blocks to keep a GPU busy and then on one block of their sums, it gives
-// the total in a fixed order. A thread owns one quad of the output.
+// the total in a fixed order. A thread owns one vec4 of the output.
 #include "common/cells.wgsl"
 
 struct Parameters { values: View, output: View, rows: u32, columns: u32, block_rows: u32 }

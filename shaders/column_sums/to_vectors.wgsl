@@ -1,7 +1,8 @@
 // Adds the column sums of `values`[rows, vectors · padded width] to many vectors of `width`, which
-// lie anywhere in one buffer. One dispatch so finishes the gradients of all of a stack's norms.
+// lie anywhere in one buffer. In this way one dispatch finishes the gradients of all of a stack's
+// norms.
 //
-// A workgroup owns ACROSS quads of columns. Its threads take the rows in turn, DOWN at a time, and
+// A workgroup owns ACROSS vec4s of columns. Its threads take the rows in turn, DOWN at a time, and
 // their sums are added in a fixed order.
 #include "common/views.wgsl"
 

@@ -1,4 +1,4 @@
-// The activations, and their slopes. ACTIVATION picks one.
+// The activation functions (`activate`) and their derivatives (`slope`). ACTIVATION picks one.
 #set NONE, RELU, GELU, GELU_TANH, SILU = 0, 1, 2, 3, 4
 
 // No exponent is ever positive, so nothing overflows. `tanh` does, on Metal and Mali.

@@ -1,4 +1,4 @@
-// For shaders in which a thread owns one quad of a matrix, in the order of memory.
+// For elementwise shaders, in which each thread handles one vec4 of a matrix, in memory order.
 #include "common/views.wgsl"
 
 struct Cell { row: u32, column: u32 }

@@ -1,11 +1,11 @@
-// Dropout without stored masks: each element's fate is a hash of the step's seed, the site in the
-// model, and the element's place in the whole update. The backward pass hashes again, and an
-// update gets the same masks however it is split into passes.
+// Dropout without stored masks: whether an element is dropped follows from a hash of the step's
+// seed, the site in the model, and the element's place in the whole update. The backward pass
+// hashes again, and an update gets the same masks however it is split into passes.
 //
 // The including shader's Parameters have `seed`, `site`, `first_row` and `dropout_rate`.
 #include "common/hash.wgsl"
 
-// Zeroes some elements of a quad, and scales the rest so that its expected value stays.
+// Zeroes some elements of a vec4, and scales the rest so that its expected value stays.
 fn dropout(quad: vec4f, row: u32, column: u32) -> vec4f {
     if !DROPOUT { return quad; }
     let row_key = scramble(scramble(vec4u(p.seed + p.site)) ^ vec4u(p.first_row + row));

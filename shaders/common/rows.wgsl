@@ -1,7 +1,7 @@
 // Reductions along a row, for shaders in which LANES threads share each row.
 //
 // LANES is 1 (a thread a row, with nothing to exchange) or THREADS (a workgroup a row, whose
-// neighbouring threads read neighbouring quads). A thread visits the quads at columns
+// neighbouring threads read neighbouring vec4s). A thread visits the vec4s at columns
 // 4·lane, 4·lane + STRIDE, and so on. All threads of a row must reach each reduction. Each adds in
 // a fixed order, so that results repeat to the bit, and gives its result to every lane.
 
@@ -55,7 +55,7 @@ fn reduce(thread: Thread, value: vec2f, take_max: bool) -> vec2f {
     }
     let result = partials[0];
   #endif
-    // Nobody may start the next reduction until everybody has read this one.
+    // No thread may start the next reduction until all threads have read this result.
     workgroupBarrier();
     return result;
 }

@@ -5,7 +5,7 @@ struct Softmax { largest: f32, total: f32 }
 
 const EMPTY_SOFTMAX = Softmax(LOWEST, 0.0);
 
-// Takes in the elements of `quad` that `live` marks.
+// Adds the elements of `quad` that `live` marks to the running softmax.
 fn softmax_add(state: Softmax, quad: vec4f, live: vec4<bool>) -> Softmax {
     let values = select(vec4f(LOWEST), quad, live);
     let largest = max(state.largest, max(max(values.x, values.y), max(values.z, values.w)));
@@ -13,7 +13,7 @@ fn softmax_add(state: Softmax, quad: vec4f, live: vec4<bool>) -> Softmax {
     return Softmax(largest, state.total * exp(state.largest - largest) + sum_of(terms));
 }
 
-// Joins the states of a row's lanes.
+// Combines the running softmaxes of all threads of a row.
 fn log_sum_exp(thread: Thread, state: Softmax) -> f32 {
     let largest = row_max(thread, state.largest);
     return largest + log(row_sum(thread, vec2f(state.total * exp(state.largest - largest))).x);

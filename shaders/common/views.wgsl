@@ -3,9 +3,9 @@
 // A binding is a whole buffer, and a View places a row-major matrix inside it. Binding 0 holds a
 // shader's `Parameters`, which start with one View for each further binding, in order.
 //
-// Rows of floats start on a multiple of four elements, so shaders move them as quads (vec4f). The
-// padding after a row's last column, and the rows past the live count, hold stale data that may
-// be NaN. They are dropped with `select`, never multiplied by zero.
+// Rows of floats start on a multiple of four elements, so shaders load and store them as vec4s,
+// which the code calls quads. The padding after a row's last column, and the rows past the live
+// count, hold stale data that may be NaN. They are dropped with `select`, never multiplied by zero.
 #include "common/precision.wgsl"
 
 // x: the index of element (0, 0). y: the distance from one row to the next.
@@ -15,12 +15,12 @@ fn at(view: View, row: u32, column: u32) -> u32 {
     return view.x + row * view.y + column;
 }
 
-// The quad that starts at `column`, which is a multiple of four.
+// The vec4 that starts at `column`, which is a multiple of four.
 fn quad_at(view: View, row: u32, column: u32) -> u32 {
     return at(view, row, column) / 4u;
 }
 
-// Which elements of the quad at `column` lie inside a row of `columns`.
+// Which elements of the vec4 at `column` lie inside a row of `columns`.
 fn inside(column: u32, columns: u32) -> vec4<bool> {
     return vec4u(column) + vec4u(0u, 1u, 2u, 3u) < vec4u(columns);
 }
@@ -37,7 +37,7 @@ fn sum_of(quad: vec4f) -> f32 {
     return (quad.x + quad.y) + (quad.z + quad.w);
 }
 
-// Stands in for minus infinity, which fast-math compilers assume away.
+// Used in place of minus infinity, because fast-math compilers assume that no value is infinite.
 const LOWEST = -1.0e30f;
 
 // A long list of workgroups is folded into two dimensions, since one holds at most 65,535.

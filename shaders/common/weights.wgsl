@@ -1,4 +1,4 @@
-// Declares a binding of weights, and `NAME_weights(index)`, which gives one quad of them as f32.
+// Declares a binding of weights, and `NAME_weights(index)`, which gives one vec4 of them as f32.
 // WEIGHT_FORMAT says how they are stored. Unpacking needs no optional feature.
 //
 // `NAME_packed` and `NAME_unpack` are its two halves. A prefetch calls only the first, since any use
@@ -21,7 +21,7 @@ fn {{ name }}_packed(index: u32) -> vec2u { return {{ name }}[index]; }
 fn {{ name }}_unpack(packed: vec2u) -> vec4f { return vec4f(unpack2x16float(packed.x), unpack2x16float(packed.y)); }
 
   #else
-// Blocks of nine words: a scale, and then eight quads of signed bytes that it multiplies.
+// Blocks of nine words: a scale, and then eight vec4s of signed bytes that it multiplies.
 @group(0) @binding({{ binding }}) var<storage, read> {{ name }}: array<u32>;
 fn {{ name }}_packed(index: u32) -> vec2u {
     let block = index / 8u * 9u;

@@ -4,7 +4,7 @@
 // `losses` gets each row's smoothed loss and its plain negative log-likelihood. With GRADIENT the
 // logits are overwritten by (softmax − target) · token_weight · loss_scale, so they are never
 // computed twice. In mixed precision that gradient goes to `d_logits` instead, as f16 for matmul.
-// LANES threads own a row. Each overwrites only quads that no other thread reads.
+// LANES threads own a row. Each overwrites only vec4s that no other thread reads.
 #include "common/views.wgsl"
 #include "common/rows.wgsl"
 #include "common/softmax.wgsl"

@@ -2,7 +2,7 @@
 //
 // Column 2 of `tokens` lists the rows in order of id, so a token's occurrences form a run, and
 // column 3 gives the rank at which each run ends. The list is also cut every SEGMENT ranks, so that
-// many threads share a frequent token's run. A thread owns one quad of the piece that starts at its
+// many threads share a frequent token's run. A thread owns one vec4 of the piece that starts at its
 // rank, if one does, and sums it in a fixed order. A run's first piece goes to the gradient. Each
 // later piece starts a segment, and waits in pieces[segments, width] for join.wgsl.
 #include "common/cells.wgsl"

@@ -5,7 +5,7 @@
 // `tokens` holds (id, position) for each row. `table` is one shard of the embedding, the ids from
 // `first_id` on, and rows with other ids are left to their shard's dispatch. START has no row in
 // any shard and embeds as zero. With ACCUMULATE the result is added to the output, which is how
-// learned positions and segments come in. A thread owns one quad.
+// learned positions and segments come in. A thread owns one vec4.
 #include "common/cells.wgsl"
 #include "common/dropout.wgsl"
 #from "common/weights.wgsl" import declare_weights

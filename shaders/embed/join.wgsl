@@ -1,6 +1,6 @@
 // Finishes the embedding gradient of the tokens whose runs cross segments; see backward.wgsl.
 //
-// A thread owns one quad of a row of pieces[segments, width]. If that row is a run's second piece, the
+// A thread owns one vec4 of a row of pieces[segments, width]. If that row is a run's second piece, the
 // thread sums it and the run's later pieces in a fixed order, and adds them to the token's gradient.
 // So even a token that fills the batch takes only rows / SEGMENT loads, four at a time.
 #include "common/cells.wgsl"

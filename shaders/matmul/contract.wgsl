@@ -16,7 +16,7 @@
 // With SPLIT_K, workgroup_id.z counts slices of `split_depth` along k. Each slice's product goes to
 // its own `split_rows` rows of C, and sum_splits.wgsl adds them up.
 //
-// Two more parts are asked only of a shader that declares the constant in brackets:
+// Two more parts are optional. A shader that implements one declares the constant in brackets:
 //
 // D_BIAS   (WRITES_D_BIAS) A is the transposed gradient of a layer's output. The sum of each of its
 //          rows is added to the gradient of the layer's bias, which is binding 6.

@@ -3,7 +3,8 @@
 // A workgroup owns TILE × TILE outputs, and each of SUBGROUPS subgroups a part of that, as fragments
 // of SIDE × SIDE. Each round stages DEPTH of k from both operands in shared memory, with k innermost,
 // the order in which the units load fastest. Operands that are f16 in memory are only copied, and
-// others are rounded on the way. The units never touch a buffer, so they never meet an edge.
+// others are rounded on the way. The matrix units read only shared memory, so they need no edge
+// handling.
 //
 // As in shared_blocks.wgsl, the next round's operands are loaded before this round's arithmetic, and
 // the last round of k is summed first, so that the loop has no edge mask.
@@ -47,17 +48,17 @@ const PATCH_COLUMNS = {{ patch_columns }}u;
 const PATCH = 16u * PATCH_COLUMNS;
 var<workgroup> patches: array<f32, max((SUBGROUPS + 1u) * PATCH, DEPTH / 2u * TILE)>;
 
-// Where a quad starts in a tile. Its `line` is a row of A or a column of B.
+// Where a vec4 starts in a tile. Its `line` is a row of A or a column of B.
 struct Place { k: u32, line: u32 }
 
-// A thread stages quads in pairs that are neighbours along k, so that it writes whole words even
+// A thread stages vec4s in pairs that are neighbours along k, so that it writes whole words even
 // where it transposes. Pairs are numbered so that neighbouring threads load 32 bytes or more in a run.
 fn place_of(pair: u32, runs_along_k: bool) -> Place {
     if runs_along_k { return Place(pair % 4u * 8u, pair / 4u); }
     return Place(pair / 4u % 16u * 2u, pair / 64u * 16u + pair % 4u * 4u);
 }
 
-// How far along k a pair's second quad starts after its first.
+// How far along k a pair's second vec4 starts after its first.
 const A_GAP = select(4u, 1u, TRANSPOSE_A);
 const B_GAP = select(1u, 4u, TRANSPOSE_B);
 
@@ -87,7 +88,7 @@ fn store_patches(corner: vec2u, thread: u32, is_inner_tile: bool) {
     // The next patches overwrite these.
     workgroupBarrier();
     if is_inner_tile {
-        // With no branch between them, the loads share one wait.
+        // With no branch between them, all these loads are in flight at once.
 #for q in patch_quads
         let results_{{ q }} = apply_epilogue(products_{{ q }}, epilogue_inputs(to_{{ q }}.y, to_{{ q }}.x));
 #endfor
@@ -117,7 +118,7 @@ fn main(
   #endfor
 #endfor
 
-    // Stage the last round, and find the first.
+    // Copy the last round of k to shared memory, and compute the addresses of the first round.
 #for q in pairs
     let a_place_{{ q }} = place_of(thread + {{ q }}u * THREADS, !TRANSPOSE_A);
     let b_place_{{ q }} = place_of(thread + {{ q }}u * THREADS, TRANSPOSE_B);
@@ -198,8 +199,8 @@ fn main(
 #endfor
 
 #if D_BIAS
-    // Every workgroup along a row of tiles has these sums, and the first one hands them in. They
-    // meet in `patches`, as [pair of k, row].
+    // Every workgroup along a row of tiles has these sums, and only the first one writes them. They
+    // are gathered in `patches`, as [pair of k, row].
   #for q in pairs
     #for i in range(4)
     patches[a_place_{{ q }}.k / 2u * TILE + a_place_{{ q }}.line + {{ i }}u] = row_sums_{{ q }}[{{ i }}];

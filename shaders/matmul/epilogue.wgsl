@@ -1,4 +1,4 @@
-// Finishes and writes a matmul's outputs, a quad at a time.
+// Finishes and writes a matmul's outputs, a vec4 at a time.
 #include "matmul/contract.wgsl"
 
 @group(0) @binding(3) var<storage, read_write> c: array<vec4<Output>>;
@@ -35,13 +35,13 @@ fn claim_depths(group: vec3u) -> Depths {
 #endif
 }
 
-// What the epilogue reads for one quad. A thread that loads those of many quads before it stores any
+// What the epilogue reads for one vec4. A thread that loads those of many vec4s before it stores any
 // waits for memory once.
 struct EpilogueInputs { bias: vec4f, previous: vec4<Output>, pre_activation: vec4<Output> }
 
 fn c_index(row: u32, column: u32) -> u32 { return quad_at(p.c, first_rows.z + row, column); }
 
-// The quad must start inside C.
+// The vec4 must start inside C.
 fn epilogue_inputs(row: u32, column: u32) -> EpilogueInputs {
     return EpilogueInputs(
         {{ "bias[quad_at(p.bias, 0u, column)]" if BIAS else "vec4f(0.0)" }},
@@ -67,7 +67,7 @@ fn store(row: u32, column: u32, products: vec4f) {
 }
 
 #if D_BIAS
-// Takes the sum of one row of A. A slice leaves it in the quad after that row's products.
+// Takes the sum of one row of A. A slice leaves it in the vec4 after that row's products.
 fn add_to_d_bias(row: u32, sum: f32) {
     if row >= p.m { return; }
   #if SPLIT_K

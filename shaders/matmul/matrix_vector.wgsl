@@ -2,7 +2,7 @@
 // contract.wgsl for the contract.
 //
 // Square tiles would leave most of a GPU idle here, so threads divide k as well. A workgroup owns
-// TILE_ROWS × TILE_COLUMNS outputs. LANES threads share each four columns of them and take the quads
+// TILE_ROWS × TILE_COLUMNS outputs. LANES threads share each four columns of them and take the vec4s
 // of k in turn, so that neighbours read neighbouring weights. Their sums are added in a fixed order.
 #include "matmul/operands.wgsl"
 #set blocks = range(TILE_ROWS // 4)

@@ -1,4 +1,4 @@
-// Matmul as the textbook has it, and the baseline for the rest. See contract.wgsl.
+// The textbook matmul, which is the baseline for the other variants. See contract.wgsl.
 //
 // A thread owns one output, and computes its dot product straight from memory. Nothing that it
 // loads is used twice.

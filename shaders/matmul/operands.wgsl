@@ -1,5 +1,5 @@
-// Loads for the tiled matmuls, a quad at a time. A variant reads through these functions, which
-// hide transposes and edges, and hands each finished quad to epilogue.wgsl's `store`.
+// Loads for the tiled matmuls, a vec4 at a time. A variant reads through these functions, which
+// hide transposes and edges, and hands each finished vec4 to epilogue.wgsl's `store`.
 #include "matmul/epilogue.wgsl"
 #from "common/weights.wgsl" import declare_weights
 
@@ -15,13 +15,13 @@ fn clamped(view: View, first_row: u32, row: u32, column: u32, size: vec2u) -> u3
     return quad_at(view, first_row + min(row, size.x - 1u), min(column, size.y - 1u) & ~3u);
 }
 
-// The index of the quad that holds element (row, k) of A. It runs along k unless transposed.
+// The index of the vec4 that holds element (row, k) of A. It runs along k unless transposed.
 fn a_index(row: u32, k: u32) -> u32 {
     if TRANSPOSE_A { return clamped(p.a, first_rows.x, k, row, vec2u(p.k, p.m)); }
     return clamped(p.a, first_rows.x, row, k, vec2u(p.m, p.k));
 }
 
-// The index of the quad that holds element (k, column) of B. It runs along k if transposed.
+// The index of the vec4 that holds element (k, column) of B. It runs along k if transposed.
 fn b_index(k: u32, column: u32) -> u32 {
     if TRANSPOSE_B { return clamped(p.b, first_rows.y, column, k, vec2u(p.n, p.k)); }
     return clamped(p.b, first_rows.y, k, column, vec2u(p.k, p.n));

@@ -3,8 +3,8 @@
 //
 // A workgroup owns TILE_ROWS × TILE_COLUMNS outputs and a thread THREAD_ROWS × THREAD_COLUMNS. Each
 // round stages DEPTH of k from both operands in shared memory, with k outermost. A thread then adds
-// one outer product per k, from a few quads that each feed many multiply-adds. Its 4×4 blocks lie a
-// whole row of threads apart, so neighbours touch neighbouring quads.
+// one outer product per k, from a few vec4s that each feed many multiply-adds. Its 4×4 blocks lie a
+// whole row of threads apart, so neighbours touch neighbouring vec4s.
 //
 // The next round's operands are loaded into registers before this round's arithmetic, and nothing
 // looks at them until after it, which hides the wait for memory. So the loop can have no edge mask:
@@ -31,10 +31,10 @@ const B_STRIDE = TILE_COLUMNS + 4u;
 var<workgroup> a_tile: array<f32, DEPTH * A_STRIDE>;
 var<workgroup> b_tile: array<f32, DEPTH * B_STRIDE>;
 
-// Where a quad starts in a tile. Its `line` is a row of A or a column of B.
+// Where a vec4 starts in a tile. Its `line` is a row of A or a column of B.
 struct Place { k: u32, line: u32 }
 
-// Quads are numbered the way that memory runs, so that neighbouring threads load neighbours.
+// Vec4s are numbered the way that memory runs, so that neighbouring threads load neighbours.
 fn place_of(quad: u32, lines: u32, runs_along_k: bool) -> Place {
     if runs_along_k { return Place(quad % (DEPTH / 4u) * 4u, quad / (DEPTH / 4u)); }
     return Place(quad / (lines / 4u), quad % (lines / 4u) * 4u);
@@ -96,10 +96,10 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     var sum_{{ i }}_{{ j }} = Block();
   #endfor
 #endfor
-    // With D_BIAS, all of a thread's quads of A are of the same four rows.
+    // With D_BIAS, all of a thread's vec4s of A are of the same four rows.
     var row_sums = vec4f();
 
-    // Stage the last round, and find the first.
+    // Copy the last round of k to shared memory, and compute the addresses of the first round.
 #for q in a_quads
     let a_place_{{ q }} = place_of(thread + {{ q }}u * THREADS, TILE_ROWS, !TRANSPOSE_A);
     let a_edge_{{ q }} = a_quad(first_row + a_place_{{ q }}.line, last_round + a_place_{{ q }}.k);
@@ -113,8 +113,9 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     let b_first_{{ q }} = b_index(depths.first + b_place_{{ q }}.k, first_column + b_place_{{ q }}.line);
 #endfor
 
-    // A trip multiplies the round that is staged, and stages the round at k. The final trip stages
-    // the first round again, to no use: behind a branch, compilers would delay the loads until then.
+    // Each iteration multiplies the round that is in shared memory, and loads the round at k. The
+    // last iteration loads the first round again and discards it, because a branch would make
+    // compilers delay the loads.
     for (var k = depths.first; k <= last_round; k += DEPTH) {
         workgroupBarrier();
         let ahead = select(0u, k - depths.first, k < last_round);
@@ -158,7 +159,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     let column_{{ j }} = first_column + column + {{ 4 * j }}u * ACROSS;
 #endfor
     if is_inner_tile {
-        // With no branch between them, the loads for a whole row of blocks share one wait.
+        // With no branch between them, the loads for a whole row of blocks are in flight at once.
 #for i in rows
   #for j in columns
         let finished_{{ i }}_{{ j }} = finish_block(row_{{ i }}, column_{{ j }}, sum_{{ i }}_{{ j }});
@@ -176,7 +177,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     }
 
 #if D_BIAS
-    // Every workgroup along a row of tiles has these sums, and the first one hands them in.
+    // Every workgroup along a row of tiles has these sums, and only the first one writes them.
     workgroupBarrier();
     stage_a(a_place_0, row_sums);
     workgroupBarrier();

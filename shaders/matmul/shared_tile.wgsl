@@ -1,7 +1,7 @@
 // Matmul through square tiles in shared memory. See contract.wgsl for the contract.
 //
-// A workgroup owns TILE × TILE outputs and a thread one quad of them. For each TILE of k, the
-// workgroup copies a tile of A and one of B to shared memory, a quad of each per thread. So each
+// A workgroup owns TILE × TILE outputs and a thread one vec4 of them. For each TILE of k, the
+// workgroup copies a tile of A and one of B to shared memory, a vec4 of each per thread. So each
 // element comes from memory once per workgroup, where naive.wgsl fetches it once per output.
 #include "matmul/operands.wgsl"
 
@@ -12,7 +12,7 @@ const_assert TILE_COLUMNS == TILE;
 var<workgroup> a_tile: array<array<f32, TILE + 1u>, TILE>;
 var<workgroup> b_tile: array<array<f32, TILE + 1u>, TILE>;
 
-// Copies the quads at (line, first) of the tiles as they lie in memory.
+// Copies the vec4s at (line, first) of the tiles as they lie in memory.
 fn stage(corner: vec2u, k: u32, line: u32, first: u32) {
     let a_from = select(vec2u(line, first), vec2u(first, line), TRANSPOSE_A); // row, k
     let b_from = select(vec2u(first, line), vec2u(line, first), TRANSPOSE_B); // column, k

@@ -1,5 +1,5 @@
 // The second half of a split-K matmul: adds up the slices' products in a fixed order, and applies
-// the epilogue. See contract.wgsl; here A holds the products. A thread owns one quad, and with
+// the epilogue. See contract.wgsl; here A holds the products. A thread owns one vec4, and with
 // D_BIAS each row has one more, which holds that row's sum.
 #include "matmul/epilogue.wgsl"
 

@@ -3,7 +3,7 @@
 //     w −= rate · (scale · direction + weight_decay · w)
 //
 // The directions are nearly orthogonal by now. They are stacked by rows, and `offsets` places each
-// matrix's weights, as in momentum.wgsl. A thread owns one quad.
+// matrix's weights, as in momentum.wgsl. A thread owns one vec4.
 #include "common/cells.wgsl"
 #include "optimizer/state.wgsl"
 

@@ -1,5 +1,5 @@
 // Divides each matrix in direction[matrices · rows, columns] by its Frobenius norm, so that no
-// singular value is above 1, as the Newton-Schulz iteration needs. A thread owns one quad.
+// singular value is above 1, as the Newton-Schulz iteration needs. A thread owns one vec4.
 #include "common/cells.wgsl"
 
 struct Parameters { norms: View, direction: View, matrices: u32, rows: u32, columns: u32 }

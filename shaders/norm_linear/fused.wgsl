@@ -61,7 +61,7 @@ fn row_means(thread: u32, share: vec4f) -> vec4f {
     for (var i = 0u; i < 4u * LANES; i += 4u) {
         totals += vec4f(row_partials[i], row_partials[i + 1u], row_partials[i + 2u], row_partials[i + 3u]);
     }
-    // Nobody may start the next reduction until everybody has read this one.
+    // No thread may start the next reduction until all threads have read this result.
     workgroupBarrier();
     return totals / f32(p.width);
 }

@@ -3,7 +3,7 @@
 //     m = β₁·m + (1 − β₁)·g      v = β₂·v + (1 − β₂)·g²      w −= rate · (m̂ / (√v̂ + ε) + λ·w)
 //
 // λ is AdamW's weight decay, and zero in the paper.
-// It also zeroes the gradients, which the next update's passes add to. A thread owns one quad.
+// It also zeroes the gradients, which the next update's passes add to. A thread owns one vec4.
 #include "common/cells.wgsl"
 #include "optimizer/state.wgsl"
 

@@ -12,8 +12,8 @@ struct Parameters { squares: View, state: View, betas: vec2f, rows: u32, max_nor
 @group(0) @binding(1) var<storage, read> squares: array<u32>;
 @group(0) @binding(2) var<storage, read_write> stored: array<vec4f>;
 
-// Fast-math compilers assume that arithmetic never yields a NaN, so a sum is judged by its bits as
-// they lie in memory. The limit also leaves room to add the sums up.
+// Fast-math compilers assume that arithmetic never yields a NaN, so a sum is tested by its raw
+// bits. The limit also leaves room to add the sums up.
 const LARGEST_SUM_BITS = 0x72000000u;
 
 fn advance(before: State, total: f32, is_finite: bool) -> State {
@@ -45,7 +45,7 @@ fn advance(before: State, total: f32, is_finite: bool) -> State {
 @compute @workgroup_size(THREADS)
 fn main(thread: Thread, {{ subgroup_argument }}) {
     let lane = lane_of(thread);
-    var partial = vec2f(); // the sum of the sound rows, and the count of the others
+    var partial = vec2f(); // the sum of the finite rows, and the count of the others
     for (var row = lane; row < p.rows; row += LANES) {
         let bits = squares[at(p.squares, row, 0u)];
         partial += select(vec2f(0.0, 1.0), vec2f(bitcast<f32>(bits), 0.0), bits <= LARGEST_SUM_BITS);

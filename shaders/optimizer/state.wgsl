@@ -1,9 +1,9 @@
-// What the optimiser remembers between updates. It stays on the device, so that skipping an update
-// or changing the loss scale needs no word from the host.
+// The optimiser's scalar state. It stays on the device, so that skipping an update
+// or changing the loss scale needs no read-back.
 struct State {
     // What the backward pass multiplies the loss by, to keep small gradients within f16's range.
     loss_scale: f32,
-    // Updates since that changed.
+    // The number of updates since the loss scale last changed.
     steady_updates: f32,
     // Adam's bias corrections, 1 − β₁ᵗ and 1 − β₂ᵗ.
     corrections: vec2f,
@@ -15,7 +15,7 @@ struct State {
     skipped: f32,
 }
 
-// The state is two quads, wherever its View says.
+// The state is two vec4s, wherever its View says.
 fn load_state() -> State {
     let first = stored[quad_at(p.state, 0u, 0u)];
     let second = stored[quad_at(p.state, 0u, 4u)];

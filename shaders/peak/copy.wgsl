@@ -1,4 +1,4 @@
-// Copies [rows, columns], to measure the memory's bandwidth. A thread owns one quad.
+// Copies [rows, columns], to measure the memory's bandwidth. A thread owns one vec4.
 #include "common/cells.wgsl"
 
 // `factor` is multiply_add.wgsl's, which is launched in the same way.

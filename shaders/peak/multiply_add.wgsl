@@ -1,4 +1,4 @@
-// Multiplies and adds in registers, to measure the peak of f32 arithmetic. A thread owns one quad of
+// Multiplies and adds in registers, to measure the peak of f32 arithmetic. A thread owns one vec4 of
 // [rows, columns], and takes two chains through ROUNDS × UNROLLED steps of x = x · factor + input.
 // Its eight independent sums keep a pipelined unit full.
 #include "common/cells.wgsl"

@@ -1,5 +1,5 @@
 // Makes one vector of each sentence's token vectors. `spans` holds each sentence's first row and its
-// length, and POOLING picks the rule. A thread owns one quad of a sentence's vector.
+// length, and POOLING picks the rule. A thread owns one vec4 of a sentence's vector.
 #include "common/cells.wgsl"
 #set MEAN, FIRST, MAX, LAST, MEAN_SQRT, WEIGHTED_MEAN = 0, 1, 2, 3, 4, 5
 

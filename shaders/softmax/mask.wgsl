@@ -1,4 +1,4 @@
-// How many of a row's columns the mask lets through. `spans` is attention's table, with an entry
+// The number of unmasked columns in a row. `spans` is attention's table, with an entry
 // for every `rows_per_span` rows: one for each head.
 #include "common/views.wgsl"
 #include "common/rows.wgsl"

@@ -8,7 +8,7 @@ use super::context::ASSUMED_MEMORY;
 use super::matrix_units::has_matrix_units;
 use crate::error::{Error, Result, note, require};
 
-/// What an adapter is made of, from the most to the least preferred.
+/// The kind of hardware behind an adapter, from the most to the least preferred.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
@@ -17,7 +17,7 @@ pub enum AdapterKind {
     Discrete,
     /// A GPU that shares the processor's memory.
     Integrated,
-    /// A virtual machine's GPU, or one that does not say.
+    /// A virtual machine's GPU, or one of unknown kind.
     Other,
     /// A driver that runs shaders on the processor: for trying and testing, not for speed.
     Software,
@@ -29,7 +29,7 @@ impl fmt::Display for AdapterKind {
     }
 }
 
-/// One GPU as one back end sees it.
+/// One GPU under one graphics API (Vulkan, Metal or DX12).
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Adapter {
@@ -44,7 +44,8 @@ pub struct Adapter {
     /// The optional shader features it has, of `f16`, `subgroups`, `cooperative-matrix` and
     /// `timestamps`.
     pub features: Vec<String>,
-    /// The sides of the square cooperative matrices that it multiplies from f16 into f32.
+    /// The sizes of the square cooperative matrices (tensor core tiles) that it supports, with f16
+    /// inputs and f32 sums.
     pub cooperative_matrix_sides: Vec<u32>,
     /// The smallest and largest subgroup.
     pub subgroup_sizes: [u32; 2],
@@ -54,14 +55,14 @@ pub struct Adapter {
     pub max_shared_bytes: u32,
     /// The most threads in a workgroup.
     pub max_workgroup_threads: u32,
-    /// The device memory that plans keep within by default: four fifths of the adapter's, or less
-    /// while other programs hold much of it. `None` where the driver does not tell, and then 4 GiB
-    /// are assumed.
+    /// The default limit on device memory: four fifths of the adapter's, or less
+    /// while other programs hold much of it. `None` if the driver does not report its memory, and
+    /// then 4 GiB are assumed.
     pub memory_budget_bytes: Option<u64>,
     /// Whether its architecture is known to have matrix units, whatever the driver claims.
     #[serde(skip)]
     pub(crate) has_matrix_units: bool,
-    /// What compiles shaders before the driver sees them.
+    /// The name and version of the shader compiler that runs before the driver's own.
     #[serde(skip)]
     pub(crate) compiler: String,
     /// The vendor's and the device's PCI ids, which are the same under every back end.
@@ -76,7 +77,7 @@ impl fmt::Display for Adapter {
 }
 
 /// Lists the adapters, the default one first. `WGPU_BACKEND` narrows the list, and
-/// `WGFORMER_LIMITS=webgpu` holds each to WebGPU's default limits, with no optional feature.
+/// `WGFORMER_LIMITS=webgpu` restricts each to WebGPU's default limits, with no optional feature.
 ///
 /// # Errors
 /// [`Error::NoAdapter`], with how to install a driver, where there is none.
@@ -169,7 +170,7 @@ fn report_if_software(adapter: &Adapter) {
     }
 }
 
-/// wgpu does not tell its version, so a test compares this with `Cargo.lock`.
+/// wgpu does not expose naga's version, so a test compares this with `Cargo.lock`.
 const NAGA_VERSION: &str = "31.0.1";
 
 /// The optional features that some shader variant, or a benchmark, can use.

@@ -1,4 +1,5 @@
-//! Device memory: declared first and allocated later, so that a plan knows its size beforehand.
+//! Device buffers. They are declared first and allocated later, so that a program's memory use is
+//! known before any is taken.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -47,7 +48,7 @@ impl Buffer {
         4 * self.words() as u64
     }
 
-    /// The same for a handle and its clones, and for no other that is alive.
+    /// An id that this handle shares with its clones, and with no other live buffer.
     pub fn id(&self) -> usize {
         Arc::as_ptr(&self.0) as usize
     }

@@ -24,7 +24,8 @@ pub(crate) struct Gpu {
     pub(super) pipelines: Mutex<HashMap<String, Pipeline>>,
     pub(super) allocated_bytes: Arc<AtomicU64>,
     max_memory: Option<u64>,
-    /// The first failure that wgpu reported outside an error scope. The device is useless after.
+    /// The first failure that wgpu reported outside an error scope. The device cannot be used after
+    /// it.
     fault: Arc<OnceLock<Fault>>,
     /// Error scopes whose result was not ready when they were popped, as happens on the web.
     pub(super) unsettled_scopes: Mutex<Vec<PoppedScope>>,
@@ -37,7 +38,7 @@ pub(crate) struct Gpu {
     #[cfg(test)]
     pub(super) submission_to_drop: Mutex<Option<u32>>,
     pub(crate) adapter: Adapter,
-    /// Whether the driver only compiles shaders, so that nothing read back from it means anything.
+    /// Whether the driver only compiles shaders and runs none, so that all results are meaningless.
     pub(crate) is_mock: bool,
     pub(crate) counters: Counters,
     /// The most 32-bit words that one buffer may hold.
@@ -165,7 +166,7 @@ impl Gpu {
         self.allocated_bytes.load(Relaxed)
     }
 
-    /// Says whether `bytes` more would fit, and if not, what to change.
+    /// Fails with [`Error::OutOfMemory`] unless `bytes` more fit the memory budget.
     pub fn require_memory(&self, purpose: &str, bytes: u64) -> Result<()> {
         let needed = self.allocated_bytes() + bytes;
         let (budget, remedy) = match (self.max_memory, self.adapter.memory_budget_bytes) {
@@ -243,12 +244,12 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 #[cfg(test)]
 impl Gpu {
-    /// Does to the device what a driver's reset would.
+    /// Simulates a reset of the device by its driver.
     pub fn lose(&self) {
         self.device.destroy();
     }
 
-    /// The bytes that wgpu's allocator has handed out, on the back ends that tell.
+    /// The bytes that wgpu's allocator has handed out, if the back end reports them.
     pub fn allocator_bytes(&self) -> Option<u64> {
         self.device.generate_allocator_report().map(|report| report.total_allocated_bytes)
     }

@@ -1,4 +1,4 @@
-//! Adapters, buffers, pipelines and submission. Nothing here knows of machine learning, and
+//! Adapters, buffers, pipelines and submission. This layer has no machine learning in it, and
 //! outside this folder only `Device::from_wgpu` names a wgpu type.
 
 mod adapter;

@@ -1,4 +1,5 @@
-//! How much work goes into one submission, and whether the device rests between them.
+//! Limits the work in one queue submission. A gentle pace also idles between submissions, so that
+//! the desktop stays responsive.
 
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ const MAX_SUBMISSION_FLOPS: u64 = 20_000_000_000;
 /// The most work in one dispatch, and in one submission: 0.8 s at 50 GFLOP/s.
 pub(crate) const MAX_DISPATCH_FLOPS: u64 = 2 * MAX_SUBMISSION_FLOPS;
 const MIN_SUBMISSION_FLOPS: u64 = MAX_SUBMISSION_FLOPS / 1_000;
-/// A gentle submission lasts half a frame, and the rest after it is a quarter as long.
+/// A gentle submission lasts half a frame at 60 Hz, and the pause after it is a quarter as long.
 const GENTLE_WORK: Duration = Duration::from_millis(8);
 const WORK_PER_REST: u32 = 4;
 
@@ -47,14 +48,14 @@ impl Pace {
             gpu.wait_for(submission).await?;
             let worked = started.elapsed();
             self.learn(flops, worked);
-            // The machine itself may have slept meanwhile.
+            // The cap is for a machine that was suspended during the wait.
             let rest = (worked / WORK_PER_REST).min(Duration::from_secs(1));
             gpu.poller.run(move || std::thread::sleep(rest)).await?;
         }
         Ok(())
     }
 
-    /// The web has no clock to pace by, and the browser shares the GPU out itself.
+    /// On the web the browser schedules the GPU, so there is no gentle pace.
     #[cfg(target_family = "wasm")]
     pub(super) async fn rest(&mut self, _: &Gpu, _: Submission, _: u64) -> Result<()> {
         Ok(())
@@ -62,7 +63,8 @@ impl Pace {
 
     fn learn(&mut self, flops: u64, worked: Duration) {
         let fitting = (flops as f64 * GENTLE_WORK.div_duration_f64(worked)) as u64;
-        // A run's last submission may be too small to say anything, unless it took too long.
+        // A run's last submission may be too small to measure the speed by, unless it took too
+        // long.
         if flops >= self.flops || worked > GENTLE_WORK {
             self.flops =
                 fitting.min(2 * self.flops).clamp(MIN_SUBMISSION_FLOPS, MAX_SUBMISSION_FLOPS);

@@ -41,8 +41,8 @@ impl RowLayout {
     }
 }
 
-/// It borrows nothing, and is valid until the [`Reader`](super::Reader) that it was queued with is
-/// used again.
+/// The output of a queued run. It borrows nothing, and is valid until the [`Reader`](super::Reader)
+/// that it was queued with is used again.
 pub(crate) struct PendingRead {
     pub gpu: Arc<Gpu>,
     pub layout: RowLayout,

@@ -56,8 +56,8 @@ impl Gpu {
             wgpu::ShaderRuntimeChecks::unchecked()
         };
         // SAFETY: our shaders' loops are bounded by sizes, and their indices by sizes and tables,
-        // that the host has held to each buffer's capacity. A user's shader runs unguarded only
-        // in their own benchmark, after it has passed every case guarded.
+        // that the host has checked against each buffer's capacity. A user's shader runs without
+        // bounds checks only in their own benchmark, after it has passed every case with them.
         let module = unsafe { self.device.create_shader_module_trusted(source, checks) };
 
         let storage = storage.iter().map(|&(binding, access)| {
@@ -101,7 +101,7 @@ impl Gpu {
     }
 }
 
-/// What naga makes of WGSL that it refuses: its message, and the line that it points to.
+/// naga's error message and line number for invalid WGSL, or `None` if it is valid.
 #[cfg(not(target_family = "wasm"))]
 pub(crate) fn diagnose(wgsl: &str) -> Option<(String, Option<usize>)> {
     use wgpu::naga::valid::{Capabilities, ValidationFlags, Validator};

@@ -16,8 +16,9 @@ use crate::error::Result;
 const HEADER_BYTES: u64 = 8;
 const USAGE: Usage = Usage::MAP_READ.union(Usage::COPY_DST);
 
-/// Has one read in flight at a time. Any of its futures may be dropped: the staging buffer stays
-/// mapped after a read, and the next read waits for that mapping and releases it.
+/// A staging buffer for read-backs, with one read in flight at a time. Any of its futures may be
+/// dropped: the staging buffer stays mapped after a read, and the next read waits for that mapping
+/// and releases it.
 pub(crate) struct Reader {
     staging: Arc<Staging>,
     last_mapping: Option<Mapping>,

@@ -20,13 +20,13 @@ pub(crate) const MAX_PARAMETER_WORDS: usize = SLOT_BYTES / 4;
 /// The host prepares one run while the device works on the last, and gets no further ahead.
 const RUNS_IN_FLIGHT: usize = 2;
 
-/// What never changes about a dispatch.
+/// The parts of a dispatch that are the same in every run.
 pub(crate) struct Dispatch {
     pub pipeline: Pipeline,
     pub bindings: Vec<(u32, Buffer)>,
 }
 
-/// What may change about a dispatch from run to run.
+/// The parts of a dispatch that may change from run to run.
 pub(crate) struct Arguments {
     pub parameters: [u32; MAX_PARAMETER_WORDS],
     pub workgroups: [u32; 3],

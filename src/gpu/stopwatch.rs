@@ -1,4 +1,4 @@
-//! Times compute passes: by the device's own clock where it has one, and else by the host's.
+//! Times compute passes with GPU timestamps, or with the host's clock if the device has none.
 
 use std::time::Instant;
 

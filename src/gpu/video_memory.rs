@@ -1,19 +1,20 @@
-//! How much of an adapter's memory to plan for. wgpu does not say, so each back end is asked.
+//! Finds an adapter's memory budget. wgpu does not report video memory, so this queries each back
+//! end directly.
 
 use wgpu::hal::api;
 
-/// A back end's answer, in bytes.
+/// The sizes that a back end reports, in bytes.
 #[derive(Clone, Copy)]
 struct VideoMemory {
     total: u64,
-    /// What this process could have now, after other programs have had theirs.
+    /// What this process could allocate now, given what other programs are using.
     available: u64,
 }
 
 impl VideoMemory {
-    /// Four fifths of the card, which leaves room for the desktop and the driver. A busy card gives
-    /// less: 90% of what is available. That goes in tenths of the card, because the budget decides
-    /// how batches are split, and should not change with every window that opens.
+    /// Four fifths of the card, which leaves room for the desktop and the driver. On a busy card it
+    /// is 90% of what is available. It is rounded down to tenths of the card, because the budget
+    /// decides how batches are split, and should not change with every window that opens.
     fn budget(self) -> u64 {
         const MIB: u64 = 1 << 20;
         let tenths = (9 * self.available / self.total).min(8);
@@ -21,7 +22,7 @@ impl VideoMemory {
     }
 }
 
-/// The bytes to plan for, if the back end tells.
+/// The memory budget in bytes, if the back end reports its memory.
 pub(super) fn budget(adapter: &wgpu::Adapter) -> Option<u64> {
     let info = adapter.get_info();
     let mut memory = match info.backend {
@@ -34,7 +35,8 @@ pub(super) fn budget(adapter: &wgpu::Adapter) -> Option<u64> {
         _ => return None,
     };
     if info.device_type == wgpu::DeviceType::Cpu {
-        // SwiftShader and older lavapipes allocate from the host, and name 2 GiB whatever it has.
+        // SwiftShader and older lavapipes allocate from the host, and report 2 GiB however much it
+        // has.
         if memory.total <= 2 << 30 {
             return None;
         }
@@ -109,7 +111,7 @@ mod tests {
     }
 
     #[test]
-    fn plans_follow_the_card_unless_told_otherwise() {
+    fn the_budget_is_the_cards_unless_max_memory_is_set() {
         for (max_memory, card, budget, reason) in [
             (None, Some(6 << 30), 6 << 30, "can spare 6144.0 MiB"),
             (None, None, 4 << 30, "taken to have 4096.0 MiB"),

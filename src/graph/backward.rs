@@ -17,7 +17,8 @@ pub(super) struct Backward<'a> {
     pub norm_gradients: NormGradients,
     /// The trained parameters that the pass adds a gradient to.
     pub with_gradient: HashSet<Parameter>,
-    /// The activation that each of these tensors came out of, and the values that give its slope.
+    /// For each output of an activation function: that function, and the values at which to take
+    /// its derivative.
     activations: HashMap<usize, (Activation, Matrix)>,
     /// The buffers of tensors that depend on nothing that is trained, and so need no gradient.
     frozen: HashSet<usize>,
@@ -76,7 +77,7 @@ impl<'a> Backward<'a> {
         self.frozen.contains(&tensor.buffer.id())
     }
 
-    /// The gradient that later operations have left for `tensor`, if any used it.
+    /// The gradient of `tensor` that later operations have accumulated, if any of them used it.
     pub fn received(&self, tensor: &Matrix) -> Option<Matrix> {
         let gradient = self.gradient_buffers.get(&tensor.buffer.id())?;
         Some(Matrix { format: self.gradient_format(tensor), ..tensor.in_buffer(gradient) })
@@ -91,13 +92,14 @@ impl<'a> Backward<'a> {
         if is_narrowed { WeightFormat::F16 } else { tensor.format }
     }
 
-    /// Says that `tensor` came out of an activation, whose slope is taken at `slope_at`. The products
-    /// that read it then apply that slope, and it receives the gradient of the activation's input.
+    /// Records that `tensor` is an activation's output, with its derivative taken at `slope_at`.
+    /// The matmuls that read `tensor` multiply by that derivative in their backward pass, so its
+    /// gradient buffer holds the gradient of the activation's input.
     pub fn mark_activated(&mut self, tensor: &Matrix, activation: Activation, slope_at: &Matrix) {
         self.activations.insert(tensor.buffer.id(), (activation, slope_at.clone()));
     }
 
-    /// What [`mark_activated`](Self::mark_activated) said of `tensor`.
+    /// What [`mark_activated`](Self::mark_activated) recorded for `tensor`.
     pub fn activation_of(&self, tensor: &Matrix) -> Option<(Activation, Matrix)> {
         self.activations.get(&tensor.buffer.id()).cloned()
     }

@@ -8,12 +8,13 @@ use crate::gpu::{Buffer, PendingRead, Reader};
 use crate::kernels::attention::{Mask, SentenceLengths};
 use crate::kernels::{Count, Executable, Matrix, Side, Step};
 
-/// One side's table.
+/// The token table of the source or the target side: one [`Row`] for each token.
 #[derive(Clone)]
 pub(crate) struct Tokens {
     table: Matrix,
     lengths: SentenceLengths,
-    /// In decoding, the batch's list. Spans are then of caches, in no order.
+    /// In decoding, the list of KV cache rows and logit edits. Spans then refer to caches, in any
+    /// order.
     pub(super) list: Option<Matrix>,
 }
 
@@ -27,17 +28,17 @@ impl Tokens {
         self.table.slice_columns(offset / size_of::<u32>(), 3)
     }
 
-    /// Each token sees its whole sentence.
+    /// Each token attends to its whole sentence.
     pub fn bidirectional_mask(&self) -> Mask {
         Mask { key_rows: self.list.clone(), ..self.mask(self, offset_of!(Row, own)) }
     }
 
-    /// Each token sees itself and those before it.
+    /// The causal mask: each token attends to itself and to those before it.
     pub fn causal_mask(&self) -> Mask {
         Mask { causal: true, ..self.bidirectional_mask() }
     }
 
-    /// Each token sees the whole of the sentence that it is paired with in `other`.
+    /// Each token attends to the whole sentence that it is paired with in `other`.
     pub fn cross_attention_mask(&self, other: &Self) -> Mask {
         self.mask(other, offset_of!(Row, other))
     }
@@ -53,7 +54,7 @@ impl Tokens {
     }
 }
 
-/// The inputs of a program, with room for a number of rows on each side.
+/// The inputs of a program, with a capacity in rows (tokens) on each side.
 #[derive(Clone)]
 pub(crate) struct Batch {
     pub source: Tokens,
@@ -61,7 +62,7 @@ pub(crate) struct Batch {
 }
 
 impl Batch {
-    /// Room for `rows` on each side, in sentences of up to `longest`.
+    /// A capacity of `rows` on each side, in sentences of up to `longest`.
     pub fn declare(rows: [usize; 2], longest: [usize; 2]) -> Self {
         Self::of_sentences(rows, longest.map(SentenceLengths::up_to))
     }

@@ -1,5 +1,6 @@
-//! Finds each norm of a decoding step that is followed at once by a projection, and perhaps by a
-//! store to the cache, so that `norm_linear` can run them as one dispatch.
+//! Kernel fusion for decoding. It finds each norm of a step that is followed at once by a
+//! projection, and perhaps by a store to the cache, so that `norm_linear` can run them as one
+//! dispatch.
 
 use std::ops::Range;
 
@@ -70,7 +71,7 @@ impl Fusions {
 
     /// Fuses what was found, once all launches are recorded.
     pub fn apply(self, recorder: &mut Recorder) {
-        // From the last on, since a fused launch moves those after it.
+        // In reverse order, because inserting a fused launch shifts the indices of later ones.
         for (operation, launches) in self.found.into_iter().rev() {
             let is_read_later = |matrix: &Matrix| {
                 let id = matrix.buffer.id();

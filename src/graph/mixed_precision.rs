@@ -13,15 +13,15 @@ use crate::kernels::activation::{Activation, Elementwise};
 use crate::kernels::{Count, Matrix, Recorder, WeightFormat};
 
 pub(super) struct F16Copies {
-    /// Absent under LoRA, which is for saving memory.
+    /// An f16 copy of the weights. LoRA does without it, to save memory.
     weights: Option<Store>,
-    /// By the buffer of the f32 tensor.
+    /// The f16 copy of each f32 tensor that has one, by the id of the original's buffer.
     tensors: HashMap<usize, Matrix>,
 }
 
 impl F16Copies {
-    /// Records rounding the weights. Each pass does that afresh, so that nothing which changes the
-    /// weights needs to know of the copy.
+    /// Records the conversion of the weights to f16. Every pass repeats it, so that nothing which
+    /// changes the weights needs to know of the copy.
     pub fn new(recorder: &mut Recorder, weights: &Store) -> Self {
         let copy = weights.lora.is_none().then(|| weights.same_layout_as(WeightFormat::F16));
         for (to, from) in copy.iter().flat_map(Store::slabs).zip(weights.slabs()) {
@@ -38,7 +38,7 @@ impl Graph<'_> {
         self.f16_tensor(rows, width).unwrap_or_else(|| self.tensor(rows, width))
     }
 
-    /// There is one only in mixed precision.
+    /// A new f16 tensor in mixed precision, and otherwise `None`.
     pub(super) fn f16_tensor(&mut self, rows: Count, width: usize) -> Option<Matrix> {
         self.f16_copies.is_some().then(|| self.recorder.scratch_as(WeightFormat::F16, rows, width))
     }
@@ -50,8 +50,8 @@ impl Graph<'_> {
         Some(copy)
     }
 
-    /// What matmul reads for `tensor`. One that has no f16 copy yet, as an embedding has not, is
-    /// rounded by a dispatch of its own.
+    /// The matrix that matmul reads for `tensor`. In mixed precision that is its f16 copy. A tensor
+    /// without one, such as an embedding, is converted by an extra dispatch.
     pub(super) fn operand(&mut self, tensor: &Matrix) -> Matrix {
         let Some(copies) = self.f16_copies.as_ref().filter(|_| !tensor.is_f16()) else {
             return tensor.clone();
@@ -64,7 +64,7 @@ impl Graph<'_> {
         copy
     }
 
-    /// What matmul reads for `weight`.
+    /// The shards that matmul reads for `weight`: its f16 copy, if there is one.
     pub(super) fn weight_operand(&self, weight: Parameter) -> Vec<Shard> {
         let copy = self.f16_copies.as_ref().and_then(|all| all.weights.as_ref());
         copy.unwrap_or(self.weights).shards(weight)

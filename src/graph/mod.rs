@@ -1,4 +1,4 @@
-//! Records operations on tensors, derives their backward pass, and plans their memory.
+//! Records operations on tensors, derives their backward pass (autograd), and plans their memory.
 //!
 //! Recording computes nothing. It yields a [`Plan`], which knows its size before anything is
 //! allocated and builds into a program that is replayed for every batch.
@@ -47,7 +47,8 @@ impl Tensor {
         Self(self.0.slice_columns(0, count))
     }
 
-    /// In decoding, the rows that choose a token, of which there are at most `capacity`.
+    /// In decoding, the rows that need logits, of which there are at most `capacity`. The others
+    /// only prefill a prompt.
     pub fn choosing_rows(&self, capacity: usize) -> Self {
         Self(Matrix { rows: Count::of(Side::Choosing, capacity), ..self.0.clone() })
     }
@@ -73,7 +74,7 @@ pub(crate) struct Graph<'a> {
     f16_copies: Option<F16Copies>,
     /// Present in decoding.
     fusions: Option<Fusions>,
-    /// Where wanted, the weights of each attention from one side to the other.
+    /// The weights of each cross-attention, if the caller asked for them.
     cross_attention_weights: Option<Vec<Tensor>>,
 }
 
@@ -121,13 +122,14 @@ impl<'a> Graph<'a> {
         self
     }
 
-    /// Whether the backward pass computes each [`layer`](Self::layer) again, where it would
-    /// otherwise keep the layer's activations. That takes a third more time and far less memory.
+    /// Turns on gradient checkpointing: the backward pass computes each [`layer`](Self::layer)
+    /// again, instead of keeping its activations. That takes a third more time and far less memory.
     pub fn recomputing(self, recomputes: bool) -> Self {
         Self { recomputes, ..self }
     }
 
-    /// Records operations that write only to tensors of their own, and so can be run again.
+    /// Records one unit of gradient checkpointing. Its operations must write only to tensors that
+    /// they create, so that they can run again.
     pub fn layer<T>(&mut self, record: impl FnOnce(&mut Self) -> T) -> T {
         let (first_launch, first_buffer) =
             (self.recorder.launches.len(), self.recorder.scratch.len());

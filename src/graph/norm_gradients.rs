@@ -7,7 +7,7 @@ use crate::kernels::{Count, Matrix, Recorder, column_sums};
 #[derive(Default)]
 pub(super) struct NormGradients(Vec<Group>);
 
-/// The vectors of the norms over one shape of tensor.
+/// The gains and biases of all norms whose inputs have the same shape.
 struct Group {
     rows: Count,
     width: usize,
@@ -19,7 +19,8 @@ struct Group {
 }
 
 impl NormGradients {
-    /// Makes room, during the forward pass, for this many vectors of a norm over `input`.
+    /// During the forward pass, reserves space for the gradients of a norm's gain and bias
+    /// (`vectors` is 1 or 2).
     pub fn reserve(&mut self, input: &Matrix, vectors: usize) {
         self.group_of(input).reserved += vectors;
     }

@@ -1,5 +1,5 @@
-//! Gives each buffer of a recorded program its memory. Scratch buffers whose lives do not overlap
-//! share an allocation.
+//! Gives each buffer of a recorded program its memory. Scratch buffers whose live ranges do not
+//! overlap share an allocation.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -16,7 +16,8 @@ pub(crate) struct Plan {
     upload_words: usize,
 }
 
-/// A buffer, and the launches from its first use to its last. One that is recomputed live_ranges twice.
+/// A buffer, and the launches from its first use to its last. A recomputed buffer has two
+/// such ranges.
 struct LiveRange {
     buffer: Buffer,
     spans: Vec<RangeInclusive<usize>>,
@@ -50,7 +51,7 @@ impl Plan {
         buffers + Replay::bytes(self.recorder.launches.len(), self.upload_words)
     }
 
-    /// Plans for `wanted` rows or, failing that, for the most that fit the device.
+    /// Plans and builds programs for the largest capacity in `rows` that fits the device's memory.
     ///
     /// `record` returns a program's plans, and whatever else its caller needs of the recording.
     pub async fn fit<T, const N: usize>(
@@ -139,7 +140,7 @@ fn largest_buffers(plans: &[Plan]) -> impl Iterator<Item = &Buffer> {
     plans.iter().flat_map(|plan| &plan.allocations).map(|sharers| &sharers[0])
 }
 
-/// The live_ranges of the buffers that have no memory yet, in order of first use.
+/// The live ranges of the buffers that have no memory yet, in order of first use.
 fn live_ranges(recorder: &Recorder) -> Vec<LiveRange> {
     let scratch: HashSet<_> = recorder.scratch.iter().map(Buffer::id).collect();
     let recomputed: HashMap<_, _> =
@@ -198,7 +199,7 @@ mod tests {
     }
 
     #[test]
-    fn a_chain_of_products_takes_turns_in_two_allocations() {
+    fn a_chain_of_products_alternates_between_two_allocations() {
         let mut recorder = Recorder::new(&Device::for_tests());
         let (weight, mut x) = (Matrix::declare(8, 8), Matrix::declare(100, 8));
         for _ in 0..10 {

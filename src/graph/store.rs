@@ -1,7 +1,8 @@
-//! Where parameters lie on the device.
+//! The layout of parameters in device memory.
 //!
-//! They are packed into a few slabs, each as large as one binding allows, so that the optimiser
-//! takes a dispatch a slab. A parameter larger than a slab is cut by rows into shards.
+//! They are packed into a few buffers, called slabs, each as large as one binding allows. So the
+//! optimiser needs dispatches per slab and not per tensor. A parameter larger than a slab is cut by
+//! rows into shards.
 
 use std::ops::Range;
 
@@ -11,7 +12,7 @@ use crate::gpu::{Buffer, Gpu};
 use crate::kernels::optimizer::SLAB_COLUMNS;
 use crate::kernels::{Matrix, WeightFormat};
 
-/// Smaller matrices are not worth the error of packing.
+/// Matrices with fewer elements stay f32, since quantizing them would save almost nothing.
 const MIN_PACKED: usize = 512;
 const WRITTEN_AT_ONCE: usize = 1 << 20;
 
@@ -112,7 +113,7 @@ impl Store {
         self.slabs.iter().map(|slab| slab.buffer.bytes()).sum()
     }
 
-    /// Takes the memory, filled with zeros.
+    /// Allocates the slabs, filled with zeros.
     pub fn allocate(&self, gpu: &Gpu) -> Result<()> {
         self.slabs.iter().try_for_each(|slab| gpu.allocate(std::slice::from_ref(&slab.buffer)))
     }
@@ -146,7 +147,7 @@ impl Store {
         Ok(values)
     }
 
-    /// Takes what [`read_all`](Self::read_all) gives.
+    /// Overwrites all parameters, from values in the order of [`read_all`](Self::read_all).
     pub async fn write_all(&self, gpu: &Gpu, mut values: &[f32]) -> Result<()> {
         let mut slabs: Vec<_> =
             self.slabs.iter().map(|slab| vec![0.0; slab.buffer.words()]).collect();
@@ -175,7 +176,8 @@ impl Store {
         self.write_parts(gpu, parameter, |elements| Ok(values[elements].into())).await
     }
 
-    /// Asks for the elements a few rows at a time, so that the host never holds a large tensor whole.
+    /// Writes a parameter, calling `values_of` for a few rows at a time, so that the host never
+    /// holds a large tensor whole.
     pub async fn write_parts(
         &self,
         gpu: &Gpu,

@@ -45,7 +45,7 @@ builders!(DeviceOptions {
     no_disk: bool,
 });
 
-/// The arithmetic of training.
+/// The floating-point precision of training.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
@@ -54,7 +54,8 @@ pub enum Precision {
     #[default]
     F32,
     /// Matmul's operands and the activations that the backward pass reads are f16, and the loss is
-    /// scaled to suit. Master weights, sums, softmax and the residual stream are f32.
+    /// scaled to keep gradients in range. Master weights, sums, softmax and the residual stream are
+    /// f32.
     Mixed,
 }
 
@@ -66,9 +67,11 @@ pub struct Device {
     pub(crate) traits: DeviceTraits,
     pub(crate) forced: BTreeMap<&'static str, &'static Variant>,
     pub(crate) pins: Arc<PinnedVariants>,
-    /// How training stores matmul's operands, and the activations that it keeps.
+    /// The format of matmul's operands in training, and of the activations saved for the backward
+    /// pass.
     pub(crate) activation_format: WeightFormat,
-    /// Whether programs leave the GPU to the desktop between short submissions.
+    /// Whether programs use short submissions with pauses between them, to keep the desktop
+    /// responsive.
     pub(crate) gentle: bool,
     /// Whether shaders keep wgpu's bounds checks.
     pub(crate) bounds_checks: bool,
@@ -80,7 +83,8 @@ pub struct Device {
 #[derive(Clone)]
 enum Backing {
     Open(Arc<Gpu>),
-    /// Enough to choose variants and record their launches, but not to run them.
+    /// Only an adapter's description. That is enough to choose variants and record launches, but
+    /// not to run them.
     Described(Arc<Adapter>),
 }
 
@@ -194,7 +198,8 @@ impl Device {
         !self.no_disk
     }
 
-    /// An operation must record its launches without this, so that `shaders` needs no GPU.
+    /// The open GPU. Recording an operation must not call this, because the `shaders` command
+    /// records without a GPU.
     pub(crate) fn gpu(&self) -> &Arc<Gpu> {
         match &self.backing {
             Backing::Open(gpu) => gpu,
@@ -202,7 +207,7 @@ impl Device {
         }
     }
 
-    /// The same GPU with one choice changed.
+    /// The same GPU, with this variant forced for the operation.
     pub(crate) fn with_variant(&self, operation: &Operation, variant: &'static Variant) -> Self {
         let mut device = self.clone();
         device.forced.insert(operation.name, variant);

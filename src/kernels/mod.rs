@@ -1,5 +1,5 @@
-//! The shaders' host side: the operations, and the machinery that selects, launches, checks and
-//! tunes their variants.
+//! The host's side of the shaders: the operations, and the machinery that selects, launches, checks
+//! and tunes their variants.
 
 mod checking;
 mod device;
@@ -27,5 +27,5 @@ pub(crate) use selection::{
 };
 
 /// The most rows in one pass, and the longest loop in any shader. lavapipe 22 silently ends a
-/// thread's loops after 65,535 trips in all.
+/// thread's loops after 65,535 iterations in total.
 pub(crate) const MAX_LOOP_ITERATIONS: usize = 16_384;

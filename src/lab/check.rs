@@ -1,4 +1,4 @@
-//! Holds every variant that the adapter runs to all of its operation's cases.
+//! Runs all test cases on every variant that the adapter supports.
 
 use serde::Serialize;
 
@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::gpu::{Adapter, block_on};
 use crate::kernels::{Case, Device, Operation, Trial, Variant, WeightFormat};
 
-/// What [`check`] found, with all that a bug report needs.
+/// The results of [`check`], with the details that a bug report needs.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct CheckReport {
@@ -21,15 +21,15 @@ pub struct CheckReport {
     pub adapter: Adapter,
     /// How many variants got every case right.
     pub passed: usize,
-    /// How many did not.
+    /// How many variants failed a case.
     pub failed: usize,
-    /// False if the last variant took the device down, so that later ones were not tried.
+    /// False if the device was lost during the last variant, so that later ones were not tried.
     pub complete: bool,
     /// Whether `WGFORMER_MOCK_DEVICE` is set, so that no verdict was kept.
     pub mock_device: bool,
-    /// Those that ran.
+    /// The variants that were checked.
     pub variants: Vec<CheckedVariant>,
-    /// Those that the adapter cannot run.
+    /// The variants that the adapter cannot run.
     pub left_out: Vec<UnusableVariant>,
 }
 
@@ -57,7 +57,7 @@ pub struct UnusableVariant {
     pub operation: &'static str,
     /// The variant.
     pub variant: &'static str,
-    /// What is lacking.
+    /// The feature or limit that the adapter lacks.
     pub needs: String,
 }
 

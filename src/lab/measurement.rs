@@ -17,18 +17,18 @@ pub struct Measurement {
     pub shape: String,
     /// The median time. A dry run has none.
     pub milliseconds: Option<f64>,
-    /// The slowest sample less the fastest, over the median.
+    /// The range of the samples, divided by the median.
     pub spread: Option<f64>,
     /// Useful arithmetic, in 10⁹ operations a second.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gflops: Option<f64>,
-    /// For an operation that memory alone limits, its least traffic in 10⁹ bytes a second.
+    /// For a memory-bound operation, its minimum traffic in 10⁹ bytes a second.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gbps: Option<f64>,
-    /// Useful arithmetic over the least traffic.
+    /// Arithmetic intensity: useful operations per byte of minimum traffic.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub flops_per_byte: Option<f64>,
-    /// How many times as fast as `naive` it is.
+    /// Its speedup over `naive`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub speedup: Option<f64>,
     /// The change in time since a [`Baseline`](super::Baseline): −0.1 is a tenth less.
@@ -42,7 +42,7 @@ pub struct Measurement {
     pub half: bool,
     /// The device memory that it takes.
     pub device_bytes: u64,
-    /// What only a whole model has.
+    /// Further figures, for a whole model only.
     #[serde(flatten)]
     pub model: Option<ModelFigures>,
 }
@@ -55,7 +55,7 @@ pub struct ModelFigures {
     pub architecture: Architecture,
     /// The target tokens that were trained on or generated.
     pub tokens: usize,
-    /// Those, over the time.
+    /// `tokens` divided by the time.
     pub tokens_per_second: Option<f64>,
     /// The dispatches in the whole of the timed work.
     pub dispatches: usize,
@@ -86,11 +86,11 @@ pub struct KernelTime {
     pub variant: &'static str,
     /// `nt` or `tn` for a matmul with a transposed operand, and otherwise empty.
     pub form: &'static str,
-    /// Their time in all.
+    /// Their total time.
     pub milliseconds: f64,
-    /// That, over the time of all kernels.
+    /// Their fraction of the time of all kernels.
     pub share: f64,
-    /// How many there are.
+    /// The number of dispatches.
     pub dispatches: usize,
 }
 

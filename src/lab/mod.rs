@@ -33,7 +33,7 @@ pub use tune::{TuneReport, Tuned, tune};
 use crate::error::Result;
 use crate::kernels::{Device, OPERATIONS, Operation, Variant};
 
-/// Is told, in a few words, of each piece of work as it starts.
+/// Called with a short description of each piece of work as it starts.
 pub type Status<'a> = &'a dyn Fn(&str);
 
 /// The names of the operations.

@@ -78,7 +78,7 @@ impl ModelBench {
         let lengths: Vec<_> = decode()?.iter().flatten().map(|each| each.tokens.len()).collect();
         let timing = wall_timing(device, || decode().map(drop))?;
 
-        // The last step stands for them all.
+        // The last step's kernel times are counted for every step.
         let mut profile = Profile::new(device)?;
         let runs = [1, lengths.iter().copied().max().unwrap_or(0)];
         block_on(engine.with_executables(|programs| {
@@ -123,7 +123,7 @@ impl ModelBench {
         Ok((updater, row, figures))
     }
 
-    /// Its memory is all that has been allocated since there were `bytes_before`.
+    /// A result whose memory is everything allocated beyond `bytes_before`.
     fn row(&self, operation: &'static str, sentences: usize, bytes_before: u64) -> Measurement {
         let (ModelWorkload { name, recipe }, half) =
             (&self.model_workload, self.device.traits.half);

@@ -16,7 +16,7 @@ use crate::pretrained::{GenerationConfig, Network, Purpose, read_architecture};
 use crate::text::batching::Example;
 use crate::train::{Preset, Recipe};
 
-/// The tokens on each side of a pair.
+/// The length in tokens of every source and target.
 pub(super) const LENGTH: usize = 16;
 const MAX_BATCH_TOKENS: usize = 1 << 20;
 
@@ -33,13 +33,13 @@ pub enum ModelSource {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ModelOptions {
-    /// Its sizes.
+    /// Where the model's sizes come from.
     pub source: ModelSource,
     /// The target tokens in a step, rounded down to whole sentences. By default, the preset's.
     pub batch_tokens: Option<usize>,
-    /// In place of the model's.
+    /// A vocabulary size to use instead of the model's.
     pub vocab_size: Option<usize>,
-    /// The arithmetic.
+    /// The floating-point precision.
     pub precision: Precision,
 }
 
@@ -52,7 +52,7 @@ impl ModelOptions {
 
 pub(super) struct ModelWorkload {
     pub name: String,
-    /// It leaves the precision to the device.
+    /// Its precision is ignored, because the device sets that.
     pub recipe: Recipe,
 }
 

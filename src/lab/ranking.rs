@@ -15,11 +15,12 @@ use crate::kernels::{CaseRun, Device, Operation, Precision, Variant};
 pub struct RankingOptions {
     /// By default, the operations of `shaders`, or else all.
     pub operation: Option<String>,
-    /// Each goes to the operations that can read it. By default, shapes that suit the adapter.
+    /// The shapes to time. Each is used for the operations that can parse it. By default, shapes
+    /// that suit the adapter.
     pub shapes: Vec<String>,
     /// WGSL files to rank beside our variants.
     pub shaders: Vec<PathBuf>,
-    /// The variant that those are changed copies of. By default, the one that each is most like.
+    /// The variant that `shaders` are modified copies of. By default, the one most similar to each.
     pub like: Option<String>,
     /// The precision for which a variant is marked as chosen.
     pub precision: Precision,
@@ -49,7 +50,7 @@ impl Ranking {
         Ok(Self { device, workloads, shaders })
     }
 
-    /// For each of the user's shaders, a sentence on whose place it takes.
+    /// For each of the user's shaders, a note that says which of our shaders it replaces.
     pub fn notes(&self) -> impl Iterator<Item = &str> {
         self.shaders.iter().map(|shader| &*shader.note)
     }

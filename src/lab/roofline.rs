@@ -1,4 +1,5 @@
-//! Lays out a roofline: speed against arithmetic per byte, under the adapter's two ceilings.
+//! Lays out a roofline: speed against arithmetic per byte, under the adapter's peak bandwidth and
+//! peak arithmetic rate.
 
 use serde::Serialize;
 

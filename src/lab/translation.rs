@@ -1,4 +1,4 @@
-//! Turns one launch's shader into what a browser, Vulkan, Metal or DX12 is given.
+//! Translates one launch's shader for a browser, Vulkan, Metal or DX12.
 
 use std::error::Error;
 
@@ -21,7 +21,7 @@ const UNCHECKED: BoundsCheckPolicies = BoundsCheckPolicies {
     binding_array: BoundsCheckPolicy::Unchecked,
 };
 
-/// A shader that is valid with no more than its launch says that it needs.
+/// A parsed shader, validated with only the features that its launch declares.
 pub(super) struct ParsedShader {
     wgsl: String,
     capabilities: Capabilities,
@@ -30,7 +30,7 @@ pub(super) struct ParsedShader {
 }
 
 pub(super) struct Translation {
-    /// The end of a file's name, which also tells the oldest version that has what the shader needs.
+    /// The file extension. It includes the oldest API version that supports the shader.
     pub extension: &'static str,
     pub code: Vec<u8>,
 }
@@ -79,7 +79,7 @@ impl ParsedShader {
     }
 }
 
-/// What WebGPU promises, and what the variant asks for.
+/// WebGPU's guaranteed capabilities, and those that the variant needs.
 fn capabilities(needs: &[Need]) -> Capabilities {
     let asked = needs.iter().map(|need| match need {
         Need::F16 => Capabilities::SHADER_FLOAT16,

@@ -13,7 +13,7 @@ use crate::gpu::Access;
 use crate::kernels::{Launch, Need, OPERATIONS, Word, blend, distinct_launches};
 
 #[test]
-fn every_variant_keeps_to_its_needs_and_translates_for_each_back_end() {
+fn every_variant_uses_only_its_declared_features_and_translates_for_each_back_end() {
     let mut failures = Vec::new();
     for launch in distinct_launches(OPERATIONS) {
         if let Err(error) = translate(&launch) {

@@ -41,17 +41,17 @@ pub struct Tuned {
     pub half: bool,
     /// The variant that models use from now on.
     pub variant: &'static str,
-    /// Its time.
+    /// That variant's time.
     pub milliseconds: f64,
     /// The variant that is used without tuning.
     pub default: &'static str,
-    /// Its time, unless it was left out.
+    /// The default variant's time, unless it could not run.
     pub default_milliseconds: Option<f64>,
 }
 
 /// Tunes training at the options' batch size and precision, and translating at its defaults.
 ///
-/// Each winner is cached as it is found. Operations whose variant is forced are passed over.
+/// Each winner is cached as it is found. Operations whose variant is forced are skipped.
 pub fn tune(device: &Device, options: &ModelOptions, status: Status) -> Result<TuneReport> {
     require!(!device.gpu().is_mock, "a mock device cannot be tuned; unset WGFORMER_MOCK_DEVICE");
     let model_workload = ModelWorkload::new(options)?;
@@ -73,7 +73,8 @@ pub fn tune(device: &Device, options: &ModelOptions, status: Status) -> Result<T
     Ok(report)
 }
 
-/// One for each distinct choice that can be timed. The model's memory is free again afterwards.
+/// One task for each distinct operation and shape that can be timed. The model's memory is free
+/// again afterwards.
 fn tuning_tasks(
     decoding: &Device,
     training: &Device,

@@ -17,7 +17,7 @@ pub(super) struct UserShader {
     operation: &'static Operation,
     file: ShaderFile,
     pub variant: &'static Variant,
-    /// Whose place it takes.
+    /// Says which of our shaders it replaces.
     pub note: String,
 }
 
@@ -83,7 +83,8 @@ impl UserShader {
         checked.failure.map_or(Ok(()), |problem| Err(self.as_file_error(problem)))
     }
 
-    /// Readies it to be timed as ours are: without bounds checks, once it has passed with them.
+    /// Builds it to be timed as our variants are: without bounds checks, once it has passed with
+    /// them.
     pub async fn prepare(&self, device: &Device, case: &Case) -> Result<Option<CaseRun>> {
         let verify =
             async |device: &Device| match case.verify(device, self.operation, self.variant).await {
@@ -101,7 +102,7 @@ impl UserShader {
         verify(device).await
     }
 
-    /// The file is at fault, not the device.
+    /// Reports a problem as an error in the user's file, and not as a failure of the device.
     fn as_file_error(&self, problem: String) -> Error {
         let path = self.file.path;
         let is_named =
@@ -112,7 +113,8 @@ impl UserShader {
 
 impl Place {
     /// The shader that shares most lines with `file`, in the variant that suits this adapter best.
-    /// A file that shares under a third is no copy, so it is kept from variants for special uses.
+    /// A file that shares under a third of its lines is not a copy, so it is matched with a
+    /// general-purpose variant.
     fn most_like(
         device: &Device,
         file: ShaderFile,
@@ -167,7 +169,7 @@ impl Place {
             let lists = operation.variants.iter().map(|each| each.constants);
             lists.chain([operation.constants]).any(|list| list.contains(&(name, 0)))
         };
-        // `Launch::lanes_per_row` makes these two up, unless the variant has them.
+        // `Launch::lanes_per_row` computes these two, unless the variant sets them.
         let is_by_row = inherited("SUBGROUPS").is_some();
         let is_known =
             |name| inherited(name).is_some() || is_by_row && ["THREADS", "LANES"].contains(&name);
@@ -206,7 +208,7 @@ fn with_bounds_checks(device: &Device) -> Device {
     device
 }
 
-/// Those that are more than a bracket or an `#endfor`.
+/// The file's lines, without trivial ones such as a bracket or an `#endfor`.
 fn significant_lines(file: ShaderFile) -> HashSet<&'static str> {
     file.text.lines().map(str::trim).filter(|line| line.len() > "#endfor".len()).collect()
 }

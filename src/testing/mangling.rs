@@ -12,7 +12,8 @@ pub fn odd_values() -> Vec<Value> {
     serde_json::from_value(values).unwrap()
 }
 
-/// Walks down by `path`, so that a setting is as likely to be hit as a whole vocabulary.
+/// Replaces the value that `path` leads to. Each level is chosen separately, so that a setting is
+/// as likely to be hit as a whole vocabulary.
 pub fn replace(json: &mut Value, path: &[Index], value: Value) {
     match (json, path) {
         (Value::Object(map), [next, rest @ ..]) if !map.is_empty() => {
@@ -26,7 +27,8 @@ pub fn replace(json: &mut Value, path: &[Index], value: Value) {
     }
 }
 
-/// Few by default, since most of them build a decoder. `PROPTEST_CASES` asks for more.
+/// A seeded proptest configuration. Tests use few cases, since most of them build a decoder.
+/// `PROPTEST_CASES` asks for more.
 pub fn seeded(cases: u32) -> ProptestConfig {
     let asked = ProptestConfig::default().cases;
     let cases = if std::env::var_os("PROPTEST_CASES").is_some() { asked } else { cases };

@@ -1,22 +1,24 @@
-//! What a device offers: its memory, and the limits that it can be held to.
+//! What a device offers: its memory, and the limits that it can be restricted to.
 
 use serde_json::json;
 
 use crate::workspace::Workspace;
 
 #[test]
-fn devices_shows_the_memory_that_plans_keep_within() {
+fn devices_shows_the_default_memory_limit() {
     let workspace = Workspace::new();
     let shown = match workspace.json("devices")[0]["memory_budget_bytes"].as_u64() {
-        Some(bytes) => format!("memory:   plans keep within {}", indicatif::HumanBytes(bytes)),
-        None => "does not tell, so plans keep within 4 GiB".into(),
+        Some(bytes) => {
+            format!("memory:   up to {} is used by default", indicatif::HumanBytes(bytes))
+        }
+        None => "does not report it, so up to 4 GiB".into(),
     };
     let text = workspace.succeed("devices").stdout;
     assert!(text.contains(&shown), "no `{shown}` in {text}");
 }
 
 #[test]
-fn a_device_can_be_held_to_what_webgpu_promises() {
+fn a_device_can_be_restricted_to_webgpus_default_limits() {
     let mut workspace = Workspace::new();
     workspace.environment = vec![("WGFORMER_LIMITS", "webgpu")];
     let report = workspace.json("check softmax");

@@ -24,7 +24,7 @@ struct Parameters {
 @group(0) @binding(7) var<storage, read_write> statistics: array<f32>;
 @group(0) @binding(8) var<storage, read_write> results: array<Stored>;
 
-// d_output · output for one row, over the quads that this lane owns.
+// d_output · output for one row, over the vec4s that this lane owns.
 fn lane_expected(place: Place, row: u32) -> f32 {
     var products = vec4f();
     for (var i = 0u; i < LANE_QUADS; i++) {

@@ -1,4 +1,4 @@
-// Scaled dot-product attention in blocks, as FlashAttention has it:
+// Scaled dot-product attention in blocks, as in FlashAttention:
 //
 //     output = softmax(queries · keysᵀ · scale + bias) · values
 //
@@ -35,7 +35,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     // The softmax works in base 2, as the hardware does. Without a bias the scale joins the change of
     // base, so that a weight costs one multiply-add and one `exp2`.
     let to_base_2 = LOG2_E * {{ "1.0" if REACH else "p.scale" }};
-    // Far above a masked score, so that its weight is zero even before a query has met a key.
+    // Far above a masked score, so that its weight is zero even before a query has seen any key.
     var largest = vec4f(0.5 * LOWEST * to_base_2);
     var lane_total = vec4f();
     var mixture = Sums();

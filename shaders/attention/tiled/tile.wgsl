@@ -1,12 +1,14 @@
-// Who owns what in the tiled attention shaders, and the small matmuls that they are made of.
+// How the tiled (FlashAttention-style) shaders divide their work, and the small matmuls that they
+// are made of.
 //
-// A workgroup owns one head of TILE_ROWS consecutive rows, which may belong to several sentences. It
-// walks all that they meet on the other side, the "others", in blocks of BLOCK. A team of LANES
-// threads owns four of the tile's rows, and every vec4f of a thread's has one component for each of
-// the four. The lanes of a team take turns: over a block's others when they hold scores, and over the
-// head's quads when they hold sums. No thread holds a whole head, so a wide one needs no more
-// registers than a narrow one, and no subgroup operation is needed. Each quad read from shared memory
-// serves four rows or LANE_OTHERS others. `src/kernels/operations/attention/tiles.rs` chooses the sizes.
+// A workgroup owns one head of TILE_ROWS consecutive rows, which may belong to several sentences.
+// It loops over their keys (or, for a tile of keys, their queries), called the "others", in blocks
+// of BLOCK. A team of LANES threads owns four of the tile's rows, and every vec4f of a thread's has
+// one component for each of the four. The lanes of a team take turns: over a block's others when
+// they hold scores, and over the head's vec4s when they hold sums. No thread holds a whole head, so
+// a wide one needs no more registers than a narrow one, and no subgroup operation is needed. Each
+// vec4 read from shared memory serves four rows or LANE_OTHERS others.
+// `src/kernels/operations/attention/tiles.rs` chooses the sizes.
 //
 // Everything that threads hand to each other goes through `scratch`. Each function that uses it
 // writes, waits at a barrier, reads, and waits again, so that it is free for the next. All threads
@@ -18,10 +20,11 @@ var<workgroup> scratch: array<vec4f, SCRATCH_QUADS>;
 
 // A number for each pair of one of the thread's rows and one of its others in a block.
 alias Pairs = array<vec4f, LANE_OTHERS>;
-// For each quad of the head that the thread owns, the sums of its four rows in those four columns.
+// For each vec4 of the head that the thread owns, the sums of its four rows in those four columns.
 alias Sums = array<mat4x4f, LANE_QUADS>;
 
-// What all threads of a workgroup agree on. Its rows meet the others from `first_other` to `end_other`.
+// The values that are the same for a whole workgroup. Its rows attend to the others from
+// `first_other` to `end_other`.
 struct Tile { head: u32, first_row: u32, first_other: u32, end_other: u32 }
 
 fn tile_of(group: vec3u) -> Tile {
@@ -60,17 +63,18 @@ fn other_of(place: Place, block: u32, j: u32) -> u32 {
     return block + j * LANES + place.lane;
 }
 
-// Whether any of the team's rows meets one of `count` others from `first` on. Where a tile holds
-// several sentences, or lies on the causal diagonal, whole subgroups skip the arithmetic by this.
+// Whether any of the team's rows attends to one of `count` others from `first` on. Where a tile
+// holds several sentences, or lies on the causal diagonal, whole subgroups skip the arithmetic by
+// this.
 fn meets(place: Place, first: u32, count: u32) -> bool {
     return first < place.firsts.w + place.counts.w && first + count > place.firsts.x;
 }
 
-// `rows` rows of `quads` quads each, in `scratch` from `start` on and `stride` apart.
+// `rows` rows of `quads` vec4s each, in `scratch` from `start` on and `stride` apart.
 struct Area { start: u32, rows: u32, quads: u32, stride: u32 }
 
-// Fills an area from one head of an operand, with neighbouring threads on neighbouring quads. Rows
-// from `end_row` on may hold NaN, so they repeat the row before. Quads past the head are zero.
+// Fills an area from one head of an operand, with neighbouring threads on neighbouring vec4s. Rows
+// from `end_row` on may hold NaN, so they repeat the row before. Vec4s past the head are zero.
 fn stage(place: Place, area: Area, operand: Operand, first_row: u32, end_row: u32, first_quad: u32) {
     // A row gets a power of two of threads, so that each thread keeps to one column.
     let row_threads = 1u << firstLeadingBit(2u * area.quads - 1u);
@@ -117,7 +121,7 @@ fn dot_products(place: Place, own: Operand, other: Operand, block: u32) -> Pairs
     return products;
 }
 
-// Gives LOWEST to the pairs that do not meet.
+// Applies the attention mask: masked pairs get LOWEST.
 fn masked(place: Place, block: u32, pairs: Pairs) -> Pairs {
     // An other before the span wraps around to a large number.
     return Pairs(
@@ -153,8 +157,8 @@ fn share_pairs(place: Place, pairs: Pairs) {
 
 const TERMS = Area(THREADS * LANE_OTHERS, STAGED_TERMS, HEAD_QUADS, LANES * LANE_QUADS);
 
-// before + Σ weight · terms[other row] over a block, STAGED_TERMS rows at a time. Sums in quads past
-// the head come out as anything.
+// before + Σ weight · terms[other row] over a block, STAGED_TERMS rows at a time. Sums past the
+// head's width are undefined.
 fn add_weighted(place: Place, before: Sums, weights: Pairs, terms: Operand, block: u32) -> Sums {
     var sums = before;
     share_pairs(place, weights);

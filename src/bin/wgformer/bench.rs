@@ -43,7 +43,7 @@ pub struct Arguments {
     /// Check this WGSL file, and rank it beside our variants; may be repeated
     #[arg(long, value_name = "FILE")]
     shader: Vec<PathBuf>,
-    /// The variant whose constants and launch --shader takes [default: the one it is most like]
+    /// The variant whose constants and grid --shader inherits [default: the most similar one]
     #[arg(long, value_name = "VARIANT", requires = "shader")]
     like: Option<String>,
     /// The precision that variants are chosen for, and that --model runs in
@@ -56,7 +56,7 @@ pub struct Arguments {
     /// The target tokens in a training step
     #[arg(long, help_heading = "Model", value_name = "TOKENS", default_value_t = BATCH_TOKENS, requires = "model")]
     batch_tokens: usize,
-    /// In place of the model's
+    /// A vocabulary size to use instead of the model's
     #[arg(long, help_heading = "Model", value_name = "N", requires = "model")]
     vocab_size: Option<usize>,
     /// Only build the training step, and report its memory, dispatches and host time
@@ -83,9 +83,10 @@ impl Arguments {
         options.shaders.clone_from(&self.shader);
         options.like.clone_from(&self.like);
         options.precision = self.precision;
-        Ok((is_asked || self.model.is_none())
-            .then(|| Ranking::new(device, &options))
-            .transpose()?)
+        if !is_asked && self.model.is_some() {
+            return Ok(None);
+        }
+        Ok(Some(Ranking::new(device, &options)?))
     }
 
     fn model(&self, device: &Device) -> Outcome<Option<ModelBench>> {

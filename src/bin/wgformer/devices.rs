@@ -11,8 +11,8 @@ pub const EXAMPLES: &str = "Examples:
   wgformer devices
   wgformer devices --json
 
-WGPU_BACKEND=vulkan, metal or dx12 keeps every command to one back end.
-WGFORMER_LIMITS=webgpu holds them to WebGPU's default limits, with no optional feature.";
+WGPU_BACKEND=vulkan, metal or dx12 restricts every command to one back end.
+WGFORMER_LIMITS=webgpu restricts them to WebGPU's default limits, with no optional feature.";
 
 #[derive(Serialize)]
 struct Entry {
@@ -51,8 +51,10 @@ pub fn abilities(adapter: &Adapter) -> [String; 3] {
             adapter.max_workgroup_threads,
         ),
         match adapter.memory_budget_bytes {
-            Some(bytes) => format!("memory:   plans keep within {}", HumanBytes(bytes)),
-            None => "memory:   the driver does not tell, so plans keep within 4 GiB".into(),
+            Some(bytes) => format!("memory:   up to {} is used by default", HumanBytes(bytes)),
+            None => {
+                "memory:   the driver does not report it, so up to 4 GiB is used by default".into()
+            }
         },
     ]
 }

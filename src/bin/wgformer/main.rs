@@ -71,7 +71,7 @@ enum Command {
     Corpus(corpus::Arguments),
     /// Write a trained model as a folder that transformers loads
     Export(export::Arguments),
-    /// Hold every shader variant that this GPU runs to the CPU reference
+    /// Compare every shader variant that this GPU runs with the CPU reference
     Check(check::Arguments),
     /// Rank the shader variants on this GPU, or time a whole model
     Bench(bench::Arguments),

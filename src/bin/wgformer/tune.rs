@@ -20,7 +20,7 @@ pub struct Arguments {
     /// The target tokens in a training step [default: the preset's]
     #[arg(long, value_name = "TOKENS")]
     batch_tokens: Option<usize>,
-    /// In place of the model's
+    /// A vocabulary size to use instead of the model's
     #[arg(long, value_name = "N")]
     vocab_size: Option<usize>,
     /// The precision that training will have

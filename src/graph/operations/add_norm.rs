@@ -68,7 +68,7 @@ impl Graph<'_> {
         outputs
     }
 
-    /// Each row over its length. That is RMS norm with a gain of 1 / √width. It has no backward pass.
+    /// L2-normalises each row. That is RMS norm with a gain of 1 / √width. It has no backward pass.
     pub fn unit_length(&mut self, x: &Tensor) -> Tensor {
         let (rows, width) = (x.0.rows, x.width());
         let gain = vec![(width as f32).sqrt().recip().to_bits(); Matrix::padded(width)];

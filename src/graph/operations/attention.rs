@@ -1,4 +1,4 @@
-//! Attention, and the caches that let a decoder attend to what it computed in earlier runs.
+//! Attention, and the key/value cache that lets a decoder attend to the tokens of earlier steps.
 
 use std::mem::offset_of;
 
@@ -7,7 +7,7 @@ use crate::graph::{Graph, Mask, Tensor, Tokens};
 use crate::kernels::attention::{self, Attention, Gradients};
 use crate::kernels::{Matrix, cache};
 
-/// Keys and values that outlive a run, `[rows, 2 · width]`.
+/// One layer's key/value cache, `[rows, 2 · width]`.
 #[derive(Clone)]
 pub(crate) struct KvCache(Matrix);
 
@@ -71,8 +71,8 @@ impl Graph<'_> {
         output
     }
 
-    /// Records with the unfused variant, and returns the weights of each attention from one side to
-    /// the other, as `[queries · heads, longest]`.
+    /// Records with the unfused variant, and returns the weights of each cross-attention, as
+    /// `[queries · heads, longest]`.
     pub fn cross_attention_weights(&mut self, record: impl FnOnce(&mut Self)) -> Vec<Matrix> {
         let unfused = &attention::OPERATION.variants[0];
         self.recorder.device = self.recorder.device.with_variant(&attention::OPERATION, unfused);

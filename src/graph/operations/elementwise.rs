@@ -1,4 +1,4 @@
-//! Operations on each element alone.
+//! Elementwise operations.
 
 use crate::graph::{Activation, Graph, Tensor};
 use crate::kernels::activation::Elementwise;

@@ -43,7 +43,8 @@ impl Graph<'_> {
         bias: Option<Parameter>,
         activation: Activation,
     ) -> Tensor {
-        // Only ReLU's slope can be told from its output. The others keep their input for training.
+        // Only ReLU's derivative can be computed from its output. The others keep their input for
+        // training.
         let keeps_input =
             self.backward.is_some() && ![Activation::None, Activation::Relu].contains(&activation);
         let fused = if keeps_input { Activation::None } else { activation };
@@ -86,7 +87,7 @@ impl Graph<'_> {
 
         let output = Tensor(y.clone());
         self.on_backward(move |pass| {
-            // The activation's slope is in it already.
+            // This gradient has already been multiplied by the activation's derivative.
             let Some(d_y) = pass.received(&y) else { return };
             let d_bias = bias.and_then(|bias| pass.vector_gradient(bias));
             let d_weights = pass.gradient(weight);

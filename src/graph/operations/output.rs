@@ -1,4 +1,4 @@
-//! The ends of a model: the loss, the choice of a token in decoding, and a sentence's vector.
+//! A model's outputs: the loss, the choice of the next token in decoding, and pooled embeddings.
 
 use std::mem::offset_of;
 
@@ -41,7 +41,7 @@ impl Graph<'_> {
 
         let chunk_words = CHUNK_WORDS.min(self.recorder.device.gpu().max_buffer_words);
         let chunk_rows = (chunk_words / Matrix::padded(classes)).max(1);
-        // Whole tiles, where there is room for some.
+        // Round down to whole matmul tiles, if a chunk is larger than one.
         let chunk_rows = if chunk_rows > 128 { chunk_rows / 128 * 128 } else { chunk_rows };
         for first in (0..hidden.rows.capacity()).step_by(chunk_rows) {
             let chunk = |matrix: &Matrix| matrix.slice_rows(first, chunk_rows);

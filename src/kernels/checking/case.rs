@@ -1,6 +1,6 @@
-//! One operation at one shape, with seeded inputs and the results that it must give.
+//! A test case: one operation at one shape, with seeded inputs and expected results.
 //!
-//! Every operand lies among NaNs: before it, in its padding, in its dead rows and after it.
+//! Every operand is surrounded by NaNs: before it, in its padding, in its unused rows and after it.
 //! Outputs and scratch start as NaN too. So a shader that reads too far, or leaves a result
 //! unwritten, fails the comparison, and one that writes too far is caught by the changed guard.
 
@@ -24,7 +24,7 @@ pub(crate) struct Case {
     pub random: ChaCha8Rng,
     /// Whether an operand is f16 in memory, as in mixed precision.
     pub stores_f16: bool,
-    /// Whether `bench --shader` asks it of a user's shader, which is only timed on plain f32 work.
+    /// Whether a user's own shader must pass it. Those are only timed on plain f32 work.
     pub is_for_user_shaders: bool,
     /// How often it is run. Every run must give the same results, which a race would not.
     pub runs: usize,
@@ -47,7 +47,8 @@ pub(in crate::kernels) struct Expectation {
     pub derivative: Option<Derivative>,
 }
 
-/// Says that a result, less what its matrix held before, is the gradient of `objective` at `point`.
+/// A gradient check: a result, minus what its matrix held before, must be the gradient of
+/// `objective` at `point`.
 pub(in crate::kernels) struct Derivative {
     pub point: Arc<Array>,
     pub before: Array,
@@ -87,7 +88,7 @@ impl Case {
         self.input_with(rows, columns, |value| value)
     }
 
-    /// Uniform between −1 and 1, and then reshaped.
+    /// A random input, uniform between −1 and 1 and then mapped by `shape`.
     pub fn input_with(
         &mut self,
         rows: impl Into<Count>,
@@ -207,7 +208,7 @@ impl Case {
         self.expectations.push(Expectation { name, matrix, value_at, derivative: None });
     }
 
-    /// Holds the last expected result to finite differences too: it must be the gradient of
+    /// Also checks the last expected result against finite differences: it must be the gradient of
     /// `objective` with respect to `input`, added to `onto` if it accumulates.
     pub fn as_gradient(
         &mut self,
@@ -221,7 +222,7 @@ impl Case {
         last.derivative = Some(Derivative { point, before, objective: Box::new(objective) });
     }
 
-    /// What to run. It is recorded afresh for each variant.
+    /// Sets the code that records the case's launches. It is called again for each variant.
     pub fn program(&mut self, record: impl Fn(&mut Recorder) + Send + Sync + 'static) {
         self.program = Box::new(record);
     }

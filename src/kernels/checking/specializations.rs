@@ -1,4 +1,4 @@
-//! Every shader with every set of constants that the cases give it, found without a GPU.
+//! Lists every shader with every set of constants that the test cases use. It needs no GPU.
 
 use std::collections::HashSet;
 

@@ -27,7 +27,7 @@ fn every_variant_that_this_adapter_runs_passes_its_cases() {
                 })
                 .collect();
             assert!(!results.is_empty(), "{}={} takes no case", operation.name, variant.name);
-            // Or runs in mixed precision would show nothing about f16.
+            // An f16 variant must really round, or tests of mixed precision would prove nothing.
             let in_f32 = results.iter().filter(|(case, _)| !case.stores_f16);
             let rounds = in_f32.flat_map(|(_, result)| result).any(|each| each.error > 5e-5);
             assert_eq!(rounds, variant.is_half(), "{}={}", operation.name, variant.name);
@@ -41,7 +41,7 @@ fn every_variant_that_this_adapter_runs_passes_its_cases() {
 }
 
 #[test]
-fn the_tables_agree_with_each_other() {
+fn every_operation_has_a_baseline_and_a_default_that_needs_no_feature() {
     for operation in OPERATIONS {
         let (baseline, benchmark) = (&operation.variants[0], &operation.benchmark);
         assert_eq!((baseline.name, baseline.needs), ("naive", &[][..]));
@@ -59,7 +59,7 @@ fn the_tables_agree_with_each_other() {
     }
 }
 
-/// `c = a · 2I` on 4 rows, of which `expect` says something.
+/// A case for `c = a · 2I` on 4 rows. `expect` adds the expected results.
 fn doubling(expect: impl FnOnce(&mut Case, &Input, &Matrix)) -> Case {
     let mut case = Case::new("doubling".into());
     let rows = case.live_rows(Side::Target, 4);

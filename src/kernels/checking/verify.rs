@@ -1,4 +1,4 @@
-//! Runs a case with one variant, and judges what comes out.
+//! Runs a test case with one variant, and compares the results with the reference.
 
 use rand::RngExt;
 
@@ -8,11 +8,11 @@ use crate::gpu::{Buffer, Reader};
 use crate::kernels::checking::Array;
 use crate::kernels::{Case, Choice, Device, Executable, Matrix, Operation, Recorder, Variant};
 
-/// The largest relative error that f32 arithmetic explains.
+/// The largest relative error allowed for f32 arithmetic.
 const TOLERANCE: f64 = 2e-5;
 /// The same for operands in f16, each of which may be off by 2⁻¹⁰.
 const HALF_TOLERANCE: f64 = 3e-3;
-/// Results below this root mean square are held to an absolute error instead.
+/// Results below this root mean square are compared by absolute error instead.
 const MIN_SCALE: f64 = 1e-2;
 /// Larger results are compared at this many places, since the reference is slow.
 const MAX_COMPARED: usize = 20_000;
@@ -25,7 +25,7 @@ pub(crate) struct CaseRun {
     pub error: f64,
     /// The memory of the operands and the scratch.
     pub device_bytes: u64,
-    /// Ready to be timed.
+    /// The compiled case, which can be timed.
     pub program: Executable,
 }
 
@@ -172,7 +172,7 @@ impl Case {
         (difference / size.max(compared as f64 * MIN_SCALE.powi(2))).sqrt()
     }
 
-    /// Compares the slope that a gradient predicts along random directions with the measured one.
+    /// Compares the directional derivatives that a gradient predicts with finite differences.
     fn distance_from_finite_differences(&self, found: &Array, derivative: &Derivative) -> f64 {
         const STEP: f64 = 1e-6;
         let (Derivative { point, before, objective }, mut random) =
@@ -190,7 +190,7 @@ impl Case {
         errors.sum::<f64>() / 3.0
     }
 
-    /// Only results, with their padding, may have changed.
+    /// Whether everything but the results and their padding is unchanged.
     async fn guards_are_intact(&self, device: &Device) -> Result<bool> {
         let gpu = device.gpu();
         let mut reader = Reader::new(gpu, 1 << 16)?;

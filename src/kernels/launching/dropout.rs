@@ -7,7 +7,7 @@ use crate::kernels::{Count, Launch, Step};
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Dropout {
     pub rate: f32,
-    /// Tells this place in the model from the others, so that each draws its own mask.
+    /// Identifies this dropout layer in the model, so that each layer gets its own mask.
     pub site: usize,
 }
 
@@ -22,7 +22,7 @@ impl Launch {
     }
 }
 
-/// The reference of `shaders/common/hash.wgsl`.
+/// The CPU version of the hash in `shaders/common/hash.wgsl`.
 pub(in crate::kernels) fn scramble(bits: u32) -> u32 {
     let x = (bits ^ (bits >> 16)).wrapping_mul(0x7feb_352d);
     let x = (x ^ (x >> 15)).wrapping_mul(0x846c_a68b);

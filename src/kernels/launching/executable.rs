@@ -1,4 +1,4 @@
-//! Launches that are compiled, bound and ready to run again and again.
+//! A compiled program: launches with their pipelines and bind groups, ready to run repeatedly.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -14,7 +14,7 @@ pub(crate) struct Executable {
     pub choices: Vec<Choice>,
     launches: Vec<Launch>,
     replay: Replay,
-    /// Those of the last run.
+    /// The arguments of the last run.
     arguments: Vec<Arguments>,
 }
 

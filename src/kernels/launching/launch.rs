@@ -7,10 +7,11 @@ use crate::gpu::{Access, Arguments, Buffer, MAX_DISPATCH_FLOPS, MAX_PARAMETER_WO
 use crate::kernels::launching::{Constant, Constants, ShaderFile};
 use crate::kernels::{Choice, Count, Device, Matrix, Need, Step, WeightFormat};
 
-/// Lists of workgroups fold into rows of this many; see `group_number` in `common/views.wgsl`.
+/// A long list of workgroups is dispatched as a 2D grid with rows of this many; see `group_number`
+/// in `common/views.wgsl`.
 const GROUPS_PER_FOLD: usize = 32_768;
 
-/// About what a weak GPU could multiply in the time that it moves one element.
+/// About how many operations a weak GPU could do in the time that it reads or writes one element.
 const FLOPS_PER_ELEMENT_MOVED: u64 = 40;
 
 /// Each operand and value is given with its name in the shader's `Parameters`, and in that struct's
@@ -27,7 +28,7 @@ pub(crate) struct Launch {
     /// The members of `Parameters` that have been set.
     pub members: Vec<Member>,
     grid: Grid,
-    /// The arithmetic, as a product of two counts and a factor.
+    /// The estimated floating-point operations, as a product of two counts and a factor.
     flops: (Count, Count, usize),
     /// The launch is left out of runs in which one of these counts lies outside its range.
     conditions: Vec<(Count, RangeInclusive<usize>)>,
@@ -155,7 +156,8 @@ impl Launch {
         self.choice.variant.needs.iter().copied().chain(for_operands).collect()
     }
 
-    /// The next binding, and its `View`. An absent operand keeps both free.
+    /// Adds a read-only binding and its `View`. An absent operand still takes up a binding number
+    /// and a `View`.
     pub fn reads<'a>(self, name: &'static str, matrix: impl Into<Option<&'a Matrix>>) -> Self {
         self.bind(name, matrix.into(), Access::Read)
     }
@@ -191,7 +193,7 @@ impl Launch {
         self.push_member(name, 2, values.map(Into::into).into())
     }
 
-    /// The start of an array of `vec4u`s.
+    /// Sets the first elements of an array of `vec4u`s.
     pub fn set_quads(self, name: &'static str, values: &[usize]) -> Self {
         self.push_member(name, 4, values.iter().map(|&value| value.into()).collect())
     }
@@ -209,13 +211,14 @@ impl Launch {
         self
     }
 
-    /// The grid of `common/cells.wgsl`.
+    /// One thread for each four elements, as `common/cells.wgsl` expects.
     pub fn thread_per_quad(self, matrix: &Matrix) -> Self {
         self.thread_per_item(matrix.rows, matrix.columns.div_ceil(4))
     }
 
-    /// The grid of `common/rows.wgsl`. Unless the variant says, a row gets a workgroup with a
-    /// thread for every two quads, within the sizes that GPUs run well.
+    /// Several threads for each row, as `common/rows.wgsl` expects. Unless the variant sets their
+    /// number, a row gets one workgroup with a thread for every eight elements, from 32 to 256
+    /// threads.
     pub fn lanes_per_row(self, matrix: &Matrix) -> Self {
         let by_width = (matrix.columns / 8).next_power_of_two().clamp(32, 256);
         let [threads, lanes] = ["THREADS", "LANES"].map(|name| self.choice.variant.constant(name));

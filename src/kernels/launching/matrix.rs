@@ -57,13 +57,13 @@ impl Matrix {
         }
     }
 
-    /// All rows end to end, with their padding.
+    /// The matrix flattened to one row, padding included.
     pub fn as_one_row(&self) -> Self {
         let columns = self.rows.capacity() * self.stride;
         Self { rows: 1.into(), stride: columns, columns, ..self.clone() }
     }
 
-    /// The same place in another buffer.
+    /// A matrix with the same offset and shape in another buffer.
     pub fn in_buffer(&self, buffer: &Buffer) -> Self {
         Self { buffer: buffer.clone(), ..self.clone() }
     }

@@ -8,13 +8,13 @@ pub(crate) struct Recorder {
     pub launches: Vec<Launch>,
     /// Buffers whose contents matter only from their first use to their last, within one run.
     pub scratch: Vec<Buffer>,
-    /// Scratch buffers that the launch at this index starts to compute afresh, so that their
-    /// memory is free for others before it.
+    /// For gradient checkpointing: scratch buffers that are computed again from the launch at this
+    /// index on. Until then, other buffers can use their memory.
     pub recomputed: Vec<(Buffer, usize)>,
     /// Buffers whose contents are known now, and written once when the program is built.
     pub constants: Vec<(Buffer, Vec<u32>)>,
     pub choices: Vec<Choice>,
-    /// Whether runs may have only a few live rows, however many there is room for.
+    /// Whether a run may use far fewer rows than the capacity, as decoding steps do.
     pub may_have_few_rows: bool,
 }
 
@@ -42,7 +42,7 @@ impl Recorder {
         self.choose(operation, Shape::new(&[matrix.rows.capacity(), matrix.columns], Form::Plain))
     }
 
-    /// Continues with what `later` recorded.
+    /// Appends everything that `later` recorded.
     pub fn append(&mut self, mut later: Self) {
         let first = self.launches.len();
         self.recomputed
@@ -53,7 +53,7 @@ impl Recorder {
         self.choices.append(&mut later.choices);
     }
 
-    /// A matrix that may share its memory with others, and starts out holding anything.
+    /// A matrix that may share its memory with others, and starts out uninitialised.
     pub fn scratch(&mut self, rows: impl Into<Count>, columns: usize) -> Matrix {
         self.scratch_as(WeightFormat::F32, rows, columns)
     }
@@ -69,7 +69,7 @@ impl Recorder {
         matrix
     }
 
-    /// A matrix of these words, whose rows they must pad.
+    /// A constant matrix. Each row in `words` must be padded to a multiple of four.
     pub fn constant(&mut self, columns: usize, words: Vec<u32>) -> Matrix {
         let matrix = Matrix::declare(words.len() / Matrix::padded(columns), columns);
         self.constants.push((matrix.buffer.clone(), words));

@@ -71,7 +71,8 @@ pub(crate) enum Constant {
 
 pub(crate) type Constants = BTreeMap<&'static str, Constant>;
 
-/// Ends a line of a template, before its number, so that WGSL can be traced back to it.
+/// Appended to each template line with its number, so that a compile error can be traced to that
+/// line.
 const LINE_MARK: &str = " //@line ";
 
 impl ShaderFile {

@@ -16,14 +16,14 @@ pub(crate) enum Side {
 /// One run's sizes and settings. Arrays are indexed by the first two [`Side`]s.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Step {
-    /// The live rows. Those past them hold stale data.
+    /// The rows that this run uses, which are called live. Rows past them hold stale data.
     pub rows: [usize; 2],
     pub choosing_rows: ChoosingRows,
-    /// How many rows of the same update came in earlier passes.
+    /// Under gradient accumulation, how many rows of the same update came in earlier passes.
     pub first_row: [usize; 2],
     /// Dropout's seed, which differs for each update.
     pub seed: u32,
-    /// What each token's loss counts for in the gradient: 1 / the update's target tokens.
+    /// The weight of each token's loss in the gradient: 1 / the update's target tokens.
     pub token_weight: f32,
     pub learning_rate: f32,
 }
@@ -49,9 +49,9 @@ pub(crate) struct Count {
     /// Rows of the side that come before this count's first.
     skip: usize,
     limit: usize,
-    /// Rows of the side to each unit counted.
+    /// The rows in each block, if this counts blocks.
     per: usize,
-    /// What each unit counts for.
+    /// A factor that the count is multiplied by.
     times: usize,
 }
 

@@ -8,13 +8,13 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum WeightFormat {
-    /// Exactly as they were trained.
+    /// 32-bit floats, with no rounding.
     #[default]
     F32,
-    /// In half the memory. On a GPU with matrix units, large products round their other operand to
-    /// f16 too, except in T5.
+    /// 16-bit floats, in half the memory. On a GPU with matrix units, large products round their
+    /// other operand to f16 too, except in T5.
     F16,
-    /// In 28% of the memory: a byte each, and a scale for every 32.
+    /// Quantized to a byte each, with a scale for every 32 weights, in 28% of the memory.
     Int8,
 }
 
@@ -36,7 +36,7 @@ impl WeightFormat {
         if self == Self::F16 { f16::MAX.into() } else { f32::MAX }
     }
 
-    /// `weights` are whole quads.
+    /// The length of `weights` must be a multiple of four.
     pub(crate) fn pack(self, weights: &[f32]) -> Vec<u32> {
         let half = |weight: f32| u32::from(f16::from_f32(weight).to_bits());
         match self {
@@ -48,7 +48,7 @@ impl WeightFormat {
         }
     }
 
-    /// What shaders will make of these weights once they are packed.
+    /// The values that shaders will read after these weights are packed and unpacked.
     pub(in crate::kernels) fn rounded(self, weights: &[f32]) -> Vec<f32> {
         let round = |block: &[f32]| {
             let scale = scale_of(block);

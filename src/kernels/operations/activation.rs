@@ -1,4 +1,4 @@
-//! Activations and their gates, where they are not matmul's epilogue.
+//! Activation functions and gated activations (GLU), for when they are not fused into a matmul.
 
 use serde::{Deserialize, Serialize};
 
@@ -38,8 +38,9 @@ pub(crate) enum Activation {
     Silu,
 }
 
-/// `output = dropout(activation(input + bias) · scale)`. An input twice as wide as the output, which
-/// must then be whole quads, holds a gate in its second half, and the output is multiplied by that.
+/// `output = dropout(activation(input + bias) · scale)`. An input twice as wide as the output,
+/// which must then be a multiple of four wide, holds a gate in its second half, and the output is
+/// multiplied by that.
 #[derive(Clone, Copy)]
 pub(crate) struct Elementwise {
     pub activation: Activation,
@@ -65,7 +66,8 @@ impl Elementwise {
         recorder.push(self.finish(launch.reads("bias", bias).writes("output", output), output));
     }
 
-    /// The gradient of an `input` that already holds its bias. All three are stored alike.
+    /// The backward pass, for an `input` that already includes its bias. All three matrices have
+    /// the same format.
     pub fn backward(
         self,
         recorder: &mut Recorder,

@@ -1,4 +1,4 @@
-//! Writes keys and values into a decoder's cache.
+//! Writes keys and values into a decoder's KV cache.
 
 use crate::kernels::launching::shader;
 use crate::kernels::selection::only_naive;

@@ -25,9 +25,9 @@ pub(crate) const OPERATION: Operation = Operation {
 };
 
 const BLOCK_ROWS: usize = 64;
-/// The quads of columns that a workgroup of `to_vectors.wgsl` owns: one cache line.
+/// How many groups of four columns a workgroup of `to_vectors.wgsl` sums: one cache line.
 const ACROSS: usize = 8;
-/// As many as a dispatch's parameters have room for.
+/// The most vectors whose offsets fit in one dispatch's uniform.
 const MOST_VECTORS: usize = 56;
 
 /// Adds the sum of the rows of `values` to `total[1, columns]`.
@@ -54,7 +54,7 @@ pub(super) fn record(recorder: &mut Recorder, values: &Matrix, total: &Matrix, a
 }
 
 /// [`add`] for many `totals` of one width, whose values lie side by side, each padded to whole
-/// quads. Neighbours that share a buffer share a dispatch.
+/// vec4s. Neighbours that share a buffer share a dispatch.
 pub(crate) fn add_to_vectors(recorder: &mut Recorder, values: &Matrix, totals: &[Matrix]) {
     let choice = recorder.choose_for(&OPERATION, values);
     let mut done = 0;

@@ -21,7 +21,7 @@ pub(crate) mod top_k;
 
 use super::Operation;
 
-/// Each comes after those that it builds on.
+/// Every operation. Each is listed after those that it builds on.
 pub(crate) const OPERATIONS: &[&Operation] = &[
     &matmul::OPERATION,
     &activation::OPERATION,

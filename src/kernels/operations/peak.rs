@@ -1,4 +1,5 @@
-//! Two kernels that no model uses. They measure the ceilings that the others are compared with.
+//! Two kernels that no model uses. They measure the peak bandwidth and arithmetic rate, for the
+//! roofline.
 
 use crate::gpu::MAX_DISPATCH_FLOPS;
 use crate::kernels::launching::shader;

@@ -1,4 +1,4 @@
-//! From a vector a token to a vector a sentence.
+//! Pools each sentence's token vectors into one vector.
 
 use serde::{Deserialize, Serialize};
 
@@ -22,7 +22,7 @@ pub(crate) const OPERATION: Operation = Operation {
     ),
 };
 
-/// How a text's vector is made of its tokens' vectors, the special tokens' included.
+/// How the vectors of a text's tokens, special tokens included, are pooled into one embedding.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]

@@ -30,10 +30,10 @@ pub(crate) const OPERATION: Operation = Operation {
     ),
 };
 
-/// Each row sees its first columns, as many as its span counts.
+/// A masked softmax. In each row only the first columns count, as many as its span has.
 #[derive(Clone)]
 pub(crate) struct Softmax {
-    /// Attention's table.
+    /// The same table as [`Mask::query_spans`](super::attention::Mask::query_spans).
     pub spans: Matrix,
     pub rows_per_span: usize,
     pub causal: bool,

@@ -1,4 +1,4 @@
-//! Which variant computes an operation at a shape.
+//! Chooses the variant that computes an operation at a shape.
 
 use std::collections::BTreeMap;
 
@@ -12,13 +12,14 @@ pub(crate) struct Choice {
 }
 
 impl Choice {
-    /// As `--variant` writes it.
+    /// `operation=variant`
     pub fn name(&self) -> String {
         format!("{}={}", self.operation.name, self.variant.name)
     }
 }
 
-/// Variants' names by operation and shape, which let a later program choose as an earlier one did.
+/// The variant chosen for each operation and shape. A checkpoint saves them, so that a resumed run
+/// makes the same choices.
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct PinnedVariants(BTreeMap<String, String>);
 

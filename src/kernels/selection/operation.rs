@@ -9,7 +9,7 @@ pub(crate) struct Operation {
     pub variants: &'static [Variant],
     /// The constants of variants that do not set their own.
     pub constants: &'static [(&'static str, usize)],
-    /// The defaults for a shape, the best first. Those that an adapter cannot run are passed over.
+    /// The defaults for a shape, the best first. Those that an adapter cannot run are skipped.
     pub preferred: fn(&Shape, DeviceTraits) -> &'static [&'static str],
     /// The test cases that every variant must pass.
     pub cases: fn() -> Vec<Case>,
@@ -29,7 +29,7 @@ const RETIRED: &[(&str, &str, &str)] = &[
     ("matmul", "split_k_f16", "split_k"),
 ];
 
-/// What defaults depend on, besides the shape.
+/// The properties of a device that its default variants depend on.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct DeviceTraits {
     pub software: bool,
@@ -43,7 +43,7 @@ pub(crate) struct DeviceTraits {
 pub(crate) struct Benchmark {
     /// Each dimension's name and largest size.
     pub dimensions: &'static [(&'static str, usize)],
-    /// Besides the plain one.
+    /// The forms that it has besides [`Form::Plain`].
     pub forms: &'static [Form],
     pub hardware_shapes: &'static [&'static str],
     pub software_shapes: &'static [&'static str],
@@ -53,12 +53,12 @@ pub(crate) struct Benchmark {
     pub cost: fn(&Shape) -> Cost,
 }
 
-/// The least work that any variant must do.
+/// The minimum work that any variant must do.
 #[derive(Clone, Copy)]
 pub(crate) struct Cost {
-    /// Zero for an operation that memory alone limits.
+    /// Zero for a memory-bound operation.
     pub flops: f64,
-    /// Each input read once, and each output written once.
+    /// The floats moved if each input is read once and each output is written once.
     pub floats_moved: f64,
 }
 
@@ -112,7 +112,7 @@ impl Operation {
         found.ok_or_else(|| unknown(&format!("{} variant", self.name), name, names))
     }
 
-    /// The variant that stands in for a released one that is gone.
+    /// The replacement for a variant that an earlier release had.
     pub fn successor_of(&self, name: &str) -> Option<&'static str> {
         let entry =
             RETIRED.iter().find(|&&(operation, old, _)| operation == self.name && old == name);

@@ -5,12 +5,12 @@ use std::fmt;
 /// Written `1024x256x128:nt`. Each operation names its own dimensions and forms.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Shape {
-    /// Those that the operation lacks are zero.
+    /// Dimensions that the operation does not have are zero.
     pub sizes: [usize; 4],
     pub form: Form,
 }
 
-/// What the sizes of a [`Shape`] do not tell.
+/// A property of a [`Shape`] besides its sizes, such as a transpose or a causal mask.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum Form {
     Plain,

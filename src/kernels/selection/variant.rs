@@ -9,7 +9,7 @@ use crate::kernels::{MAX_LOOP_ITERATIONS, Shape};
 #[derive(Clone, Copy)]
 pub(crate) struct Variant {
     pub name: &'static str,
-    /// In an order that the operation defines: forward first.
+    /// The operation defines their order. The forward pass comes first.
     pub shaders: &'static [ShaderFile],
     pub constants: &'static [(&'static str, usize)],
     pub needs: &'static [Need],
@@ -19,16 +19,16 @@ pub(crate) struct Variant {
     pub slowdown: u64,
 }
 
-/// Something beyond WebGPU's default limits.
+/// A feature or limit that a variant needs beyond WebGPU's defaults.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Need {
-    /// It also marks a variant that rounds its operands to f16.
+    /// f16 in shaders. A variant that needs it rounds its operands to f16.
     F16,
     Subgroups,
     CooperativeMatrix {
         side: u32,
     },
-    /// 32 KiB, where 16 are promised.
+    /// 32 KiB of shared memory. WebGPU guarantees only 16.
     MoreSharedMemory,
 }
 
@@ -90,8 +90,8 @@ impl Variant {
     /// The variants of shaders built on `common/rows.wgsl`.
     pub const fn by_row(shaders: &'static [ShaderFile]) -> [Self; 3] {
         [
-            // A thread passes over its row up to three times, four columns a trip. A third size
-            // is `top_k`'s count, which bounds the trips of its insertions.
+            // A thread loops over its row up to three times, four columns at a time. The third size
+            // is `top_k`'s k, which bounds the loop that inserts a candidate.
             Self::new("naive", shaders, &[("THREADS", 16), ("LANES", 1), ("SUBGROUPS", 0)])
                 .taking(|shape| shape.sizes[1] * (3 + shape.sizes[2]) <= 12 * MAX_LOOP_ITERATIONS),
             Self::new("workgroup", shaders, &[("SUBGROUPS", 0)]),
@@ -99,7 +99,7 @@ impl Variant {
         ]
     }
 
-    /// The first thing that it needs and `adapter` lacks.
+    /// The first of its needs that `adapter` does not meet.
     pub fn unmet_need(&self, adapter: &Adapter) -> Option<Need> {
         self.needs.iter().copied().find(|need| !need.is_met_by(adapter))
     }

@@ -1,7 +1,7 @@
 //! The time that tuning may take.
 //!
-//! Compiling a shader, building a case and running a dispatch cannot be cut short. So each is begun
-//! only if it is expected to end in time.
+//! Compiling a shader, building a case and running a dispatch cannot be cut short. So each is
+//! started only if it is expected to end in time.
 
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
@@ -13,7 +13,8 @@ const MAX_SHARE_PER_CASE: f64 = 0.2;
 pub(super) enum Stage {
     /// Compiling one variant, checking it once for this driver, and timing it briefly.
     Variant,
-    /// Comparing the fastest with the default, and the winner with the reference.
+    /// The last stage: timing the fastest against the default, and checking the winner against the
+    /// reference.
     Final,
 }
 
@@ -24,9 +25,9 @@ pub(crate) struct TuningBudget<'a> {
     pub(super) longest_run: f64,
     /// The longest that each [`Stage`] has taken so far, which the next is expected to take too.
     longest: [f64; 2],
-    /// The most times as long as its estimate that a case has taken on this host.
+    /// The largest ratio so far between the time that building a case took and its estimate.
     host_slowness: f64,
-    /// Is told the share of the time that is used, before each stage, and may stop the tuning.
+    /// Called before each stage with the fraction of the time that is used. It can stop the tuning.
     on_progress: &'a mut dyn FnMut(f64) -> ControlFlow<()>,
     was_stopped: bool,
 }
@@ -54,7 +55,8 @@ impl<'a> TuningBudget<'a> {
         self.was_stopped
     }
 
-    /// Whether there is time for this many seconds, then this many variants, and then a final.
+    /// Whether there is time for this many seconds, then this many variants, and then the last
+    /// stage.
     pub(super) fn allows(&mut self, seconds: f64, variants: u32) -> bool {
         let used = self.started.elapsed().as_secs_f64();
         self.was_stopped =
@@ -72,7 +74,7 @@ impl<'a> TuningBudget<'a> {
         result
     }
 
-    /// Builds a case of about `estimate` seconds, if that leaves time for a contest of two variants.
+    /// Builds a case of about `estimate` seconds, if that leaves time to compare two variants.
     pub(super) fn case<T>(&mut self, estimate: f64, build: impl FnOnce() -> T) -> Option<T> {
         /// A shorter time says more about the scheduler than about the host's speed.
         const MIN_MEASURED_SECONDS: f64 = 0.1;
@@ -81,7 +83,7 @@ impl<'a> TuningBudget<'a> {
             return None;
         }
         let started = Instant::now();
-        // A final reads back and compares all that a case holds, so it takes about as long.
+        // The last stage reads back and compares all that a case holds, so it takes about as long.
         let case = self.stage(Stage::Final, build);
         let slowness = started.elapsed().as_secs_f64() / estimate.max(MIN_MEASURED_SECONDS);
         self.host_slowness = self.host_slowness.max(slowness);

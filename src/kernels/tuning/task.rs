@@ -1,6 +1,6 @@
 //! Finds the fastest variant of one operation at one shape.
 //!
-//! Each variant is timed briefly. The fastest is then timed again in turns with the default, so that
+//! Each variant is timed briefly. The fastest and the default are then timed alternately, so that
 //! neither a lucky sample nor a GPU's changing clock decides. Only the winner is compared with the
 //! reference at this shape, since that takes longer than all the timing.
 
@@ -13,7 +13,7 @@ use crate::kernels::{Case, Choice, Device, Executable, Variant};
 
 /// Short work is repeated for this long in each sample.
 const SAMPLE_SECONDS: f64 = 0.01;
-/// A variant whose first sample takes this many times the best so far gets no more.
+/// A variant whose first sample is this many times slower than the best so far is not timed again.
 const TOO_SLOW_FACTOR: f64 = 3.0;
 /// The default stays unless another takes at most this share of its time.
 const WINNING_TIME_RATIO: f64 = 0.95;
@@ -46,7 +46,8 @@ impl TuningTask {
     pub fn new(device: &Device, Choice { operation, shape, .. }: Choice) -> Option<Self> {
         let mut variants: Vec<_> = operation.variants.iter().rev().collect();
         variants.retain(|variant| device.allows(operation, variant) && (variant.takes)(&shape));
-        // Unfused attention's cost follows a model's longest sentence, which a shape does not tell.
+        // Unfused attention's cost follows a model's longest sentence, which is not part of a
+        // shape.
         variants.retain(|variant| variant.constant("UNFUSED").is_none());
         if variants.len() < 2 || device.forced.contains_key(operation.name) {
             return None;
@@ -67,8 +68,8 @@ impl TuningTask {
         (self.variants.len() > 1).then_some(self)
     }
 
-    /// Gives `None` if no variant ran, or if the budget had no room for a task. Where time runs
-    /// out halfway, the variants that were timed compete.
+    /// Gives `None` if no variant ran, or if the budget had no time to compare two. If time runs
+    /// out halfway, the fastest of those timed so far wins.
     pub fn run(&self, budget: &mut TuningBudget) -> Result<Option<TuningResult>> {
         let Self { device, workload, .. } = self;
         let Some(case) = budget.case(workload.case_seconds(), || workload.case()) else {
@@ -140,7 +141,8 @@ impl TuningTask {
         Ok(candidates)
     }
 
-    /// The first of `candidates`, unless the fastest clearly beats it. The first's time is brought up to date.
+    /// Returns the first of `candidates`, unless the fastest clearly beats it. It also updates the
+    /// first one's time.
     fn winner(
         &self,
         case: &Case,
@@ -149,7 +151,7 @@ impl TuningTask {
     ) -> Result<Timed> {
         let first = candidates[0];
         let fastest = candidates.iter().min_by(|a, b| a.seconds.total_cmp(&b.seconds));
-        let fastest = *fastest.expect("the candidates is not empty");
+        let fastest = *fastest.expect("there is a candidate");
         if fastest.variant.name == first.variant.name {
             return Ok(first);
         }
@@ -196,7 +198,7 @@ fn time_in_turns(
     Ok(samples.map(Timing::of_samples))
 }
 
-/// By 5%, and by more than the noise of both.
+/// Whether the challenger is faster by 5%, and by more than the noise of both.
 fn clearly_beats(challenger: Timing, default: Timing) -> bool {
     challenger.seconds <= WINNING_TIME_RATIO * default.seconds
         && default.seconds - challenger.seconds > default.noise() + challenger.noise()
@@ -238,7 +240,7 @@ mod tests {
     }
 
     #[test]
-    fn a_hopeless_variant_gets_one_sample() {
+    fn a_very_slow_variant_gets_one_sample() {
         for (limit, expected) in [(0.001, &[1][..]), (1.0, &[1, 2, 2])] {
             let mut asked = Vec::new();
             let sample = |repeats| {

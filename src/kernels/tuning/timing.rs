@@ -6,7 +6,8 @@ use crate::error::Result;
 use crate::gpu::block_on;
 use crate::kernels::Device;
 
-/// Short work is repeated for this long in each sample, so that starting it is lost in it.
+/// Short work is repeated for this long in each sample, so that the cost of a submission is
+/// negligible.
 const SAMPLE_SECONDS: f64 = 0.05;
 const MAX_REPEATS: f64 = 2_000.0;
 
@@ -14,7 +15,7 @@ const MAX_REPEATS: f64 = 2_000.0;
 pub(crate) struct Timing {
     /// The median.
     pub seconds: f64,
-    /// The slowest sample less the fastest, over the median. A lone sample has none.
+    /// The range of the samples, divided by the median. A lone sample has none.
     pub spread: Option<f64>,
 }
 
@@ -25,7 +26,7 @@ impl Timing {
         let mut samples = Vec::new();
         match repeats_to_fill(SAMPLE_SECONDS, first) {
             1 => samples.push(first),
-            // This one only brings the device's clock up to speed.
+            // This sample is a warm-up, which lets the GPU raise its clock.
             repeats => first = sample(repeats).await?,
         }
         let count = match first {
@@ -47,7 +48,7 @@ impl Timing {
         Self { seconds, spread: (count > 1).then(|| (samples[count - 1] - samples[0]) / seconds) }
     }
 
-    /// The seconds between the fastest sample and the slowest. Nothing bounds a lone sample's noise.
+    /// The seconds between the fastest sample and the slowest. With only one sample it is infinite.
     pub(super) fn noise(&self) -> f64 {
         self.spread.map_or(f64::INFINITY, |spread| spread * self.seconds)
     }

@@ -8,10 +8,11 @@ use crate::kernels::{
 
 /// The host keeps several copies of each operand, for the reference.
 const MAX_BYTES: f64 = (2u64 << 30) as f64;
-/// A baseline would take minutes over each run of more.
+/// With more work than this, one run of `naive` would take minutes.
 const MAX_GFLOP: f64 = 4_000.0;
 const MAX_GFLOP_IN_SOFTWARE: f64 = 200.0;
-/// What a slow processor takes to draw, copy and transpose an operand, and to compute a reference.
+/// The time that a slow CPU takes to generate, copy and transpose an operand, and to compute a
+/// reference.
 const HOST_SECONDS_PER_FLOAT: f64 = 30e-9;
 const HOST_SECONDS_PER_FLOP: f64 = 1e-9;
 
@@ -56,7 +57,7 @@ impl Workload {
         if device.traits.software { benchmark.software_shapes } else { benchmark.hardware_shapes }
     }
 
-    /// The least traffic.
+    /// The minimum memory traffic, in bytes.
     pub fn bytes(&self) -> f64 {
         4.0 * self.cost.floats_moved
     }
@@ -75,8 +76,8 @@ impl Workload {
         self.cost.floats_moved * HOST_SECONDS_PER_FLOAT + reference_flops * HOST_SECONDS_PER_FLOP
     }
 
-    /// Readies one of our variants to be timed on `case`. Gives `None` if it does not take the
-    /// shape, and also, with a warning, if it is wrong or does not fit.
+    /// Builds and checks one of our variants, so that it can be timed on `case`. Gives `None` if it
+    /// does not take the shape, and also, with a warning, if it is wrong or does not fit.
     pub async fn prepare_verified(
         &self,
         device: &Device,
@@ -129,7 +130,7 @@ impl Workload {
         match check_and_run.await {
             Err(Error::Device(problem) | Error::OutOfMemory(problem)) => {
                 log::warn!("leaving out {}: {problem}", choice.name());
-                // A fault that outlasts the variant ends the run.
+                // If the device itself has failed, this returns that error.
                 device.gpu().finish().await.map(|()| None)
             }
             other => other,

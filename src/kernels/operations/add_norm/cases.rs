@@ -64,7 +64,8 @@ pub(super) fn for_launch(launch: &Launch) -> Case {
     case([BLOCK_ROWS + 1, launch.choice.shape.sizes[1]], setup)
 }
 
-/// Each row less its mean, if `centred`, and over its deviation, and those deviations.
+/// Subtracts each row's mean, if `centred`, and divides by its standard deviation. Also returns the
+/// deviations.
 fn normalise(sum: &Array, centred: bool) -> (Array, Vec<f64>) {
     let width = sum.columns as f64;
     let means: Vec<_> = (0..sum.rows).map(|row| mean_if(centred, &sum[row])).collect();

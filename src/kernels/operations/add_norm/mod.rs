@@ -15,7 +15,8 @@ pub(crate) const OPERATION: Operation = Operation {
     variants: &{
         let [naive, workgroup, subgroup] =
             Variant::by_row(&[shader!("add_norm/forward.wgsl"), shader!("add_norm/backward.wgsl")]);
-        // In the backward pass one thread goes twice over each row of a block, a quad a trip.
+        // In the backward pass one thread loops twice over each row of a block, four columns at a
+        // time.
         [
             naive.taking(|shape| BLOCK_ROWS * shape.sizes[1] <= 4 * MAX_LOOP_ITERATIONS),
             workgroup,
@@ -38,7 +39,7 @@ pub(crate) struct AddNorm {
     pub residual: Matrix,
     pub branch: Option<Matrix>,
     pub gain: Matrix,
-    /// Without one this is RMS norm, which does not take the mean away either.
+    /// Without a bias this is RMS norm, which does not subtract the mean either.
     pub bias: Option<Matrix>,
     pub epsilon: f32,
     pub dropout: Dropout,
@@ -46,11 +47,11 @@ pub(crate) struct AddNorm {
     pub normed: Matrix,
     /// A copy of `normed`, for matmul to read in mixed precision.
     pub normed_f16: Option<Matrix>,
-    /// `[rows, 2]`, from the forward pass for the backward one.
+    /// `[rows, 2]`: each row's mean and reciprocal standard deviation, saved for the backward pass.
     pub moments: Matrix,
 }
 
-/// The first two are read, and the rest written.
+/// The gradients of an [`AddNorm`]. The backward pass reads the first two, and writes the rest.
 #[derive(Clone)]
 pub(crate) struct Gradients {
     pub normed: Matrix,

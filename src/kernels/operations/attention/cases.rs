@@ -10,7 +10,7 @@ use crate::kernels::{Case, Form, Launch, Shape, Side, WeightFormat};
 #[derive(Clone, Copy)]
 struct Setup {
     causal: bool,
-    /// The relative bias's, or zero where there is none.
+    /// The largest distance in the relative position bias, or zero without one.
     reach: usize,
     keys: Keys,
     format: WeightFormat,
@@ -37,7 +37,7 @@ const PLAIN: Setup = Setup {
     backward: true,
 };
 const CAUSAL: Setup = Setup { causal: true, ..PLAIN };
-/// Most of these sentences outrun its reach.
+/// Most of these sentences are longer than the bias's largest distance.
 const BIASED: Setup = Setup { reach: 5, ..PLAIN };
 const DECODING: Setup = Setup { causal: true, keys: Keys::Listed, ..BIASED };
 const CROSS_DECODING: Setup = Setup { keys: Keys::Cached, ..PLAIN };
@@ -119,8 +119,8 @@ pub(super) fn timed(shape: &Shape, format: WeightFormat) -> Case {
     case(&vec![(queries as u32, length as u32); sentences], [heads, head_width], setup)
 }
 
-/// For each row of the first lengths, the span of its sentence among the second. In a cache, the
-/// rows are the last of their sentences.
+/// Each sentence is given as (its rows on this side, its rows on the other). Returns each row's
+/// span on the other side. In a cache, the rows are the last of their sentences.
 fn spans(sentences: impl Iterator<Item = (u32, u32)>, cached: bool) -> Vec<[u32; 3]> {
     let (mut spans, mut first) = (Vec::new(), 0);
     for (own, other) in sentences {

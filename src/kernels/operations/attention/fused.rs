@@ -3,8 +3,8 @@
 use super::{Attention, Gradients, Method, Saved, halves, tiles};
 use crate::kernels::{Choice, Count, Launch, Matrix, Recorder, column_sums};
 
-/// The queries that one thread of `attention/backward_bias.wgsl` sums over. Times the longest
-/// sentence, it stays under the trips that a thread may make.
+/// The queries that one thread of `attention/backward_bias.wgsl` sums over. Multiplied by the
+/// longest sentence, it stays under the limit on a thread's loop iterations.
 const BLOCK_ROWS: usize = 4;
 
 /// The most loads of a key that a thread of `attention/split_keys.wgsl` waits for at once.
@@ -100,7 +100,7 @@ fn begin(attention: &Attention, choice: Choice, pass: Pass, spans: &Matrix) -> L
     }
 }
 
-/// The last parameters, and a grid in which something owns each head of each of `rows`.
+/// Sets the last parameters, and a grid that covers each head of each of `rows`.
 fn finish(attention: &Attention, launch: Launch, rows: Count) -> Launch {
     let Attention { heads, scale, .. } = attention;
     let launch = launch.set("rows", rows).set("heads", *heads).set("scale", *scale);

@@ -65,7 +65,7 @@ pub(crate) const OPERATION: Operation = Operation {
     },
 };
 
-/// How a variant divides the work, which decides its constants and its grid.
+/// How a variant divides the work among threads. That decides its constants and its grid.
 #[derive(Clone, Copy, PartialEq)]
 enum Method {
     Unfused,
@@ -77,7 +77,8 @@ enum Method {
 
 impl Method {
     fn of(variant: &Variant) -> Self {
-        // By its constants, which a user's shader inherits with the variant.
+        // This goes by constants and not by name, because a user's shader inherits only the
+        // constants.
         if variant.constant("UNFUSED").is_some() {
             Self::Unfused
         } else if variant.constant("LANE_OTHERS").is_some() {
@@ -134,11 +135,11 @@ fn cost(shape: &Shape) -> Cost {
 pub(crate) struct Mask {
     /// `[query rows, 3]` integers: a query's first key row, its count of keys, and its position.
     pub query_spans: Matrix,
-    /// The same the other way round: the queries that each key meets. Absent where the keys lie
+    /// The same for keys: the queries that attend to each key. Absent where the keys lie
     /// scattered in a cache, which has no backward pass.
     pub key_spans: Option<Matrix>,
-    /// A list of integers. With it, spans count its entries, and each entry is a key's row. That
-    /// lets beams share the keys of their common ancestors.
+    /// A list of integers. With it, spans count its entries, and each entry is a key's row. Like a
+    /// block table in paged attention, it lets beams share the keys of their common ancestors.
     pub key_rows: Option<Matrix>,
     pub causal: bool,
     pub lengths: SentenceLengths,
@@ -146,14 +147,14 @@ pub(crate) struct Mask {
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct SentenceLengths {
-    /// It guides the choice of a variant, and the size of submissions.
+    /// The length that guides the choice of a variant, and the size of submissions.
     pub typical: usize,
     pub longest: usize,
 }
 
 impl SentenceLengths {
-    /// Where only the longest is known. It is taken as typical, since a few long sentences are most
-    /// of attention's work.
+    /// For when only the longest length is known. It is taken as typical, since a few long
+    /// sentences are most of attention's work.
     pub fn up_to(longest: usize) -> Self {
         Self { typical: longest.max(1), longest: longest.max(1) }
     }
@@ -175,17 +176,17 @@ pub(crate) struct Attention {
     pub output: Matrix,
 }
 
-/// The first is read, and the rest are written.
+/// The gradients of an [`Attention`]. The backward pass reads the first, and writes the rest.
 pub(crate) struct Gradients {
     pub output: Matrix,
     pub queries: Matrix,
     pub keys_and_values: Matrix,
     pub bias: Option<Matrix>,
-    /// Whether a later layer has left its share of the bias's gradient there.
+    /// Whether `bias` already holds a later layer's gradient, which must be added to.
     pub adds_to_bias: bool,
 }
 
-/// What a forward pass leaves for the backward one.
+/// What the forward pass saves for the backward pass.
 pub(crate) struct Saved {
     choice: Choice,
     /// The unfused variant's weights, `[query rows · heads, longest]`, or a fused one's statistics.

@@ -4,16 +4,16 @@ use crate::kernels::Launch;
 
 /// The 16 KiB of shared memory that every adapter has.
 const MAX_SCRATCH_QUADS: usize = 1024;
-/// The quads of each of its four rows that a thread may sum. More spill on Apple's GPUs, which give
+/// The vec4s of each of its four rows that a thread may sum. More spill on Apple's GPUs, which give
 /// a thread 128 registers.
 const MAX_SUMMED_QUADS: usize = 2;
 /// A tile with fewer would share too little of what it loads.
 const MIN_TILE_ROWS: usize = 16;
-/// Eight quads are a cache line.
+/// Eight vec4s are a cache line.
 const LINE_QUADS: usize = 8;
 
-/// Adds them to a launch that has `THREADS`, `LANE_OTHERS` and `HEAD_WIDTH`. Its shader sums this
-/// many `results`.
+/// Adds the tile sizes to a launch that has `THREADS`, `LANE_OTHERS` and `HEAD_WIDTH`. Its shader
+/// sums this many `results`.
 pub(super) fn with_sizes(launch: Launch, results: usize) -> Launch {
     let head_quads = launch.number("HEAD_WIDTH").div_ceil(4);
 

@@ -1,4 +1,4 @@
-//! Launches attention as the textbook has it: scores, a masked softmax, and a weighted sum. Its
+//! Launches unfused attention: scores, a masked softmax, and a weighted sum. Its
 //! memory grows with the square of a sentence's length, and in return its weights can be read.
 
 use super::{Attention, Gradients, Saved, halves};

@@ -14,7 +14,7 @@ pub(super) fn all() -> Vec<Case> {
         case([17, 7], 0.1, Some(F32)),
         case([9, 257], 0.0, None),
         case([9, 131], 0.1, Some(F16)),
-        // Each side of the widest row that one thread may take.
+        // One row width on each side of the limit for the variant with one thread per row.
         case([2, 4 * MAX_LOOP_ITERATIONS], 0.1, None),
         case([2, 16 * MAX_LOOP_ITERATIONS], 0.1, None),
     ]

@@ -48,7 +48,7 @@ enum Ids {
     Zipf,
     /// Nine tokens in ten are the same.
     MostlyOne,
-    /// All runs have one length, which a case can make end where segments do.
+    /// Every id is equally frequent, so that a case can align the runs of ids with the segments.
     InTurn,
 }
 

@@ -52,13 +52,13 @@ pub(crate) struct Embed {
     pub accumulate: bool,
 }
 
-/// Positions as waves, whose lengths rise from 2π towards 10,000 · 2π.
+/// Sinusoidal position encodings, with wavelengths from 2π towards 10,000 · 2π.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Sinusoids {
-    /// Sines and cosines take turns, as in the paper, or else the sines come first.
+    /// Whether sines and cosines alternate, as in the paper. Otherwise all the sines come first.
     pub interleaved: bool,
     pub first_position: usize,
-    /// The steps in which the wavelengths would get there.
+    /// The number of steps in which the wavelength grows by a factor of 10,000.
     pub frequencies: f32,
 }
 

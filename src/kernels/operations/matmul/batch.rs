@@ -1,4 +1,4 @@
-//! Many products of one shape.
+//! Batched matmul: many products of one shape.
 
 use super::product::{Product, ProductBatch};
 use super::{Epilogue, Factor, OPERATION, declares, record};

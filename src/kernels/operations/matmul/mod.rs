@@ -41,7 +41,7 @@ pub(crate) const OPERATION: Operation = Operation {
     },
 };
 
-/// A matrix as it enters a product.
+/// An operand of a matmul, which may be transposed.
 #[derive(Clone, Copy)]
 pub(crate) struct Factor<'a> {
     matrix: &'a Matrix,
@@ -56,11 +56,11 @@ pub(crate) fn transposed(matrix: &Matrix) -> Factor<'_> {
     Factor { matrix, transposed: true }
 }
 
-/// What happens to a product before it is stored, in this order.
+/// The operations that are fused onto a product before it is stored, in this order.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Epilogue<'a> {
-    /// `[m, n]`, stored as `C` is. With it the product is multiplied by the activation's slope at
-    /// these values, and is not activated. That takes a gradient back through the activation.
+    /// `[m, n]`, stored as `C` is. If present, the product is multiplied by the activation's
+    /// derivative at these values, and is not activated. That is the activation's backward pass.
     pub slope_at: Option<&'a Matrix>,
     /// `[1, n]`, added to every row.
     pub bias: Option<&'a Matrix>,
@@ -126,7 +126,7 @@ pub(crate) fn add_parameter_gradients(
     }
 }
 
-/// Whether the variant's shader takes on an optional part of `matmul/contract.wgsl`.
+/// Whether the variant's shader implements an optional part of `matmul/contract.wgsl`.
 fn declares(choice: Choice, constant: &str) -> bool {
     choice.variant.shaders[0].declared().any(|(name, _)| name == constant)
 }

@@ -1,4 +1,4 @@
-//! Turns one product into the launches of a variant, as `matmul/contract.wgsl` lays down.
+//! Turns one matrix product into the launches of a variant, as `matmul/contract.wgsl` specifies.
 
 use super::variants::FULL_GPU;
 use super::{Epilogue, Factor};
@@ -116,7 +116,8 @@ impl<'a> Product<'a> {
                 epilogue,
                 ..*self
             };
-            // No shader takes an empty sum, so one that follows the live rows is left out at zero.
+            // No shader handles k = 0. If k is the number of live rows, the launch is skipped when
+            // that is zero.
             let may_be_empty = part.depth().live(&Step::default()) == 0;
             assert!(only_adds || !may_be_empty, "an empty product would leave C unwritten");
             for launch in part.launches_of_slice(recorder, choice) {
@@ -156,13 +157,14 @@ impl<'a> Product<'a> {
             return vec![multiply.workgroups_per_tile(m, n.into(), count.into())];
         }
 
-        // Slices are whole rounds of any variant, and as many as fill the GPU twice over.
+        // Each slice is a multiple of 128, which suits every variant, and there are enough to fill
+        // the GPU twice.
         let rows = choice.shape.sizes[0];
         let tiles = rows.div_ceil(multiply.number("TILE_ROWS"))
             * n.div_ceil(multiply.number("TILE_COLUMNS"));
         let depth = k.capacity().div_ceil((2 * FULL_GPU).div_ceil(tiles)).next_multiple_of(128);
         let splits = Splits { depth, rows };
-        // Each slice leaves its sum of a row of A in one more quad.
+        // Each slice leaves its sum of a row of A in one more vec4.
         let columns = Matrix::padded(n) + if self.d_bias.is_some() { 4 } else { 0 };
         let products = recorder.scratch(k.blocks(depth).capacity() * rows, columns);
         let slices = Product::new(self.a, self.b, &products, Epilogue::default());
@@ -180,7 +182,7 @@ impl<'a> Product<'a> {
         self.bind_results(launch, [self.c.rows, self.c.columns.into(), self.depth()], splits)
     }
 
-    /// What follows A and B in the contract.
+    /// Sets the bindings and parameters that follow A and B in `matmul/contract.wgsl`.
     fn bind_results(&self, launch: Launch, [m, n, k]: [Count; 3], splits: Splits) -> Launch {
         let Epilogue { slope_at, bias, accumulate, activation } = self.epilogue;
         assert!(slope_at.is_none_or(|matrix| matrix.format == self.c.format && bias.is_none()));

@@ -1,5 +1,6 @@
-//! Muon (Jordan et al., 2024): a matrix moves along its momentum, made nearly orthogonal. Updates
-//! are scaled to the size of Adam's (Liu et al., 2025), so that one learning rate serves both.
+//! Muon (Jordan et al., 2024): each weight matrix is updated by its momentum, after that is
+//! approximately orthogonalised. Updates are scaled to the size of Adam's (Liu et al., 2025), so
+//! that one learning rate serves both.
 
 mod cases;
 
@@ -88,8 +89,8 @@ pub(crate) struct Muon {
 }
 
 impl Muon {
-    /// Records one update, which leaves the gradients zero. It follows the optimiser's own, which
-    /// decides in `state` how far to clip the gradients, or to skip the update.
+    /// Records one update, which leaves the gradients zero. It must come after Adam's launches,
+    /// which decide in `state` how far to clip the gradients, or to skip the update.
     pub fn record(&self, recorder: &mut Recorder, state: &Matrix) {
         let count = self.offsets.rows.capacity();
         let rows = self.weights.rows.capacity();

@@ -62,7 +62,7 @@ pub(crate) struct Cached {
     pub cache: Matrix,
 }
 
-/// The one result of the norm that is read again after the projection.
+/// Which of the norm's two results is the residual stream, and so is read again later.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Stream {
     /// In a pre-norm model.

@@ -1,4 +1,5 @@
-//! Gradient clipping and Adam, in two dispatches a slab and one more, however many tensors there are.
+//! Gradient clipping and fused Adam. It takes two dispatches for each slab of packed parameters and
+//! one more, however many tensors there are.
 
 mod cases;
 
@@ -32,7 +33,7 @@ pub(crate) const OPERATION: Operation = Operation {
     },
 };
 
-/// The optimiser sees a slab of parameters as rows of this many.
+/// The optimiser treats a slab (a large buffer of packed parameters) as rows of this many floats.
 pub(crate) const SLAB_COLUMNS: usize = 1024;
 
 /// The threads of a workgroup, where the variant does not decide.
@@ -49,7 +50,7 @@ pub(crate) struct Adam {
     pub max_norm: f32,
 }
 
-/// Four matrices of one shape and layout.
+/// One slab's weights, gradients and Adam moments, all with the same shape and layout.
 pub(crate) struct Slab {
     pub weights: Matrix,
     pub gradients: Matrix,
