@@ -156,7 +156,7 @@ fn mixed_precision_follows_pytorch_closely_or_falls_back_to_f32() {
     for device in [Device::for_tests(), without_f16] {
         let mut fixture = Fixture::load(&device, "pre_norm");
         fixture.recipe.precision = Precision::Mixed;
-        let (mut updater, has_f16) = (fixture.updater(), device.adapter().has("f16"));
+        let (mut updater, has_f16) = (fixture.updater(), device.can_test_f16("mixed precision"));
         let launches = updater.add_gradients.launches().iter();
         let products: Vec<_> =
             launches.filter(|each| each.choice.operation.name == "matmul").collect();
@@ -235,7 +235,7 @@ fn an_overflow_skips_the_update_and_lowers_the_loss_scale_until_one_fits() {
     let (mut updater, start) = (fixture.updater(), fixture.read(&fixture.network.weights));
     // One token carries the whole loss, so its gradient times this scale is past f16's range.
     let (gpu, has_f16) =
-        (fixture.network.device.gpu(), fixture.network.device.adapter().has("f16"));
+        (fixture.network.device.gpu(), fixture.network.device.can_test_f16("mixed precision"));
     block_on(gpu.write(&State::loss_scale_in(&updater.optimizer_state).buffer, 0, &[262_144f32]))
         .unwrap();
     let example = Example { source: vec![1], target: vec![2] };
