@@ -1,4 +1,4 @@
-//! Corpora as people save them give the pairs of a clean file, or a message that names the cause.
+//! However a corpus was saved, it gives the same pairs as a clean file, or an error that says why.
 
 use std::io::Write;
 
@@ -21,8 +21,18 @@ const TMX: &str = r#"<?xml version="1.0" encoding="UTF-8"?>
 <tu><tuv xml:lang="en"><seg>yes, <hi>no</hi></seg></tuv><tuv xml:lang="de"><seg>ja</seg></tuv></tu>
 </body></tmx>
 "#;
-const FORMATS: [(&str, &str); 4] =
-    [("a.tsv", TSV), ("a.csv", CSV), ("a.jsonl", JSON_LINES), ("a.tmx", TMX)];
+const JSON_ARRAY: &str = r#"[
+ {"source": "say \"hi\"", "target": "café"},
+ {"target": "ja", "source": "yes, no"}
+]
+"#;
+const FORMATS: [(&str, &str); 5] = [
+    ("a.tsv", TSV),
+    ("a.csv", CSV),
+    ("a.jsonl", JSON_LINES),
+    ("a.tmx", TMX),
+    ("a.json", JSON_ARRAY),
+];
 
 type Visited = Result<(Vec<String>, CorpusSummary), String>;
 
@@ -101,7 +111,7 @@ fn no_way_of_saving_a_format_changes_its_pairs() {
 
 #[test]
 fn what_is_not_text_is_refused_by_line() {
-    for ((name, text), line) in FORMATS.into_iter().zip([2, 3, 2, 5]) {
+    for ((name, text), line) in FORMATS.into_iter().zip([2, 3, 2, 5, 3]) {
         let (before, after) = text.rsplit_once("ja").unwrap();
         let bytes = [before.as_bytes(), b"j\xe4", after.as_bytes()].concat();
         refuse(name, bytes, "", &format!("line {line}: this is not UTF-8"));
@@ -177,13 +187,13 @@ fn columns_are_picked_by_number_name_or_language() {
             assert_eq!(read(name, text, choice), ["chien|dog"], "{name} {choice}");
         }
         refuse(name, text, "2,9", "no column 9, but only 4");
-        refuse(name, text, "de,es", "no column `es`, but only `id`, `English`, `de`, `fr`");
-        refuse(name, text, "en>es", "no single one is `es`");
+        refuse(name, text, "de,es", r#"no column "es", but only "id", "English", "de", "fr""#);
+        refuse(name, text, "en>es", r#"no single one is "es""#);
     }
     assert_eq!(read("a.tsv", "a\tb\tc\n", "3,1"), ["c|a"]);
     assert_eq!(read("a.tsv", "a\tb\n", "en>de"), ["a|b"]);
     assert_eq!(read("a.csv", "Vorne,Hinten\na,b\n", "Hinten,Vorne"), ["b|a"]);
-    refuse("a.tsv", "a\tb\n", "en,de", "no header row names a column `en`");
+    refuse("a.tsv", "a\tb\n", "en,de", r#"no header row names a column "en""#);
 }
 
 #[test]
@@ -198,7 +208,7 @@ fn json_lines_follow_the_languages_or_else_the_files_order() {
         assert_eq!(read("a.jsonl", text, choice), ["Hund|dog", "Katze|cat"]);
     }
     let three = r#"{"translation": {"en": "a", "de": "b", "fr": "c"}}"#;
-    refuse("a.jsonl", three, "", "it has `en`, `de`, `fr`; name the source");
+    refuse("a.jsonl", three, "", r#"3 "fr" ("c"); name two with `columns`, or with `source_lang`"#);
 }
 
 #[test]
@@ -223,7 +233,7 @@ fn tmx_is_read_in_the_encoding_that_it_declares() {
     let latin: Vec<_> = TMX.replace("UTF-8", "ISO-8859-1").chars().map(|each| each as u8).collect();
     assert_eq!(read("a.tmx", latin, ""), CLEAN);
     assert_eq!(read("a.tmx", TMX.replace("UTF-8", "UTF-16"), ""), CLEAN);
-    refuse("a.tmx", TMX.replace("UTF-8", "EBCDIC"), "", "`EBCDIC` is unknown");
+    refuse("a.tmx", TMX.replace("UTF-8", "EBCDIC"), "", r#""EBCDIC" is unknown"#);
 }
 
 #[test]
@@ -232,8 +242,8 @@ fn tmx_languages_are_matched_however_they_are_written() {
     for choice in ["en>de", ">de", "EN_us>de-AT", "eng_Latn>deu_Latn", "en-US,de-DE", "1,2"] {
         assert_eq!(read("a.tmx", &three, choice), ["dog|Hund"], "{choice}");
     }
-    refuse("a.tmx", &three, "", "it has `de-de`, `en-us`, `fr`, so more than one pair");
-    refuse("a.tmx", &three, "en>es", "but not `es`");
+    refuse("a.tmx", &three, "", r#"it has "de-de", "en-us", "fr", so more than one pair"#);
+    refuse("a.tmx", &three, "en>es", r#"but not "es""#);
 
     let unnamed = tmx("*all*", &[&[("fr", "chien"), ("en", "dog")]]);
     assert_eq!(read("a.tmx", &unnamed, ""), ["chien|dog"]);
@@ -248,7 +258,202 @@ fn tmx_languages_are_matched_however_they_are_written() {
         &[&[("en", "a"), ("zh-CN", "简"), ("zh-TW", "繁")], &[("en", "b"), ("zh-CN", "体")]],
     );
     assert_eq!(read("a.tmx", &scripts, ">zh-TW"), ["a|繁"]);
-    refuse("a.tmx", &scripts, "en>zh", "line 2: this unit has both `zh-cn`, `zh-tw`");
+    refuse("a.tmx", &scripts, "en>zh", r#"line 2: this unit has both "zh-cn", "zh-tw""#);
+}
+
+/// Writes a table with `|` between its cells as TSV.
+fn table(rows: &str) -> String {
+    rows.replace('|', "\t").replace(" / ", "\n") + "\n"
+}
+
+const PAIRS: [&str; 2] = ["The door is open.|Die Tür ist offen.", "Good night.|Gute Nacht."];
+
+/// Puts the two sides of each of `PAIRS` in place of `{S}` and `{T}`, and then `{s}` and `{t}`.
+fn with_pairs(layout: &str) -> String {
+    let sides: Vec<_> = PAIRS.iter().flat_map(|pair| pair.split('|')).collect();
+    ["{S}", "{T}", "{s}", "{t}"]
+        .iter()
+        .zip(sides)
+        .fold(layout.into(), |text, (mark, side)| text.replace(mark, side))
+}
+
+#[test]
+fn the_pair_is_the_two_columns_of_text() {
+    let layouts = [
+        "1.2431|{S}|{T} / 1.0622|{s}|{t}",
+        "eng|deu|{S}|{T} / eng|deu|{s}|{t}",
+        "en-US|{S}|de_DE|{T} / en-GB|{s}|de_DE|{t}",
+        "17|{S}|4711|{T} / 18|{s}|4712|{t}",
+        "https://a.example/1|{S}|{T}|2024-01-31 / https://a.example/2|{s}|{t}|2024-02-01",
+        "3 May 2024|{S}|{T} / 4 May 2024|{s}|{t}",
+        "menu.open|{S}|{T} / menu_close|{s}|{t}",
+        "id|article|highlights / 0a1f|{S}|{T} / 0b2e|{s}|{t}",
+        "|Lause|Käännös / 0|{S}|{T} / 1|{s}|{t}",
+        "Nro|Englanti|Saksa / 1|{S}|{T} / 2|{s}|{t}",
+        "Angielski|Polski / {S}|{T} / {s}|{t}",
+        "Cebuano|Hawaiian / {S}|{T} / {s}|{t}",
+        "English sentences|German sentences / {S}|{T} / {s}|{t}",
+        "Irish|Cymraeg / {S}|{T} / {s}|{t}",
+        "source|en|de / web|{S}|{T} / Le Monde|{s}|{t}",
+        "source|target|text / web.example|{T}|{S} / news.example|{t}|{s}",
+        "ts|en|de / 170001|{S}|{T} / 170002|{s}|{t}",
+        "source_lang|source_text|target_lang|target_text / en|{S}|de|{T} / en|{s}|de|{t}",
+        "domain|dialogue|gist / news|{S}|{T} / talk|{s}|{t}",
+        "instruction|input|output / Translate this.|{S}|{T} / Translate this.|{s}|{t}",
+        "instruction|input|output / {S}||{T} / {s}||{t}",
+        "source|target|context / {S}|{T}|On the main page. / {s}|{t}|At the end.",
+    ];
+    for layout in layouts {
+        assert_eq!(read("a.tsv", table(&with_pairs(layout)), ""), PAIRS, "{layout}");
+    }
+    let labelled = table(&with_pairs("news|{S}|{T} / news|{s}|{t}")).repeat(2);
+    assert_eq!(read("a.tsv", labelled, ""), PAIRS.repeat(2));
+    let coded = table(&with_pairs(layouts[1]));
+    assert_eq!(read("a.tsv", coded, "3,4"), PAIRS);
+    assert_eq!(
+        read("a.tsv", table("eng|deu|dog|Hund / eng|deu|cow|Kuh"), ""),
+        ["dog|Hund", "cow|Kuh"]
+    );
+    assert_eq!(read("a.csv", "text,label\nGood.,1\n", ""), ["Good.|1"]);
+
+    let records = [
+        r#"{"source": "web", "input": "Hello", "output": "Hallo"}"#,
+        r#"{"id": "0a1f", "front": "Hello", "back": "Hallo", "score": 0.5, "tags": []}"#,
+        "{\"translation\": {\"de\": \"Hund\"}}\n{\"translation\": {\"en\": \"Hello\", \"de\": \"Hallo\"}}",
+        r#"["Hello", "Hallo"]"#,
+        r#"[[7, "Hello", "Hallo"]]"#,
+        r#"[{"translation": {"en": "Hello", "de": "Hallo"}}]"#,
+    ];
+    for text in records {
+        assert_eq!(read("a.json", text, ""), ["Hello|Hallo"], "{text}");
+    }
+}
+
+#[test]
+fn short_words_and_numbers_are_still_pairs() {
+    let layouts = [
+        ("123|321 / 45|54", "123|321"),
+        ("Hi.|สวัสดี|CC-BY 2.0 by a and b / Run!|วิ่ง|CC-BY 2.0 by c and d", "Hi.|สวัสดี"),
+        ("1|one / 2|two", "1|one"),
+        ("index|index / dog|chien", "index|index"),
+        ("no|no / is|es", "no|no"),
+        ("dog|Hund|an animal / cow|Kuh|another", "dog|Hund"),
+        ("Go.|Va !|CC-BY 2.0 / Go.|Marche.|CC-BY 2.0 / Go.|Bouge !|CC-BY 2.0", "Go.|Va !"),
+    ];
+    for (layout, first) in layouts {
+        assert_eq!(read("a.tsv", table(layout), "")[0], first, "{layout}");
+    }
+}
+
+#[test]
+fn doubtful_columns_are_shown_and_can_be_named() {
+    let layouts = [
+        ("instruction|input|output / Translate.|{S}|{T} / Shorten.|{s}|{t}", "input,output"),
+        ("question|context|answer / Why?|{S}|{T} / How?|{s}|{t}", "2,3"),
+        ("id|title|body|lead / 1|A door|{S}|{T} / 2|A night|{s}|{t}", "body,lead"),
+        ("web|{S}|{T} / news|{s}|{t}", "2,3"),
+        ("Ann Lee|{S}|{T} / Jo Kim|{s}|{t}", "2,3"),
+        ("source|headline|translation / web|{S}|{T} / news|{s}|{t}", "2,3"),
+        ("Englanti|Saksa / {S}|{T} / {s}|{t}", "Englanti,Saksa"),
+    ];
+    for (layout, choice) in layouts {
+        let text = table(&with_pairs(layout));
+        refuse("a.tsv", &text, "", "`columns`");
+        assert_eq!(read("a.tsv", &text, choice), PAIRS, "{layout}");
+    }
+    assert_eq!(read("a.tsv", table(&with_pairs(layouts[6].0)), "1,2").len(), 3);
+    let shown = r#"it has 1 "id" ("7"), 2 "text" ("Hello"); name two"#;
+    let same_input = "instruction,input,output\nGreet.,,Hi.\nCount.,One.,1\nCopy.,One.,One.\n";
+    refuse("a.csv", same_input, "", "not clear which columns");
+    refuse("a.csv", "id,text\n7,Hello\n", "", shown);
+    refuse("a.jsonl", r#"{"id": 7, "text": "Hello"}"#, "", shown);
+    refuse("a.jsonl", r#"{"source": "web", "text": "Good night."}"#, "", "not clear which columns");
+    refuse("a.tsv", table(&with_pairs("1|{S} / 2|{s}")), "", "not clear which columns");
+}
+
+#[test]
+fn a_pair_of_invisible_characters_is_blank() {
+    let (pairs, summary) =
+        visit(&[("a.tsv", "\u{200b}\ta\n\u{200e}\t\u{ad}\nb\tc\n".as_bytes())], "").unwrap();
+    assert_eq!((pairs, summary.dropped, summary.blank), (vec!["b|c".to_string()], 1, 1));
+}
+
+#[test]
+fn languages_outside_the_largest_are_matched_and_scripts_are_kept_apart() {
+    let units: [&[_]; 2] = [
+        &[("en", "a"), ("ga-IE", "ga"), ("no", "no"), ("zh-CN", "简")],
+        &[("en", "b"), ("zh-TW", "繁")],
+    ];
+    let memory = tmx("en", &units);
+    let sheet = "English,Irish,no,zh-CN,zh_TW\na,ga,no,简,\nb,,,,繁\n";
+    let choices = [
+        ("en>gle_Latn", "a|ga"),
+        ("en>nb", "a|no"),
+        ("en>zho_Hans", "a|简"),
+        ("en>zho_Hant", "b|繁"),
+    ];
+    for (choice, pair) in choices {
+        assert_eq!(read("a.tmx", &memory, choice), [pair], "{choice}");
+        assert_eq!(read("a.csv", sheet, choice), [pair], "{choice}");
+    }
+    refuse("a.tmx", tmx("en", &units[..1]), "en>zh-TW", r#"but not "zh-TW""#);
+    let lacking = tmx("*all*", &[&[("de", "Hund")], &[("en", "cow"), ("de", "Kuh")]]);
+    assert_eq!(read("a.tmx", lacking, ""), ["cow|Kuh"]);
+}
+
+#[test]
+fn a_tmx_code_for_a_break_or_a_tab_is_one_space() {
+    let breaks = [
+        "<ph type='lb'/>",
+        "<ph type='x-tab'>x</ph>",
+        "<ph>&lt;BR /&gt;</ph>",
+        "<ph>&lt;mq:ch val=\"\t\" /&gt;</ph>",
+        "<ph><![CDATA[<w:tab/>]]></ph>",
+        "<ut>{\\line }</ut>",
+        "<ph>\\n</ph>",
+        "<ph>&#10;</ph>",
+        "<ph>&amp;nbsp;</ph>",
+        "<ept i='1'>&lt;/li></ept><bpt i='2'>&lt;li></bpt>",
+        " <ph type='lb'/>",
+        "<ph type='lb'/> ",
+    ];
+    let others =
+        ["<bpt i='1' type='bold'>&lt;b></bpt>", "<ut>{\\pard}</ut>", "<ph>&lt;path/></ph>"];
+    for (codes, expected) in [(&breaks[..], "lid before|a"), (&others[..], "lidbefore|a")] {
+        for code in codes {
+            let text = tmx("en", &[&[("en", &format!("lid{code}before{code}")), ("de", "a")]]);
+            assert_eq!(read("a.tmx", text, ""), [expected], "{code}");
+        }
+    }
+}
+
+#[test]
+fn documents_with_markup_are_not_read_as_lines() {
+    let documents = [
+        ("<srcset setid=\"t\">\n<doc>\n<seg id=\"1\">Hi.</seg>\n</doc>\n</srcset>\n", "SGML"),
+        ("<?xml version=\"1.0\"?>\n<mteval>\n", "not TMX"),
+        ("1\n00:00:02,830 --> 00:00:05,560\nHi.\n", "subtitle"),
+        ("msgid \"Open\"\nmsgstr \"Öffnen\"\n", "gettext"),
+    ];
+    for (text, kind) in documents {
+        refuse("a.en", text, "", kind);
+        let message =
+            visit(&[("a.en", text.as_bytes()), ("a.de", text.as_bytes())], "").unwrap_err();
+        assert!(message.contains(kind), "{message}");
+    }
+    let tagged = [("a.en", &b"<b>Save</b>\n"[..]), ("a.de", b"<b>Sichern</b>\n")];
+    assert_eq!(visit(&tagged, "").unwrap().0, ["<b>Save</b>|<b>Sichern</b>"]);
+    refuse("a.tsv.xz", b"\xfd7zXZ\0\0\x04", "", "compressed with xz");
+}
+
+#[test]
+fn a_pair_is_located_by_file_and_line() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, "source\ttarget\nhalf\t\n\na\tb\n").unwrap();
+    let mut corpus = Corpus::from_iter([("in", "memory")]);
+    corpus.append(Corpus::open(&file).unwrap());
+    let found = [0, 1, 2].map(|index| corpus.locate(index).unwrap());
+    assert_eq!(found, [None, Some((file.path().into(), 4)), None]);
 }
 
 #[test]
@@ -283,8 +488,20 @@ fn what_cannot_be_read_is_explained() {
         ("a.csv", "a,b\n\"Go,Los\nc,d\n", "line 2: a quote is never closed"),
         ("a.csv", "a,b\n\"Go,Los\n\"c, d\",e\n", "line 2: a cell starts with a quote"),
         ("a.csv", "a,b\n\"Go\" he said,Los\n", "line 2: a cell starts with a quote"),
-        ("a.json", "[{\"source\": \"a\", \"target\": \"b\"}]", "line 1: this is not one object"),
-        ("a.jsonl", "{\"source\": \"a\", \"target\": [\"b\"]}", "`target` is not a string"),
+        ("a.json", "\"a\"", "line 1: this is not a record"),
+        ("a.json", r#"{"data": [{"source": "a", "target": "b"}]}"#, r#"inside "data""#),
+        ("a.json", "[[\"a\", \"b\"],\n[\"c\", \"d\"]", "line 2: the file ends before"),
+        ("a.json", "[[\"a\", \"b\"]\n[\"c\", \"d\"]]", "line 2: a comma is missing"),
+        ("a.json", "[[\"a\", \"b\"]]\n[]", "line 2: more text follows"),
+        ("a.json", "[\n{\"source\": \"a\",\n\"target\": b}]", "line 3: expected value"),
+        ("a.tmx", &TMX.replace("ja", "R & D"), "line 5: it has a bare `&`"),
+        ("a.tmx", &TMX.replace("ja", "R & D; Co"), "line 5: it has a bare `&`"),
+        (
+            "a.tmx",
+            &TMX.replace("<seg>", "").replace("</seg>", ""),
+            "line 4: a <tuv> has text outside any <seg>",
+        ),
+        ("a.jsonl", "{\"source\": \"a\", \"target\": [\"b\"]}", r#""target" is not a string"#),
         ("a.tmx", "<xliff/>", "not TMX"),
         ("a.tmx", TMX.split_once("</body>").unwrap().0, "cut short"),
         ("a.tmx", &TMX.replace("</hi>", ""), "line 5: this is not well-formed XML"),
@@ -309,7 +526,7 @@ fn input_past_a_limit_is_refused_with_the_limit() {
     let entities = r#"[<!ENTITY a "ha"><!ENTITY b "&a;&a;">]"#;
     let laughs = TMX.replace(r#"SYSTEM "tmx14.dtd""#, entities);
     assert_eq!(read("a.tmx", &laughs, ""), CLEAN);
-    refuse("a.tmx", laughs.replace("ja", "&b;"), "", "line 5: the entity `b` is not expanded");
+    refuse("a.tmx", laughs.replace("ja", "&b;"), "", r#"line 5: the entity "b" is not expanded"#);
 }
 
 #[test]

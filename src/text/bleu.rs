@@ -23,6 +23,8 @@ pub enum BleuTokenizer {
     /// Like the standard one, and each Chinese character is a word.
     #[serde(rename = "zh")]
     Chinese,
+    /// Every character is a word, for Japanese, Thai and other scripts without spaces.
+    Char,
 }
 
 /// The BLEU of (hypothesis, reference) pairs, from 0 to 100. It equals sacreBLEU's with case kept
@@ -54,21 +56,40 @@ pub fn bleu<'a>(
 }
 
 impl BleuTokenizer {
-    /// [`Chinese`](Self::Chinese) for references that are largely in Chinese characters, in which
-    /// the standard one finds next to no words. Otherwise the standard one.
+    /// The default for these references. The standard tokenizer finds almost no words in a script
+    /// without spaces, so Chinese gets [`Chinese`](Self::Chinese), and the other such scripts get
+    /// [`Char`](Self::Char). Japanese is told from Chinese by its kana.
     pub(crate) fn suiting<'a>(references: impl IntoIterator<Item = &'a str>) -> Self {
-        let (mut chinese, mut all) = (0, 0);
+        let mut all = 0;
+        let mut han = 0;
+        let mut other_unspaced = 0;
         for character in references.into_iter().flat_map(str::chars) {
-            chinese += usize::from(('\u{4e00}'..='\u{9fff}').contains(&character));
             all += 1;
+            match character {
+                '\u{4e00}'..='\u{9fff}' => han += 1,
+                // Thai, Lao, Tibetan and Burmese; Khmer; hiragana; katakana in both widths.
+                '\u{e00}'..='\u{109f}'
+                | '\u{1780}'..='\u{17ff}'
+                | '\u{3041}'..='\u{3096}'
+                | '\u{30a1}'..='\u{30fa}'
+                | '\u{ff66}'..='\u{ff9d}' => other_unspaced += 1,
+                _ => {}
+            }
         }
-        if 4 * chinese > all { Self::Chinese } else { Self::Standard }
+        if 4 * (han + other_unspaced) <= all {
+            Self::Standard
+        } else if 20 * other_unspaced > han {
+            Self::Char
+        } else {
+            Self::Chinese
+        }
     }
 
     fn words(self, text: &str) -> Vec<String> {
         let text = text.trim_end_matches(is_space);
         let spaced = match self {
             Self::None => text.into(),
+            Self::Char => text.chars().flat_map(|each| [each, ' ']).collect(),
             Self::Standard => {
                 let markup = [
                     ("<skipped>", ""),
@@ -117,4 +138,25 @@ fn space_punctuation(text: String) -> String {
         ]
     });
     RULES.iter().fold(text, |text, (rule, spaced)| rule.replace_all(&text, *spaced).into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::BleuTokenizer::{self, Char, Chinese, Standard};
+
+    #[test]
+    fn the_default_tokenizer_suits_the_script() {
+        let references = [
+            ("A dog runs to 北京.", Standard),
+            ("개가 공원에서 달린다.", Standard),
+            ("一只狗在公园里跑。", Chinese),
+            ("いぬがはしる。", Char),
+            ("東京都知事選挙の投票率発表", Char),
+            ("หมาวิ่งในสวน", Char),
+            ("ឆ្កែរត់", Char),
+        ];
+        for (reference, expected) in references {
+            assert_eq!(BleuTokenizer::suiting([reference]), expected, "{reference}");
+        }
+    }
 }

@@ -46,6 +46,12 @@ pub(super) fn code(word: &str) -> Option<&'static str> {
     CODES.get(word).copied()
 }
 
+/// Whether a text is the English name of any language, or has a common language's name in it.
+pub(super) fn is_named_in(text: &str) -> bool {
+    let is_name = |word: &str| word.len() > 3 && code(&word.to_lowercase()).is_some();
+    Language::from_name(text).is_some() || text.split(' ').any(is_name)
+}
+
 /// Gives a tag one spelling: `EN_us` becomes `en-us`.
 pub(super) fn normalize(tag: &str) -> String {
     tag.trim().to_lowercase().replace('_', "-")

@@ -26,6 +26,42 @@ fn as_utf8<R: Read>(bytes: R, encoding: Option<&'static Encoding>) -> impl Read 
     decoder.utf8_passthru(true).strip_bom(true).encoding(encoding).build(bytes)
 }
 
+/// Recognises by its first bytes a file that is often mistaken for text, and says what to do.
+fn binary_format(start: &[u8]) -> Option<String> {
+    let compressed = |tool| Some(format!("it is compressed with {tool}; unpack it, or use gzip"));
+    let archive = |kind| Some(format!("it is a {kind} archive; unpack it, and name a file in it"));
+    let other = |kind| Some(format!("it is {kind}; save it as text, CSV or JSON Lines"));
+    match start {
+        [0xfd, b'7', b'z', b'X', b'Z', ..] => compressed("xz"),
+        [b'B', b'Z', b'h', _, b'1', b'A', b'Y', b'&', ..] => compressed("bzip2"),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => compressed("zstd"),
+        [0x04, 0x22, 0x4d, 0x18, ..] => compressed("lz4"),
+        [0x5d, 0, 0, ..] => compressed("lzma"),
+        [0x1f, 0x9d, ..] => compressed("compress"),
+        [0x1f, 0x8b, ..] => Some("it is compressed with gzip twice; unpack it".into()),
+        [b'7', b'z', 0xbc, 0xaf, ..] => archive("7z"),
+        [b'R', b'a', b'r', b'!', 0x1a, ..] => archive("RAR"),
+        _ if matches!(start.get(257..263), Some(b"ustar\0" | b"ustar ")) && start.contains(&0) => {
+            archive("tar")
+        }
+        [b'P', b'K', 3, 4, ..] => {
+            other("a workbook, a document or a ZIP archive").map(|text| text + ", or unpack it")
+        }
+        [0xd0, 0xcf, 0x11, 0xe0, ..] => other("an Excel workbook or a Word document"),
+        [b'P', b'A', b'R', b'1', 0x15, ..] => other("a Parquet file"),
+        [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] | [0xff, 0xff, 0xff, 0xff, ..] => {
+            other("an Arrow file")
+        }
+        _ if start.starts_with(b"%PDF-1.") || start.starts_with(b"%PDF-2.") => other("a PDF file"),
+        _ if start.starts_with(b"SQLite format 3\0") => other("an SQLite database"),
+        _ => None,
+    }
+}
+
+pub(super) fn read_error(path: &Path, error: io::Error) -> Error {
+    Error::in_file(path, &error).caused_by(error)
+}
+
 /// Decompresses gzip and converts to UTF-8, from `encoding` if there is no byte-order mark. Also
 /// returns whether the text is converted, in which case invalid bytes have become U+FFFD.
 pub(super) fn decode(
@@ -35,6 +71,9 @@ pub(super) fn decode(
     let mut bytes = buffered(bytes);
     if bytes.fill_buf()?.starts_with(b"\x1f\x8b") {
         bytes = buffered(MultiGzDecoder::new(bytes));
+    }
+    if let Some(problem) = binary_format(bytes.fill_buf()?) {
+        return Err(io::Error::new(io::ErrorKind::InvalidData, problem));
     }
     // The decoder waits for three bytes, and the first line on an open pipe may have fewer.
     Ok(match bytes.fill_buf()?.first() {
@@ -61,8 +100,9 @@ pub(crate) fn is_blank(text: &str) -> bool {
 /// An iterator over the lines of a text file.
 ///
 /// The text is UTF-8, or UTF-16 with a byte-order mark, and may be compressed with gzip. Only a line
-/// feed ends a line, and a carriage return before it is dropped. Bytes that are not text, and lines
-/// of over 1 MiB, give an [`Error::File`] with the line's number, which is the last item.
+/// feed ends a line, and a carriage return before it is dropped. Bytes that are not text, a line
+/// of over 1 MiB, and a text whose only line endings are carriage returns give an [`Error::File`]
+/// with the line's number. An error is the last item.
 pub struct Lines {
     /// `None` once the text has ended or failed.
     reader: Option<Bytes>,
@@ -77,7 +117,7 @@ impl Lines {
     #[cfg(not(target_family = "wasm"))]
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        Ok(Self::new(std::fs::File::open(path).map_err(|error| Error::in_file(path, error))?, path))
+        Ok(Self::new(std::fs::File::open(path).map_err(|error| read_error(path, error))?, path))
     }
 
     /// Reads from any source of bytes. Errors refer to it as `name`.
@@ -107,7 +147,7 @@ impl Lines {
     /// The next line and its number. The line is borrowed, so that nothing is allocated.
     pub(super) fn advance(&mut self) -> Result<Option<(usize, &str)>> {
         let Some(mut reader) = self.reader.take() else { return Ok(None) };
-        let unreadable = |error| Error::in_file(&self.name, error);
+        let unreadable = |error| read_error(&self.name, error);
         if self.number == 0 {
             (reader, self.is_converted) = decode(reader, None).map_err(unreadable)?;
         }
@@ -119,7 +159,13 @@ impl Lines {
         if read.map_err(unreadable)? == 0 {
             return Ok(None);
         }
-        if bytes.pop_if(|last| *last == b'\n').is_none() && bytes.len() > MAX_LINE_BYTES {
+        let has_line_feed = bytes.pop_if(|last| *last == b'\n').is_some();
+        if self.number == 1 && !has_line_feed && bytes.trim_ascii().contains(&b'\r') {
+            return Err(refuse(
+                "lines end in a carriage return alone; save the file with LF or CRLF",
+            ));
+        }
+        if !has_line_feed && bytes.len() > MAX_LINE_BYTES {
             return Err(refuse(
                 "the line is over the limit of 1 MiB; put one sentence on each line",
             ));
@@ -187,6 +233,31 @@ mod tests {
             ["", " \t", "\u{200b}", "\u{200e} \u{feff}", "\u{ad}\u{2060}\u{fe0f}", "\u{3164}\x1a"];
         assert!(blank.into_iter().all(is_blank));
         assert!(!["\u{200b}.", "字", "😀", "\u{301}"].into_iter().any(is_blank));
+    }
+
+    #[test]
+    fn carriage_returns_alone_are_refused() {
+        assert!(read(b"a\rb\rc").unwrap_err().contains("carriage return alone"));
+        assert!(read(&b"a\r".repeat(1 << 20)).unwrap_err().contains("carriage return alone"));
+        assert_eq!(read(b"a\r").unwrap(), ["a"]);
+    }
+
+    #[test]
+    fn archives_and_binary_formats_are_named() {
+        let tar = [&b"pairs.tsv"[..], &[0; 248], b"ustar\0"].concat();
+        let starts: [(&[u8], _); 7] = [
+            (b"\xfd7zXZ\0", "xz"),
+            (b"BZh91AY&SY", "bzip2"),
+            (b"\x28\xb5\x2f\xfd", "zstd"),
+            (b"7z\xbc\xaf", "7z"),
+            (b"PK\x03\x04", "ZIP"),
+            (b"PAR1\x15", "Parquet"),
+            (&tar, "tar"),
+        ];
+        for (start, name) in starts {
+            assert!(read(start).unwrap_err().contains(name), "{name}");
+        }
+        assert_eq!(read(b"BZh, PAR1 and PK").unwrap(), ["BZh, PAR1 and PK"]);
     }
 
     #[test]

@@ -10,6 +10,7 @@ mod language_tokens;
 mod lines;
 mod ngrams;
 mod pretrained;
+mod sentence_ends;
 mod sentencepiece_model;
 pub(crate) mod sentences;
 mod template;

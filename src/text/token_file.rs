@@ -64,12 +64,6 @@ pub(crate) struct TokenFile {
 }
 
 impl TokenFile {
-    /// Memory-maps a file. Returns `None` if it is missing, truncated or corrupt.
-    #[cfg(not(target_family = "wasm"))]
-    pub fn open(path: &std::path::Path) -> Option<Self> {
-        Self::from_bytes(crate::files::map_file(path).ok()?)
-    }
-
     /// Returns `None` if the bytes are truncated or corrupt.
     pub fn from_bytes(bytes: FileBytes) -> Option<Self> {
         let (body, trailer) = bytes.split_at(bytes.len().checked_sub(size_of::<Trailer>())?);

@@ -8,6 +8,8 @@ use tokenizers::models::TrainerWrapper;
 use tokenizers::models::bpe::BpeTrainer;
 use tokenizers::models::wordlevel::WordLevelTrainer;
 use tokenizers::pre_tokenizers::byte_level::ByteLevel;
+use tokenizers::pre_tokenizers::fixed_length::FixedLength;
+use tokenizers::pre_tokenizers::sequence::Sequence;
 
 use super::backend::tokenizer_error;
 use super::tokenizer::{END, SPECIAL_TOKENS, Tokenizer, Tokenizers, UNKNOWN};
@@ -29,6 +31,10 @@ pub enum TokenizerKind {
 
 /// Subwords never cross from letters to digits or punctuation, and carry the space before them.
 const BPE_SPLIT_PATTERN: &str = r" ?[\p{L}\p{M}]+| ?\p{N}+| ?[^\s\p{L}\p{M}\p{N}]+|\s";
+
+/// BPE learns from a longer word in chunks of this many bytes, because the trainer's time is
+/// quadratic in the length of a word.
+const MAX_TRAINING_WORD_BYTES: usize = 2_048;
 
 impl TokenizerKind {
     /// A `tokenizer.json` with an empty vocabulary.
@@ -80,7 +86,14 @@ impl TokenizerKind {
         };
         let mut tokenizer: tokenizers::Tokenizer =
             self.untrained_json().to_string().parse().map_err(tokenizer_error)?;
+        let pre_tokenizer = tokenizer.get_pre_tokenizer().cloned();
+        if self == Self::Bpe {
+            let chunks = FixedLength::new(MAX_TRAINING_WORD_BYTES).into();
+            let steps = pre_tokenizer.iter().cloned().chain([chunks]).collect();
+            tokenizer.with_pre_tokenizer(Some(Sequence::new(steps)));
+        }
         tokenizer.train(&mut trainer, texts.iter()).map_err(tokenizer_error)?;
+        tokenizer.with_pre_tokenizer(pre_tokenizer);
         let mut tokens: Vec<_> = tokenizer.get_vocab(false).into_iter().collect();
         tokens.sort_by_key(|&(_, id)| id);
         let json = serde_json::to_value(&tokenizer).map_err(tokenizer_error)?;
@@ -206,6 +219,15 @@ mod tests {
     #[test]
     fn subwords_merge_what_is_frequent() {
         assert_eq!(ids(&learn([Bpe; 2]).source, "the").len(), 2);
+    }
+
+    /// Chunks make the time linear. Without them, merges would grow to half of this word.
+    #[test]
+    fn a_long_word_is_learned_in_chunks_and_encoded_whole() {
+        let word = "a".repeat(50 * MAX_TRAINING_WORD_BYTES);
+        let (json, tokens) = Bpe.learn(&[&word], 1_000).unwrap();
+        assert_eq!(tokens.iter().map(String::len).max(), Some(MAX_TRAINING_WORD_BYTES));
+        assert!(!json.to_string().contains("FixedLength"));
     }
 
     proptest! {

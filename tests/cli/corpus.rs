@@ -43,8 +43,12 @@ fn pairs_that_are_too_long_are_dropped_as_training_drops_them() {
 fn a_guess_is_told() {
     let workspace = Workspace::new();
     let told = [
-        ("a.jsonl", r#"{"translation": {"en": "a", "de": "b"}}"#, "`en` as the source and `de`"),
-        ("a.csv", "Title\nid,de,en\n1,a,b\n", "line 2 is the header; reading `de` as the source"),
+        ("a.jsonl", r#"{"translation": {"en": "a", "de": "b"}}"#, r#""en" as the source and "de""#),
+        (
+            "a.csv",
+            "Title\nid,de,en\n1,a,b\n",
+            r#"line 2 is the header; reading "de" as the source"#,
+        ),
         ("a.tsv", "a\tb\nc\td\te\n", "line 2 has 3 cells"),
     ];
     for (name, text, words) in told {
@@ -52,6 +56,26 @@ fn a_guess_is_told() {
         let outcome = workspace.succeed(&format!("corpus {name}"));
         assert!(outcome.stderr.contains(words), "{outcome:?}");
     }
+}
+
+#[test]
+fn a_routine_choice_is_a_note_and_a_doubt_shows_the_columns_and_the_flag() {
+    let workspace = Workspace::new();
+    workspace.write("a.tsv", "1.24\tGood night.\tGute Nacht.\n");
+    let stderr = workspace.succeed("corpus a.tsv").stderr;
+    assert!(stderr.starts_with("note: a.tsv: reading columns 2 and 3 of 3"), "{stderr}");
+    assert!(!stderr.contains("warning"), "{stderr}");
+    workspace.write("a.csv", "source_lang,instruction,input,output\nen,Count.,One two.,Two.\n");
+    workspace.fail(2, "corpus a.csv", &[r#"1 "source_lang" ("en")"#, "name two with --columns"]);
+}
+
+#[test]
+fn bleu_counts_characters_in_japanese_and_says_so() {
+    let workspace = Workspace::with_model();
+    workspace.write("a.tsv", "123\t犬が走る。\n");
+    let stdout = workspace.succeed("evaluate --model model --test a.tsv").stdout;
+    assert!(stdout.contains("0.00 (char)"), "{stdout}");
+    assert_eq!(workspace.json("evaluate --model model --test a.tsv")["bleu_tokenizer"], "char");
 }
 
 #[test]

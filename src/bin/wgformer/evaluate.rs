@@ -8,7 +8,7 @@ use crate::Outcome;
 use crate::arguments::{CorpusArguments, DATA_HELP, choice};
 use crate::model_arguments::{DecodingArguments, ModelArguments};
 use crate::prefix_hint::PrefixHint;
-use crate::terminal::{print, print_json};
+use crate::terminal::{log_note, print, print_json};
 use crate::test_set::{keep_model_languages, name_line};
 use crate::unknown_text::{UnknownText, place_of_pair};
 
@@ -19,8 +19,8 @@ pub struct Arguments {
     test: Vec<PathBuf>,
     #[command(flatten)]
     corpus: CorpusArguments,
-    /// How BLEU splits words [default: zh for Chinese targets, or else 13a]
-    #[arg(long, value_name = "13a|none|zh", value_parser = choice::<BleuTokenizer>)]
+    /// How BLEU splits words [default: zh for Chinese targets, char for other scripts without spaces, or else 13a]
+    #[arg(long, value_name = "13a|none|zh|char", value_parser = choice::<BleuTokenizer>)]
     tokenize: Option<BleuTokenizer>,
     /// Translate each sentence of a source alone, and join the results
     #[arg(long, conflicts_with = "n_best")]
@@ -67,13 +67,17 @@ pub fn run(arguments: &Arguments, json: bool) -> Outcome {
             "{cut_off} of {pairs} outputs were cut off at their length limit; --max-length sets another"
         );
     }
+    let counts_characters = evaluation.bleu_tokenizer == BleuTokenizer::Char;
     if arguments.tokenize.is_none() && evaluation.bleu_tokenizer == BleuTokenizer::Chinese {
-        log::warn!("the targets are Chinese, so BLEU counts characters, as with --tokenize zh");
+        log_note!("the targets are Chinese, so BLEU counts characters, as with --tokenize zh");
+    } else if arguments.tokenize.is_none() && counts_characters {
+        log_note!("the targets have no spaces, so BLEU counts characters, as with --tokenize char");
     }
+    let bleu_name = if counts_characters { " (char)" } else { "" };
     if json {
         return Ok(print_json(&evaluation)?);
     }
     Ok(print(format!(
-        "pairs        {pairs}\nBLEU         {bleu:.2}\nchrF         {chrf:.2}\nexact match  {exact_match:.2}%\nloss         {loss:.4}"
+        "pairs        {pairs}\nBLEU         {bleu:.2}{bleu_name}\nchrF         {chrf:.2}\nexact match  {exact_match:.2}%\nloss         {loss:.4}"
     ))?)
 }

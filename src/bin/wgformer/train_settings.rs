@@ -171,8 +171,8 @@ flags! {
     /// The number of steps between validations [default: a fifth of the run, from 50 to 2000]
     #[arg(long, help_heading = "Validation and checkpoints", value_name = "STEPS")]
     validate_every: Option<usize>;
-    /// How BLEU splits words [default: zh for Chinese targets, or else 13a]
-    #[arg(long, help_heading = "Validation and checkpoints", value_name = "13a|none|zh", value_parser = choice::<BleuTokenizer>)]
+    /// How BLEU splits words [default: zh for Chinese targets, char for other scripts without spaces, or else 13a]
+    #[arg(long, help_heading = "Validation and checkpoints", value_name = "13a|none|zh|char", value_parser = choice::<BleuTokenizer>)]
     tokenize: Option<BleuTokenizer> => bleu_tokenizer;
     /// Stop early after this many validations without a lower loss; 0 for never [default: 0; 3 in fine-tuning]
     #[arg(long, help_heading = "Validation and checkpoints", value_name = "N")]

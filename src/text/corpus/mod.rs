@@ -22,7 +22,7 @@ use crate::error::{Error, Result};
 ///
 /// Files are read again on each iteration, so a corpus of any size takes little memory. Each side is
 /// trimmed and its accents composed (NFC), and a pair with an empty side is dropped. The first
-/// visit tells through [`log::warn!`] how a file was understood, and what was dropped.
+/// visit logs how a file was understood, and warns of what was dropped.
 ///
 /// ```no_run
 /// let corpus = wgformer::Corpus::open("memory.tmx")?;
@@ -54,7 +54,7 @@ impl Part {
 }
 
 impl Corpus {
-    /// Opens a TSV, CSV, JSON Lines or TMX file, which may be compressed with gzip.
+    /// Opens a TSV, CSV, JSON, JSON Lines or TMX file, which may be compressed with gzip.
     #[cfg(not(target_family = "wasm"))]
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         Self::open_with(&[path], &CorpusOptions::default())

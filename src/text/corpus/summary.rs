@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use crate::text::lines::is_blank;
+
 /// The counts from one pass over a [`Corpus`](crate::Corpus).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -35,8 +37,10 @@ impl RowCounter {
         target: Option<&'a str>,
     ) -> Option<(&'a str, &'a str)> {
         match source.zip(target) {
-            Some(("", "")) => self.blank_since_last_pair += 1,
-            Some((source, target)) if !source.is_empty() && !target.is_empty() => {
+            Some((source, target)) if is_blank(source) && is_blank(target) => {
+                self.blank_since_last_pair += 1;
+            }
+            Some((source, target)) if !is_blank(source) && !is_blank(target) => {
                 self.summary.pairs += 1;
                 self.summary.blank += std::mem::take(&mut self.blank_since_last_pair);
                 return Some((source, target));

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::de::DeserializeOwned;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::files::ModelFiles;
 
 /// Every file that a pretrained tokenizer may be read from.
@@ -48,12 +48,17 @@ impl TokenizerFiles {
 
     /// Copies whichever of [`TOKENIZER_FILES`] the model has.
     pub fn find(model: &ModelFiles) -> Result<Self> {
+        // Its config may name M2M100's class, and then only this file shows what it is.
+        if model.contains("tokenization_small100.py") {
+            return Err(custom_tokenizer(model.location(), "SMALL100Tokenizer"));
+        }
         Self::read(model, TOKENIZER_FILES.into_iter().filter(|name| model.contains(name)))
     }
 
     pub fn bytes(&self, name: &str) -> Result<&[u8]> {
         let missing = || {
-            Error::in_file(
+            Error::file(
+                ErrorKind::NotFound,
                 &self.folder.join(name),
                 "there is no such file; copy the whole model folder",
             )
@@ -66,11 +71,12 @@ impl TokenizerFiles {
             .utf8_passthru(true)
             .strip_bom(true)
             .build(self.bytes(name)?);
-        std::io::read_to_string(text).map_err(|error| self.damaged(name, error))
+        std::io::read_to_string(text).map_err(|error| self.damaged(name, &error).caused_by(error))
     }
 
     pub fn json<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
-        serde_json::from_str(&self.text(name)?).map_err(|error| self.damaged(name, error))
+        serde_json::from_str(&self.text(name)?)
+            .map_err(|error| self.damaged(name, &error).caused_by(error))
     }
 
     pub fn json_if_present<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
@@ -79,6 +85,15 @@ impl TokenizerFiles {
 
     pub fn damaged(&self, name: &str, cause: impl Display) -> Error {
         let problem = format!("it is cut short or wrong ({cause}); copy or download it again");
-        Error::in_file(&self.folder.join(name), problem)
+        Error::file(ErrorKind::Corrupt, &self.folder.join(name), problem)
     }
+}
+
+/// The error for a tokenizer class that brings its own code.
+pub(super) fn custom_tokenizer(folder: &Path, class: &str) -> Error {
+    let problem = format!(
+        "its tokenizer is a {class}, which wgformer does not have; \
+         the usual tokenizer of its architecture would give wrong results"
+    );
+    Error::file(ErrorKind::Unsupported, folder, problem)
 }

@@ -5,8 +5,8 @@ use std::fmt::Display;
 use serde_json::{Map, Value};
 
 use super::family::TokenizerFamily;
-use super::files::TokenizerFiles;
-use crate::error::{Error, Result};
+use super::files::{TokenizerFiles, custom_tokenizer};
+use crate::error::{Error, ErrorKind, Result};
 
 pub(super) const CONFIG: &str = "tokenizer_config.json";
 pub(super) const TOKENIZER: &str = "tokenizer.json";
@@ -54,10 +54,29 @@ impl<'a> Folder<'a> {
 
     pub fn unsupported_class(&self) -> Error {
         let class = self.class().unwrap_or("SentencePiece model");
-        Error::in_file(
+        Error::file(
+            ErrorKind::Unsupported,
             &self.files.folder,
             format!("its tokenizer is a {class}, which wgformer reads only from a {TOKENIZER}"),
         )
+    }
+
+    /// Refuses a tokenizer whose class is not `expected`. Its own Python code would decide how the
+    /// text is marked: SMaLL-100, for one, puts the target language where M2M100 puts the source's.
+    pub fn require_class(&self, expected: &str) -> Result<()> {
+        match self.class() {
+            Some(class) if !class.starts_with(expected) => {
+                Err(custom_tokenizer(&self.files.folder, class))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The error for a `tokenizer_config.json` that does not match the vocabulary.
+    pub fn inconsistent(&self, problem: impl Display) -> Error {
+        let problem =
+            format!("{problem}; correct it, or copy the tokenizer's files from one model");
+        Error::file(ErrorKind::Corrupt, &self.files.folder.join(CONFIG), problem)
     }
 
     pub fn damaged(&self, name: &str, cause: impl Display) -> Error {

@@ -26,18 +26,30 @@ pub(super) fn of_m2m100(
     find(folder, backend, |token| token.strip_prefix("__")?.strip_suffix("__"))
 }
 
-/// In NLLB the token is the code itself, such as `deu_Latn`.
+/// In NLLB the token is the code itself, such as `deu_Latn`. A fine-tuned model may add codes of
+/// any form, which its config lists as special tokens.
 pub(super) fn of_nllb(folder: &Folder, backend: &tokenizers::Tokenizer) -> Result<LanguageTokens> {
+    let mut listed: Vec<_> =
+        folder.extra_special_tokens().into_iter().map(|token| token.content).collect();
+    listed.retain(|token| token.starts_with(char::is_alphabetic));
+    listed.extend(
+        ["src_lang", "tgt_lang"]
+            .iter()
+            .filter_map(|&key| folder.settings[key].as_str())
+            .map(String::from),
+    );
     find(folder, backend, |token| {
-        let (language, script) = token.split_once('_')?;
-        (language.len() == 3 && script.len() == 4).then_some(token)
+        let is_usual = token
+            .split_once('_')
+            .is_some_and(|(language, script)| language.len() == 3 && script.len() == 4);
+        (is_usual || listed.iter().any(|each| each == token)).then_some(token)
     })
 }
 
 fn find(
     folder: &Folder,
     backend: &tokenizers::Tokenizer,
-    code_of: fn(&str) -> Option<&str>,
+    code_of: impl Fn(&str) -> Option<&str>,
 ) -> Result<LanguageTokens> {
     let added = backend.get_added_vocabulary().get_vocab().iter();
     Ok(LanguageTokens {

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::family::TokenizerFamily;
 use super::files::TokenizerFiles;
-use super::folder::{CONFIG, Folder};
+use super::folder::Folder;
 use super::{pipeline, sentencepiece};
 use crate::error::Result;
 use crate::text::tokenizer::Tokenizers;
@@ -33,7 +33,18 @@ impl Tokenizers {
     fn set_stored_languages(&mut self, folder: &Folder) -> Result<()> {
         let english = if folder.is_nllb() { "eng_Latn" } else { "en" };
         let source = folder.settings["src_lang"].as_str().unwrap_or(english);
-        let chosen = self.set_languages(Some(source), folder.settings["tgt_lang"].as_str());
-        chosen.map(drop).map_err(|error| folder.damaged(CONFIG, error))
+        let target = folder.settings["tgt_lang"].as_str();
+        let codes = self.source.language_codes();
+        for (key, code) in [("src_lang", Some(source)), ("tgt_lang", target)] {
+            if let Some(code) = code
+                && self.source.has_languages()
+                && !codes.iter().any(|known| known == code)
+            {
+                let problem =
+                    format!("its {key} is {code:?}, and the vocabulary has no such token");
+                return Err(folder.inconsistent(problem));
+            }
+        }
+        self.set_languages(Some(source), target).map(drop)
     }
 }

@@ -103,7 +103,13 @@ fn family_pipeline(folder: &Folder, vocabulary: &Vocabulary) -> Value {
     let scheme = if adds_prefix_space { "always" } else { "never" };
     let metaspace = json!({"type": "Metaspace", "replacement": "▁", "prepend_scheme": scheme});
     let words = json!({"type": "Sequence", "pretokenizers": [step("WhitespaceSplit"), metaspace]});
-    let unigram = |unknown: u32| json!({"type": "Unigram", "vocab": vocab, "unk_id": unknown});
+    // `transformers` assumes the family's usual unknown id, but in MADLAD that id is `</s>`.
+    let unigram = |usual_id: usize| {
+        let id = vocab
+            .as_array()
+            .and_then(|pieces| pieces.iter().position(|piece| piece[0] == *unknown));
+        json!({"type": "Unigram", "vocab": vocab, "unk_id": id.unwrap_or(usual_id)})
+    };
 
     let [normalizer, pre_tokenizer, model, decoder] = match folder.family {
         Bart | Gpt2 => {

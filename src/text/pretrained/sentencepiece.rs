@@ -88,6 +88,7 @@ impl ModelFile {
 }
 
 pub(super) fn marian(folder: &Folder) -> Result<Tokenizers> {
+    folder.require_class("Marian")?;
     let read = |name| vocabulary(folder, name, Vec::new());
     let source = read("vocab.json")?;
     let is_separate = folder.flag("separate_vocabs", false);
@@ -99,6 +100,7 @@ pub(super) fn marian(folder: &Folder) -> Result<Tokenizers> {
 }
 
 pub(super) fn m2m100(folder: &Folder) -> Result<Tokenizer> {
+    folder.require_class("M2M100")?;
     let backend = vocabulary(folder, "vocab.json", languages::m2m100_tokens(folder))?;
     let languages = Some(languages::of_m2m100(folder, &backend)?);
     Ok(Tokenizer { languages, ..tokenizer(folder, "sentencepiece.bpe.model", backend)? })

@@ -59,7 +59,7 @@ impl Folder<'_> {
 
     pub fn special_id(&self, backend: &tokenizers::Tokenizer, role: Role) -> Result<u32> {
         let missing = || format!("its {} is not in the vocabulary", ROLE_SETTINGS[role as usize]);
-        backend.token_to_id(&self.special_text(role)).ok_or_else(|| self.damaged(CONFIG, missing()))
+        backend.token_to_id(&self.special_text(role)).ok_or_else(|| self.inconsistent(missing()))
     }
 
     /// The added tokens that have an explicit id. `in_file` is `added_tokens` in `tokenizer.json`.
@@ -77,6 +77,13 @@ impl Folder<'_> {
         Ok(added.chain(in_file.as_array().into_iter().flatten().filter_map(entry)).collect())
     }
 
+    /// The special tokens that the config lists without a role.
+    pub fn extra_special_tokens(&self) -> Vec<AddedToken> {
+        let lists = ["extra_special_tokens", "additional_special_tokens"];
+        let listed = lists.iter().filter_map(|name| self.settings[name].as_array());
+        listed.flatten().filter_map(|token| parse(token, true)).collect()
+    }
+
     /// All added tokens, in the order of their ids: `numbered`, then the tokens that have a role,
     /// then the config's extra special tokens, or `default_extras` if it lists none. A token that
     /// is listed twice keeps its first place.
@@ -85,9 +92,7 @@ impl Folder<'_> {
         numbered: impl IntoIterator<Item = AddedToken>,
         default_extras: Vec<String>,
     ) -> Vec<AddedToken> {
-        let lists = ["extra_special_tokens", "additional_special_tokens"];
-        let listed = lists.iter().filter_map(|name| self.settings[name].as_array());
-        let mut extras: Vec<_> = listed.flatten().filter_map(|token| parse(token, true)).collect();
+        let mut extras = self.extra_special_tokens();
         if extras.is_empty() {
             extras = default_extras.into_iter().map(|text| AddedToken::from(text, true)).collect();
         }

@@ -167,9 +167,7 @@ fn every_family_reports_the_characters_that_it_cannot_spell() {
 #[test]
 fn a_byte_that_bpe_drops_in_silence_is_reported_as_its_character() {
     // In byte-level BPE, `Å` stands for the first byte of `œ`.
-    let remove_byte = |bytes: &mut Vec<u8>| {
-        *bytes = String::from_utf8_lossy(bytes).replace("\"Å\"", "\"unused\"").into_bytes();
-    };
+    let remove_byte = replace("\"Å\"", "\"unused\"");
     let sides = load_changed(("gpt2_old", Gpt2, "vocab.json"), remove_byte).unwrap();
     assert_eq!(sides.source.unknown_characters("é cœur"), ['œ']);
 }
@@ -228,6 +226,46 @@ fn load_changed(
     change(&mut bytes);
     if bytes.is_empty() { fs::remove_file(path) } else { fs::write(path, bytes) }.unwrap();
     read(copy.path(), family)
+}
+
+fn replace<'a>(old: &'a str, new: &'a str) -> impl FnOnce(&mut Vec<u8>) + 'a {
+    move |bytes| {
+        let text = String::from_utf8_lossy(bytes);
+        assert!(text.contains(old), "{old}");
+        *bytes = text.replace(old, new).into_bytes();
+    }
+}
+
+#[test]
+fn the_unknown_id_is_the_vocabularys_own_as_in_madlad() {
+    let swap = replace(r#"["</s>",0.0],["<unk>",0.0]"#, r#"["<unk>",0.0],["</s>",0.0]"#);
+    let tokenizer = load_changed(("t5", T5, "tokenizer.json"), swap).unwrap().source;
+    assert_eq!(tokenizer.encode(&["a☃"]).unwrap()[0].last_chunk(), Some(&[1, 2]));
+}
+
+#[test]
+fn a_tokenizer_with_its_own_code_is_refused_by_name() {
+    let classes = [("m2m100", M2M100, "M2M100Tokenizer"), ("marian", Marian, "MarianTokenizer")];
+    for (folder, family, class) in classes {
+        let change = replace(class, "SMALL100Tokenizer");
+        let error = load_changed((folder, family, "tokenizer_config.json"), change).err().unwrap();
+        assert!(error.to_string().contains("is a SMALL100Tokenizer"), "{error}");
+    }
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("tokenization_small100.py"), "").unwrap();
+    let error = read(folder.path(), M2M100).err().unwrap();
+    assert!(error.to_string().contains("is a SMALL100Tokenizer"), "{error}");
+}
+
+#[test]
+fn nllb_takes_a_language_code_that_fine_tuning_added() {
+    let config = ("nllb", M2M100, "tokenizer_config.json");
+    let mut sides = load_changed(config, replace("zho_Hans", "qaa_Latn_north")).unwrap();
+    let id = sides.source.backend.token_to_id("qaa_Latn_north");
+    assert!(id.is_some() && sides.set_languages(None, Some("qaa_Latn_north")).unwrap() == id);
+    let absent = replace(r#""src_lang": "eng_Latn""#, r#""src_lang": "qaa""#);
+    let message = load_changed(config, absent).err().unwrap().to_string();
+    assert!(message.contains(r#"its src_lang is "qaa", and the vocabulary has no"#), "{message}");
 }
 
 const FILES: [(&str, TokenizerFamily, &str); 8] = [

@@ -4,7 +4,8 @@ use super::file::CorpusFile;
 use super::format::Format;
 use crate::error::Error;
 use crate::text::corpus::options::CorpusOptions;
-use crate::text::corpus::summary::{OnRow, trim};
+use crate::text::corpus::summary::OnRow;
+use crate::text::lines::is_blank;
 
 #[derive(Clone, Debug)]
 pub(super) struct Layout {
@@ -15,7 +16,7 @@ pub(super) struct Layout {
 pub(super) fn detect_layout(files: &[CorpusFile], options: &CorpusOptions) -> Layout {
     let other = files[1].path.display();
     if files.iter().all(|file| Format::by_name(file).is_some()) {
-        files[0].note(format!(
+        files[0].warn(format!(
             "pairing its whole lines with those of {other}; if each file is a corpus, name them one at a time"
         ));
     }
@@ -23,7 +24,7 @@ pub(super) fn detect_layout(files: &[CorpusFile], options: &CorpusOptions) -> La
     match columns {
         None | Some(["1", "2"]) => {}
         Some(["2", "1"]) => files[0].note(format!("reading it as the target of {other}")),
-        Some(_) => files[0].note("`columns` has no effect on two line-aligned files"),
+        Some(_) => files[0].warn("`columns` has no effect on two line-aligned files"),
     }
     Layout { is_swapped: columns == Some(["2", "1"]) }
 }
@@ -47,7 +48,7 @@ impl Layout {
             };
             counts[side] = line;
             // Blank lines at the end of one file shift nothing.
-            is_aligned &= trim(text).is_empty();
+            is_aligned &= is_blank(text);
         }
         if is_aligned {
             return Ok(());

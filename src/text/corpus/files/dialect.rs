@@ -118,7 +118,7 @@ fn is_from_spreadsheet(file: &CorpusFile) -> bool {
     if is_from_spreadsheet {
         file.note("removing the quotes that a spreadsheet put around cells");
     } else if wrapped > 0 {
-        file.note(format!(
+        file.warn(format!(
             "keeping the quotes around {wrapped} cells as text; if a spreadsheet added them, save the file as CSV"
         ));
     }

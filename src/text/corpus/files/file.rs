@@ -6,8 +6,8 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use crate::error::{Error, Result};
-use crate::text::lines::{Lines, decode};
+use crate::error::{Error, Result, note};
+use crate::text::lines::{Lines, decode, read_error};
 
 const HEAD_BYTES: u64 = 1 << 16;
 
@@ -19,7 +19,7 @@ pub(super) struct CorpusFile {
 
 impl CorpusFile {
     pub fn open(path: &Path) -> Result<Self> {
-        let unreadable = |error| Error::in_file(path, error);
+        let unreadable = |error| read_error(path, error);
         let mut file = File::open(path).map_err(unreadable)?;
         let kind = file.metadata().map_err(unreadable)?;
         if kind.is_dir() {
@@ -46,7 +46,7 @@ impl CorpusFile {
         let mut head = Vec::new();
         decode(self.bytes(), None)
             .and_then(|(text, _)| text.take(HEAD_BYTES).read_to_end(&mut head))
-            .map_err(|error| self.error(error))?;
+            .map_err(|error| self.io_error(error))?;
         Ok(String::from_utf8_lossy(&head).into())
     }
 
@@ -57,7 +57,15 @@ impl CorpusFile {
     }
 
     pub fn note(&self, text: impl Display) {
+        note!("{}: {text}", self.path.display());
+    }
+
+    pub fn warn(&self, text: impl Display) {
         log::warn!("{}: {text}", self.path.display());
+    }
+
+    pub fn io_error(&self, error: io::Error) -> Error {
+        read_error(&self.path, error)
     }
 
     pub fn error(&self, problem: impl Display) -> Error {

@@ -5,16 +5,20 @@
 //! every pass over the corpus.
 
 mod aligned;
+mod column;
 mod dialect;
 mod file;
 mod format;
 mod header;
-mod json_lines;
+mod json;
+mod json_records;
 mod names;
 mod rows;
+mod selection;
 mod source;
 mod table;
 mod tmx;
+mod tmx_codes;
 mod tmx_units;
 
 pub(super) use source::Source;

@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use super::file::CorpusFile;
-use super::format::{Format, check_lines};
-use super::{aligned, dialect, json_lines, table, tmx};
+use super::format::{Format, check_plain_lines};
+use super::{aligned, dialect, json, table, tmx};
 use crate::error::{Error, Result, require};
 use crate::text::corpus::options::CorpusOptions;
 use crate::text::corpus::summary::{CorpusSummary, OnRow, RowCounter};
@@ -25,7 +25,7 @@ pub(in crate::text::corpus) struct Source {
 enum Layout {
     Aligned(aligned::Layout),
     Table(table::Layout),
-    JsonLines(json_lines::Layout),
+    Json(json::Layout),
     Tmx(tmx::Layout),
 }
 
@@ -45,7 +45,7 @@ impl Source {
         let format = if let [file] = &files[..] {
             Some(Format::of(file)?)
         } else {
-            files.iter().try_for_each(|file| check_lines(file, &file.head()?))?;
+            files.iter().try_for_each(|file| check_plain_lines(file, &file.head()?))?;
             None
         };
         let (layout, has_been_read) = Default::default();
@@ -70,7 +70,7 @@ impl Source {
             Some(Format::Csv) => {
                 Layout::Table(table::detect_layout(file, dialect::of_csv(file, options)?, options)?)
             }
-            Some(Format::JsonLines) => Layout::JsonLines(json_lines::detect_layout(file, options)?),
+            Some(Format::Json) => Layout::Json(json::detect_layout(file, options)?),
             Some(Format::Tmx) => Layout::Tmx(tmx::detect_layout(file, options)?),
         };
         Ok(known.insert(layout).clone())
@@ -81,7 +81,7 @@ impl Source {
         match self.layout()? {
             Layout::Aligned(layout) => layout.read(&self.files, on_row),
             Layout::Table(layout) => layout.read(file, is_first, on_row),
-            Layout::JsonLines(layout) => layout.read(file, on_row),
+            Layout::Json(layout) => layout.read(file, on_row),
             Layout::Tmx(layout) => layout.read(file, on_row),
         }
     }
@@ -98,7 +98,7 @@ impl Source {
                 if let (false, Some(line)) =
                     (self.has_been_read.swap(true, Ordering::Relaxed), first)
                 {
-                    file.note(format!(
+                    file.warn(format!(
                         "dropped {dropped} of {} pairs, which have an empty side; the first is on line {line}",
                         pairs + dropped
                     ));

@@ -1,10 +1,12 @@
 //! Finds the header and the two columns of a TSV or CSV file, and reads its pairs.
 
+use super::column::Column;
 use super::dialect::declared_separator;
 use super::file::CorpusFile;
-use super::header::header;
-use super::names::{self, quoted};
+use super::header::{columns, doubtful_header, header};
+use super::names::quoted;
 use super::rows::{Dialect, Row, Rows};
+use super::selection::{Basis, ignored, select};
 use crate::error::{Error, Result};
 use crate::text::corpus::options::CorpusOptions;
 use crate::text::corpus::summary::OnRow;
@@ -32,40 +34,59 @@ pub(super) fn detect_layout(
     sample.retain(|row| row.line > sep_line);
     let header = header(&sample, options);
     let header_line = header.map_or(sep_line, |row| row.line);
-    let table = &sample[sample.partition_point(|row| row.line < header_line)..];
-    let widest = table.iter().map(Row::width).max().unwrap_or(0).max(2);
-    let is_used = |&column: &usize| table.iter().any(|row| !row.cell(column).is_empty());
-    let used: Vec<_> = (0..widest).filter(is_used).collect();
-    // A sheet may start some columns in.
-    let first_two = if let [first, second, ..] = used[..] { [first, second] } else { [0, 1] };
-
-    let names: Vec<_> =
-        (0..widest).map(|column| header.map_or("", |row| row.cell(column))).collect();
-    let chosen = names::choose(&names, options).map_err(|problem| file.error(problem))?;
-    let columns = chosen.or_else(|| names::first_two(&names, options)).unwrap_or(first_two);
-    let [source, target] = columns.map(|column| names[column]);
+    if let Some(row) = doubtful_header(&sample).filter(|_| header.is_none()) {
+        let doubt = format!("{} may be a header or a pair", quoted(row.cells()));
+        if options.columns.is_none() {
+            let remedy = "give `columns` two of these names if it is a header, or numbers such as 1,2 if it is a pair";
+            return Err(file.error_at(row.line, format!("{doubt}; {remedy}")));
+        }
+        file.warn(format!("{doubt}; reading it as a pair, because `columns` has numbers"));
+    }
+    let rows = &sample[sample.partition_point(|row| row.line <= header_line)..];
+    let mut columns = columns(header, rows);
+    columns.resize_with(columns.len().max(2), Column::default);
+    let first_full_row = header.into_iter().chain(rows).find(|row| row.filled() > 1);
+    let width = first_full_row.map_or(columns.len(), Row::width);
+    if options.columns.is_none() {
+        // Any further cells come from a separator inside a sentence, which reading reports.
+        columns.truncate(width);
+    }
+    let selection = select(&columns, true, options).map_err(|problem| file.error(problem))?;
+    let names = selection.columns.map(|index| columns[index].name.clone());
+    let used: Vec<_> = (0..columns.len()).filter(|&index| !columns[index].is_empty()).collect();
     if header.is_some() {
         file.note(format!(
-            "line {header_line} is the header; reading {} as the source and {} as the target",
-            quoted([source]),
-            quoted([target])
+            "line {header_line} is the header; reading {} as the source and {} as the target{}",
+            quoted(&names[..1]),
+            quoted(&names[1..]),
+            ignored(&columns, selection.columns)
         ));
-    } else if used.len() > 2 && chosen.is_none() {
-        file.note(format!(
-            "reading the first two columns of {}, and ignoring the rest; `columns` picks others",
-            used.len()
-        ));
+    } else if used.len() > 2 && selection.basis == Basis::Values {
+        let count = used.len();
+        let which = match selection.columns {
+            first_two if used.starts_with(&first_two) => {
+                format!("the first two columns of {count}")
+            }
+            [source, target] => {
+                format!("columns {} and {} of {count}, which hold text", source + 1, target + 1)
+            }
+        };
+        file.note(format!("reading {which}, and ignoring the rest; `columns` picks others"));
     }
-    let width = table.iter().find(|row| row.filled() > 1).map_or(widest, Row::width);
-    let header = header.map(|_| [source.into(), target.into()]);
-    Ok(Layout { dialect, header_line, header, columns, width })
+    Ok(Layout {
+        dialect,
+        header_line,
+        header: header.and(Some(names)),
+        columns: selection.columns,
+        width,
+    })
 }
 
 impl Layout {
     pub fn read<E: From<Error>>(
         &self,
         file: &CorpusFile,
-        mut may_note: bool,
+        mut may_warn: bool,
         on_row: OnRow<E>,
     ) -> std::result::Result<(), E> {
         let (mut rows, separator) = (Rows::new(file, self.dialect), self.dialect.separator);
@@ -86,8 +107,8 @@ impl Layout {
                         .error_at(row.line, format!("it has {fault}; {remedy}"))
                         .into());
                 }
-                if std::mem::take(&mut may_note) {
-                    file.note(format!(
+                if std::mem::take(&mut may_warn) {
+                    file.warn(format!(
                         "line {} has {fault}; a tab inside a sentence ends it there",
                         row.line
                     ));

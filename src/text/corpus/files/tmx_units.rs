@@ -4,24 +4,64 @@ use std::io::{BufRead, Read, Take};
 
 use encoding_rs::{Encoding, UTF_8};
 use quick_xml::Reader;
+use quick_xml::errors::IllFormedError;
 use quick_xml::escape::resolve_xml_entity;
 use quick_xml::events::{BytesRef, BytesStart, Event};
 
 use super::file::CorpusFile;
 use super::names::quoted;
+use super::tmx_codes::{CODE_ELEMENTS, is_break_markup, is_break_type};
 use crate::error::Result;
 use crate::text::language;
 use crate::text::lines::{MAX_LINE_BYTES, NOT_TEXT, decode, is_text};
 
 const MAX_DEPTH: usize = 64;
-/// These hold the markup of the document that was translated, and not its text.
-const NATIVE_CODES: [&str; 5] = ["bpt", "ept", "it", "ph", "ut"];
+const BARE_AMPERSAND: &str = "it has a bare `&`, which XML does not allow; write it as `&amp;`";
 
 #[derive(Default)]
 pub(super) struct Unit {
     pub line: usize,
     /// Each language's tag, with its text.
     pub variants: Vec<(String, String)>,
+    /// The number of inline codes that were left out.
+    pub codes: usize,
+    /// Whether a `<tuv>` has text outside any `<seg>`.
+    pub has_loose_text: bool,
+    /// The markup in the inline code that is open.
+    markup: String,
+    /// Whether a code for a break or a tab has come since the last text.
+    needs_space: bool,
+}
+
+impl Unit {
+    fn push_text(&mut self, parent: Element, piece: &str) {
+        match (parent, self.variants.last_mut()) {
+            (Element::Segment, Some((_, text))) if !piece.is_empty() => {
+                let has_space =
+                    text.ends_with(char::is_whitespace) || piece.starts_with(char::is_whitespace);
+                if std::mem::take(&mut self.needs_space) && !has_space {
+                    text.push(' ');
+                }
+                text.push_str(piece);
+            }
+            (Element::Code, _) => self.markup.push_str(piece),
+            (Element::Variant, _) => self.has_loose_text |= !piece.trim().is_empty(),
+            _ => {}
+        }
+    }
+
+    /// Handles the start of an element inside a `<seg>`.
+    fn open_inline(&mut self, start: &BytesStart, name: &str) -> Element {
+        let kind = start.try_get_attribute("type").ok().flatten();
+        self.needs_space |=
+            is_break_type(name) || kind.is_some_and(|kind| is_break_type(&kind.value));
+        if !CODE_ELEMENTS.contains(&name) {
+            return Element::Segment;
+        }
+        self.codes += 1;
+        self.markup.clear();
+        Element::Code
+    }
 }
 
 pub(super) struct Units<'a> {
@@ -36,20 +76,24 @@ pub(super) struct Units<'a> {
     pub source_language: Option<String>,
 }
 
+/// What an open XML element is to this reader.
 #[derive(Clone, Copy, PartialEq)]
 enum Element {
+    /// Any element that is not in a `<tu>`.
     Outside,
     Unit,
     Variant,
     Segment,
-    /// A note, a property or a native code within a unit, and all inside those.
+    /// An inline code such as `<ph>`.
+    Code,
+    /// A note or a property within a unit, or an element within a code, and all inside those.
     Ignored,
 }
 
 impl<'a> Units<'a> {
     pub fn open(file: &'a CorpusFile) -> Result<Self> {
         let decoded = decode(file.bytes(), declared_encoding(file)?);
-        let (text, is_converted) = decoded.map_err(|error| file.error(error))?;
+        let (text, is_converted) = decoded.map_err(|error| file.io_error(error))?;
         let mut reader = Reader::from_reader(text.take(0));
         reader.config_mut().expand_empty_elements = true;
         let (buffer, open_elements) = Default::default();
@@ -67,8 +111,8 @@ impl<'a> Units<'a> {
     pub fn advance(&mut self) -> Result<Option<Unit>> {
         let mut unit = Unit::default();
         loop {
-            let (parent, line) =
-                (self.open_elements.last().copied().unwrap_or(Element::Outside), self.line);
+            let parent = self.open_elements.last().copied().unwrap_or(Element::Outside);
+            let line = self.line;
             let refuse = |problem: &str| self.file.error_at(line, problem);
             // The size limit applies to each whole unit, and to each XML event between units.
             if parent == Element::Outside {
@@ -79,19 +123,18 @@ impl<'a> Units<'a> {
             if self.reader.get_ref().limit() == 0 {
                 return Err(refuse("a unit, or a piece of XML, is over the limit of 1 MiB"));
             }
-            let event = event.map_err(|error| refuse(&explain(&error)))?;
+            let event = event.map_err(|error| refuse(&explain(&error)).caused_by(error))?;
             if !is_text(&event, self.is_converted) {
                 return Err(refuse(NOT_TEXT));
             }
             self.line += event.bytes().filter(|&byte| byte == b'\n').count();
-            let text = unit.variants.last_mut().filter(|_| parent == Element::Segment);
-            match (event, text) {
-                (Event::Start(_), _) if self.open_elements.len() == MAX_DEPTH => {
+            match event {
+                Event::Start(_) if self.open_elements.len() == MAX_DEPTH => {
                     return Err(refuse(&format!(
                         "it is nested past the limit of {MAX_DEPTH} levels"
                     )));
                 }
-                (Event::Start(start), _) => {
+                Event::Start(start) => {
                     self.open_elements.push(match (parent, start.local_name().as_ref()) {
                         (_, name) if self.open_elements.is_empty() && name != "tmx" => {
                             return Err(refuse(&format!(
@@ -118,25 +161,25 @@ impl<'a> Units<'a> {
                             })
                         }
                         (Element::Variant, "seg") => Element::Segment,
-                        (Element::Segment, name) if !NATIVE_CODES.contains(&name) => {
-                            Element::Segment
-                        }
+                        (Element::Segment, name) => unit.open_inline(&start, name),
                         _ => Element::Ignored,
                     })
                 }
-                (Event::End(_), _) => {
-                    self.open_elements.pop();
-                    if parent == Element::Unit {
-                        return Ok(Some(unit));
-                    }
-                }
-                (Event::Text(piece), Some((_, text))) => text.push_str(&piece.xml10_content()),
-                (Event::CData(piece), Some((_, text))) => text.push_str(&piece.xml10_content()),
-                (Event::GeneralRef(name), Some((_, text))) => {
-                    text.push(character(&name).map_err(|problem| refuse(&problem))?);
-                }
-                (Event::Eof, _) if self.open_elements.is_empty() => return Ok(None),
-                (Event::Eof, _) => {
+                Event::End(_) => match self.open_elements.pop() {
+                    Some(Element::Unit) => return Ok(Some(unit)),
+                    Some(Element::Code) => unit.needs_space |= is_break_markup(&unit.markup),
+                    _ => {}
+                },
+                Event::Text(piece) => unit.push_text(parent, &piece.xml10_content()),
+                Event::CData(piece) => unit.push_text(parent, &piece.xml10_content()),
+                Event::GeneralRef(name) => match character(&name) {
+                    Ok(character) => unit.push_text(parent, character.encode_utf8(&mut [0; 4])),
+                    Err(problem) if parent == Element::Segment => return Err(refuse(&problem)),
+                    // Outside the text, an unknown entity does no harm.
+                    Err(_) => unit.push_text(parent, &format!("&{};", &*name)),
+                },
+                Event::Eof if self.open_elements.is_empty() => return Ok(None),
+                Event::Eof => {
                     return Err(refuse("the file ends before `</tmx>`; it was cut short"));
                 }
                 _ => {}
@@ -165,6 +208,11 @@ fn language(element: &BytesStart, attribute: &str) -> Option<String> {
 
 /// Entities that the file defines are never expanded, so none can grow or reach another file.
 fn character(reference: &BytesRef) -> std::result::Result<char, String> {
+    // In `R & D; more`, the parser takes ` D` for the name of an entity.
+    if reference.is_empty() || reference.contains(|each: char| each.is_whitespace() || each == '=')
+    {
+        return Err(BARE_AMPERSAND.into());
+    }
     let by_number = reference.resolve_char_ref().map_err(|error| explain(&error))?;
     by_number.or_else(|| resolve_xml_entity(reference)?.chars().next()).ok_or_else(|| {
         let name = quoted([&**reference]);
@@ -177,6 +225,7 @@ fn character(reference: &BytesRef) -> std::result::Result<char, String> {
 fn explain(error: &quick_xml::Error) -> String {
     match error {
         quick_xml::Error::Encoding(_) => NOT_TEXT.into(),
+        quick_xml::Error::IllFormed(IllFormedError::UnclosedReference) => BARE_AMPERSAND.into(),
         quick_xml::Error::Io(error) => error.to_string(),
         // The message may quote a name of any length.
         _ => format!("this is not well-formed XML: {:.200}", error.to_string()),
