@@ -86,10 +86,3 @@ pub use train::{
 /// The version of wgpu that [`Device::from_wgpu`] takes.
 #[cfg(feature = "unstable-wgpu")]
 pub use wgpu;
-
-/// What the `wgformer` command needs besides. It is free to change between releases.
-#[cfg(feature = "unstable-lab")]
-#[doc(hidden)]
-pub mod for_command {
-    pub use crate::train::overlong_pairs;
-}

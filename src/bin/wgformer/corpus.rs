@@ -111,7 +111,7 @@ pub fn run(arguments: &Arguments, json: bool) -> Outcome {
     let Arguments { data, corpus, source_lang, target_lang, .. } = arguments;
     let corpus = corpus.open(data, source_lang.as_deref(), target_lang.as_deref())?;
     // This reads the whole corpus, so an error late in a file shows before anything is printed.
-    let overlong = wgformer::for_command::overlong_pairs(&corpus, &arguments.length.options())?;
+    let overlong = wgformer::overlong_pairs(&corpus, &arguments.length.options())?;
     let corpus = Kept { corpus, overlong };
     let report = report(&corpus)?;
     if report.summary.pairs == 0 {
