@@ -25,22 +25,22 @@ struct Parameters {
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
     let number = group_in_grid(group) * THREADS + thread;
-    let elements = (2u * REACH + 1u) * p.bias.y;
+    let elements = (2u * MAX_DISTANCE + 1u) * p.bias.y;
     let first_row = number / elements * BLOCK_ROWS;
     if first_row >= p.rows { return; }
     let head = number % p.bias.y;
-    let distance = i32(number % elements / p.bias.y) - i32(REACH);
+    let distance = i32(number % elements / p.bias.y) - i32(MAX_DISTANCE);
 
     var total = 0.0;
     for (var row = first_row; row < min(first_row + BLOCK_ROWS, p.rows) && head < p.heads; row++) {
         let span = keys_of(row);
         // One key lies at this distance. The outermost distances stand for all beyond them too.
-        let key = i32(span.level) + distance;
-        let first = select(max(key, i32(span.first)), i32(span.first), distance == -i32(REACH));
-        let end = select(min(key + 1, i32(span.end)), i32(span.end), distance == i32(REACH));
+        let key = i32(span.diagonal) + distance;
+        let first = select(max(key, i32(span.first)), i32(span.first), distance == -i32(MAX_DISTANCE));
+        let end = select(min(key + 1, i32(span.end)), i32(span.end), distance == i32(MAX_DISTANCE));
         for (var other = u32(first); i32(other) < end; other++) {
             let score = dot_heads(load_head(QUERIES, row, head), load_head(KEYS, other, head)) * p.scale;
-            let weight = exp(score + relative_bias(other, span.level, head) - statistics[at(p.statistics, row, head)]);
+            let weight = exp(score + relative_bias(other, span.diagonal, head) - statistics[at(p.statistics, row, head)]);
             let d_weight = dot_heads(load_head(D_OUTPUT, row, head), load_head(VALUES, other, head));
             total += weight * (d_weight - statistics[at(p.statistics, row, p.heads + head)]);
         }

@@ -17,7 +17,7 @@ struct Parameters {
 @group(0) @binding(1) var<storage, read> queries: array<Stored>;
 @group(0) @binding(2) var<storage, read> keys_and_values: array<Stored>;
 @group(0) @binding(3) var<storage, read> spans: array<u32>;
-#if REACH
+#if MAX_DISTANCE
 @group(0) @binding(4) var<storage, read> bias: array<f32>;
 #endif
 @group(0) @binding(5) var<storage, read> d_output: array<Stored>;
@@ -36,7 +36,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
         let query = load_head(QUERIES, other, place.head);
         let d_mixture = load_head(D_OUTPUT, other, place.head);
         if meets(span, other) {
-            let score = dot_heads(query, key) + relative_bias(span.level, other, place.head);
+            let score = dot_heads(query, key) + relative_bias(span.diagonal, other, place.head);
             let weight = exp(score - statistics[at(p.statistics, other, place.head)]);
             let expected = statistics[at(p.statistics, other, p.heads + place.head)];
             d_value = add_scaled(d_value, d_mixture, weight);

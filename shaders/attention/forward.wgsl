@@ -19,7 +19,7 @@ struct Parameters {
 @group(0) @binding(1) var<storage, read> queries: array<Stored>;
 @group(0) @binding(2) var<storage, read> keys_and_values: array<Stored>;
 @group(0) @binding(3) var<storage, read> spans: array<u32>;
-#if REACH
+#if MAX_DISTANCE
 @group(0) @binding(4) var<storage, read> bias: array<f32>;
 #endif
 @group(0) @binding(5) var<storage, read_write> results: array<Stored>;
@@ -41,7 +41,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
         let key = load_head(KEYS, row, place.head);
         let value = load_head(VALUES, row, place.head);
         if meets(span, other) {
-            let score = dot_heads(query, key) + relative_bias(other, span.level, place.head);
+            let score = dot_heads(query, key) + relative_bias(other, span.diagonal, place.head);
             let raised = max(largest, score);
             let shrink = exp(largest - raised);
             let weight = exp(score - raised);

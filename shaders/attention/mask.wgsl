@@ -5,25 +5,25 @@
 // sentence. That is the whole mask. Outside a cache, spans never step back from one row to the
 // next, so those of the first and the last of some consecutive rows bound them all.
 
-// For a query, the keys that it attends to, and for a key, its queries. `level` is the one of them
-// at the row's own position.
-struct Span { first: u32, end: u32, level: u32 }
+// For a query, the keys that it attends to, and for a key, its queries. `diagonal` is the one of
+// them at the row's own position.
+struct Span { first: u32, end: u32, diagonal: u32 }
 
 fn whole_span(row: u32) -> Span {
     let first = spans[at(p.spans, row, 0u)];
     return Span(first, first + spans[at(p.spans, row, 1u)], first + spans[at(p.spans, row, 2u)]);
 }
 
-// The keys that a query sees: with CAUSAL, none after its own position.
+// The keys that a query sees. The causal mask hides those after its own position.
 fn keys_of(query: u32) -> Span {
     let span = whole_span(query);
-    return Span(span.first, select(span.end, min(span.end, span.level + 1u), CAUSAL), span.level);
+    return Span(span.first, select(span.end, min(span.end, span.diagonal + 1u), CAUSAL), span.diagonal);
 }
 
 // The queries that see a key: with CAUSAL, none before its own position.
 fn queries_of(key: u32) -> Span {
     let span = whole_span(key);
-    return Span(select(span.first, span.level, CAUSAL), span.end, span.level);
+    return Span(select(span.first, span.diagonal, CAUSAL), span.end, span.diagonal);
 }
 
 // A key's queries if this shader's threads own keys, and otherwise a query's keys.
@@ -36,12 +36,12 @@ fn key_row(entry: u32) -> u32 {
     return {{ "key_rows[p.key_rows.x + entry]" if KEY_ROWS else "entry" }};
 }
 
-// With a REACH, `bias` is [2 · REACH + 1, heads]: what to add to a score whose key lies that many
-// positions before or after its query. Keys further away get the outermost row's.
+// `bias` is [2 · MAX_DISTANCE + 1, heads]: what to add to a score, by the distance from its query to
+// its key. Keys further away get the outermost row's. A MAX_DISTANCE of 0 means no bias.
 fn relative_bias(key: u32, query: u32, head: u32) -> f32 {
-#if REACH
-    let distance = clamp(i32(key) - i32(query), -i32(REACH), i32(REACH));
-    return bias[at(p.bias, u32(distance + i32(REACH)), head)];
+#if MAX_DISTANCE
+    let distance = clamp(i32(key) - i32(query), -i32(MAX_DISTANCE), i32(MAX_DISTANCE));
+    return bias[at(p.bias, u32(distance + i32(MAX_DISTANCE)), head)];
 #else
     return 0.0;
 #endif

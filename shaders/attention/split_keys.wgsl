@@ -20,7 +20,7 @@ struct Parameters {
 @group(0) @binding(1) var<storage, read> queries: array<Stored>;
 @group(0) @binding(2) var<storage, read> keys_and_values: array<Stored>;
 @group(0) @binding(3) var<storage, read> spans: array<u32>;
-#if REACH
+#if MAX_DISTANCE
 @group(0) @binding(4) var<storage, read> bias: array<f32>;
 #endif
 @group(0) @binding(5) var<storage, read_write> results: array<Stored>;
@@ -69,7 +69,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
         let own_row = key_row(min(key, span.end - 1u));
         var score = LOWEST;
         if key < span.end {
-            score = query_dot_key(row, own_row, head) * p.scale + relative_bias(key, span.level, head);
+            score = query_dot_key(row, own_row, head) * p.scale + relative_bias(key, span.diagonal, head);
         }
         scores[thread] = score;
         value_rows[thread] = own_row;

@@ -47,9 +47,9 @@ fn reduce(thread: Thread, value: vec2f, take_max: bool) -> vec2f {
     const_assert countOneBits(LANES) == 1u;
     partials[thread.index] = value;
     workgroupBarrier();
-    for (var reach = LANES / 2u; reach > 0u; reach /= 2u) {
-        if thread.index < reach {
-            partials[thread.index] = combine(partials[thread.index], partials[thread.index + reach], take_max);
+    for (var distance = LANES / 2u; distance > 0u; distance /= 2u) {
+        if thread.index < distance {
+            partials[thread.index] = combine(partials[thread.index], partials[thread.index + distance], take_max);
         }
         workgroupBarrier();
     }

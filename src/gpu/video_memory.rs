@@ -52,7 +52,7 @@ fn ask_vulkan(adapter: &wgpu::Adapter) -> Option<VideoMemory> {
     // SAFETY: the handle is only read, and only while `adapter` keeps it alive.
     let adapter = unsafe { adapter.as_hal::<api::Vulkan>() }?;
     let (shared, card) = (adapter.shared_instance(), adapter.raw_physical_device());
-    let (instance, abilities) = (shared.raw_instance(), adapter.physical_device_capabilities());
+    let (instance, capabilities) = (shared.raw_instance(), adapter.physical_device_capabilities());
     // SAFETY: `card` is one of this instance's devices.
     let layout = unsafe { instance.get_physical_device_memory_properties(card) };
     // wgpu's allocator puts buffers in the first type that is local to the device.
@@ -62,8 +62,9 @@ fn ask_vulkan(adapter: &wgpu::Adapter) -> Option<VideoMemory> {
     let heap = layout.memory_types_as_slice().iter().find(is_local)?.heap_index as usize;
     let total = layout.memory_heaps[heap].size;
 
-    let version = shared.instance_api_version().min(abilities.properties().api_version);
-    if version < vk::API_VERSION_1_1 || !abilities.supports_extension(vk::EXT_MEMORY_BUDGET_NAME) {
+    let version = shared.instance_api_version().min(capabilities.properties().api_version);
+    if version < vk::API_VERSION_1_1 || !capabilities.supports_extension(vk::EXT_MEMORY_BUDGET_NAME)
+    {
         return Some(VideoMemory { total, available: total });
     }
     let mut budgets = vk::PhysicalDeviceMemoryBudgetPropertiesEXT::default();

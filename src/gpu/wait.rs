@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 /// Identifies one `Queue::submit`. The default stands for the latest one.
 #[derive(Clone, Default)]
 pub(super) struct Submission {
-    /// The web gives none.
+    /// wgpu's submission index. It is `None` on the web, and before the first submission.
     pub index: Option<wgpu::SubmissionIndex>,
     /// Counts this device's submissions from 1.
     pub number: u32,

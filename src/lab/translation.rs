@@ -121,7 +121,7 @@ fn to_spirv(module: &Module, info: &ModuleInfo, lang_version: (u8, u8)) -> Outco
 
 fn to_msl(module: &Module, info: &ModuleInfo) -> Outcome<Vec<u8>> {
     let options = msl::Options {
-        // That of macOS 11, the first on Apple silicon.
+        // This version of MSL came with macOS 11, the first on Apple silicon.
         lang_version: (2, 3),
         fake_missing_bindings: true,
         bounds_check_policies: UNCHECKED,

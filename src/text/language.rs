@@ -24,7 +24,7 @@ const ALIASES: [&str; 4] = [
      en=英文 en=英语 en=英語 de=allemand de=alemán fr=französisch fr=francés es=spanisch es=espagnol",
 ];
 
-/// The two-letter code for each code and name, in lower case, of the languages that have one.
+/// Maps lower-case language names and ISO codes to ISO 639-1's two letters, where those exist.
 static CODES: LazyLock<HashMap<String, &str>> = LazyLock::new(|| {
     let mut codes = HashMap::new();
     for language in isolang::languages() {

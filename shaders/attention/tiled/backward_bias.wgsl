@@ -24,7 +24,7 @@ struct Parameters {
 @group(0) @binding(6) var<storage, read> statistics: array<f32>;
 @group(0) @binding(7) var<storage, read_write> partials: array<f32>;
 
-const LAST_BIAS_ROW = 2u * REACH;
+const LAST_BIAS_ROW = 2u * MAX_DISTANCE;
 
 fn partial_at(tile: Tile, bias_row: u32, head: u32) -> u32 {
     return at(p.partials, tile.first_row / TILE_ROWS, bias_row * p.bias.y + head);
@@ -81,8 +81,8 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
         {
             let d_score = select(vec4f(), exp(scores[{{ j }}] - log_total) * (d_weights[{{ j }}] - expected), live);
             let distance = i32(other_of(place, block, {{ j }}u)) - i32(place.row) - vec4i(0, 1, 2, 3);
-            far_before += select(vec4f(), d_score, distance <= vec4i(-i32(REACH)));
-            far_after += select(vec4f(), d_score, distance >= vec4i(i32(REACH)));
+            far_before += select(vec4f(), d_score, distance <= vec4i(-i32(MAX_DISTANCE)));
+            far_after += select(vec4f(), d_score, distance >= vec4i(i32(MAX_DISTANCE)));
             d_scores[{{ j }}] = d_score;
         }
 #endfor
@@ -90,7 +90,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
         share_pairs(place, d_scores);
         workgroupBarrier();
         // The bias's rows for the main diagonal, and for the block's corner with the last query.
-        let main_row = i32(block) - i32(tile.first_row) + i32(REACH);
+        let main_row = i32(block) - i32(tile.first_row) + i32(MAX_DISTANCE);
         let corner_row = main_row - i32(TILE_ROWS - 1u);
         let first_owned = corner_row + ((i32(thread) - corner_row) & i32(THREADS - 1u));
         for (var bias_row = first_owned; bias_row < main_row + i32(BLOCK); bias_row += i32(THREADS)) {

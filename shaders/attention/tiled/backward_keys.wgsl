@@ -16,7 +16,7 @@ struct Parameters {
 @group(0) @binding(1) var<storage, read> queries: array<Stored>;
 @group(0) @binding(2) var<storage, read> keys_and_values: array<Stored>;
 @group(0) @binding(3) var<storage, read> spans: array<u32>;
-#if REACH
+#if MAX_DISTANCE
 @group(0) @binding(4) var<storage, read> bias: array<f32>;
 #endif
 @group(0) @binding(5) var<storage, read> d_output: array<Stored>;

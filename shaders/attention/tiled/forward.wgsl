@@ -19,7 +19,7 @@ struct Parameters {
 @group(0) @binding(1) var<storage, read> queries: array<Stored>;
 @group(0) @binding(2) var<storage, read> keys_and_values: array<Stored>;
 @group(0) @binding(3) var<storage, read> spans: array<u32>;
-#if REACH
+#if MAX_DISTANCE
 @group(0) @binding(4) var<storage, read> bias: array<f32>;
 #endif
 @group(0) @binding(5) var<storage, read_write> results: array<Stored>;
@@ -34,13 +34,13 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     let place = place_of(tile, thread);
     // The softmax works in base 2, as the hardware does. Without a bias the scale joins the change of
     // base, so that a weight costs one multiply-add and one `exp2`.
-    let to_base_2 = LOG2_E * {{ "1.0" if REACH else "p.scale" }};
+    let to_base_2 = LOG2_E * {{ "1.0" if MAX_DISTANCE else "p.scale" }};
     // Far above a masked score, so that its weight is zero even before a query has seen any key.
     var largest = vec4f(0.5 * LOWEST * to_base_2);
     var lane_total = vec4f();
     var mixture = Sums();
     for (var block = tile.first_other; block < tile.end_other; block += BLOCK) {
-        var weights = {{ "scores_of" if REACH else "masked" }}(place, block, dot_products(place, QUERIES, KEYS, block));
+        var weights = {{ "scores_of" if MAX_DISTANCE else "masked" }}(place, block, dot_products(place, QUERIES, KEYS, block));
 
         var lane_largest = weights[0];
 #for j in range(1, LANE_OTHERS)

@@ -136,7 +136,7 @@ fn scores_of(place: Place, block: u32, products: Pairs) -> Pairs {
     var scores: Pairs;
 #for j in range(LANE_OTHERS)
     scores[{{ j }}] = products[{{ j }}] * p.scale;
-  #for i in range(4 if REACH else 0)
+  #for i in range(4 if MAX_DISTANCE else 0)
     scores[{{ j }}][{{ i }}] += bias_between(place.row + {{ i }}u, other_of(place, block, {{ j }}u), place.tile.head);
   #endfor
 #endfor

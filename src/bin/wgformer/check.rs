@@ -3,7 +3,7 @@
 use wgformer::lab::{CheckReport, check};
 
 use crate::arguments::{DeviceArguments, operation};
-use crate::devices::abilities;
+use crate::devices::capabilities;
 use crate::status::Status;
 use crate::table::Table;
 use crate::terminal::{print, print_json};
@@ -53,13 +53,13 @@ fn describe(report: &CheckReport) -> String {
         ]
     });
     let table = Table::new(2, ["operation", "variant", "cases", "worst error", ""], rows);
-    let (abilities, unusable) = (abilities(adapter).join("\n"), left_out.len());
+    let (capabilities, unusable) = (capabilities(adapter).join("\n"), left_out.len());
     let left_out = left_out.iter();
     let left_out: String = left_out
         .map(|each| format!("left out: {}={} needs {}\n", each.operation, each.variant, each.needs))
         .collect();
     format!(
-        "wgformer {version} on {os}, {arch}\nadapter:  {} ({}, {})\ndriver:   {}\n{abilities}\n\n\
+        "wgformer {version} on {os}, {arch}\nadapter:  {} ({}, {})\ndriver:   {}\n{capabilities}\n\n\
          {table}\n{left_out}{passed} passed, {failed} failed, {unusable} left out",
         adapter.name, adapter.backend, adapter.kind, adapter.driver,
     )

@@ -31,13 +31,13 @@ pub fn run(json: bool) -> Outcome {
     }
     for Entry { index, default, adapter } in entries {
         print(format!("{index}: {adapter}{}", if default { "  [default]" } else { "" }))?;
-        abilities(&adapter).iter().try_for_each(|line| print(format!("   {line}")))?;
+        capabilities(&adapter).iter().try_for_each(|line| print(format!("   {line}")))?;
     }
     Ok(())
 }
 
 /// A line each for features, limits and memory.
-pub fn abilities(adapter: &Adapter) -> [String; 3] {
+pub fn capabilities(adapter: &Adapter) -> [String; 3] {
     let [least, most] = adapter.subgroup_sizes;
     [
         format!(

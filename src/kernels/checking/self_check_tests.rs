@@ -158,8 +158,10 @@ fn a_variant_that_is_wrong_only_on_int8_weights_is_caught_and_stays_avoided() {
 
 #[test]
 fn attention_is_checked_with_the_models_cache_bias_and_head_width() {
-    let shaders =
-        [faulty!("attention/forward.wgsl", "KEY_ROWS and REACH == 128 and HEAD_WIDTH == 24")];
+    let shaders = [faulty!(
+        "attention/forward.wgsl",
+        "KEY_ROWS and MAX_DISTANCE == 128 and HEAD_WIDTH == 24"
+    )];
     let operation = with_fault(&attention::OPERATION, "fused", &shaders);
     let cache = tempfile::tempdir().unwrap();
     let device = restarted(&Device::for_tests(), cache.path());

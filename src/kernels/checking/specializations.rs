@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use crate::gpu::Adapter;
 use crate::kernels::{Device, Launch, Operation, Recorder};
 
-/// What the cases of these operations record with each variant, on a GPU that has everything.
+/// The launches of these operations' test cases, for each variant, on a mock GPU with every feature.
 /// An operation that builds on others has their launches too.
 pub(crate) fn distinct_launches(operations: &[&Operation]) -> Vec<Launch> {
     let device = Device::described(Adapter::with_every_feature());

@@ -12,7 +12,7 @@ use crate::pretrained::origin::Origin;
 use crate::pretrained::saved_model::SavedModel;
 use crate::pretrained::settings::to_pretty_json;
 
-/// What was true only of the original checkpoint, of its tasks, or of code that lay beside it.
+/// The keys of `config.json` that no longer apply after fine-tuning.
 const OUTDATED: [&str; 7] = [
     "_name_or_path",
     "auto_map",

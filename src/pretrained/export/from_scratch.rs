@@ -41,7 +41,7 @@ pub(super) fn target(model: &SavedModel, settings: &Settings) -> Result<Target> 
         "forced_eos_token_id": Value::Null,
     });
 
-    // A vocabulary of words may already have one that is spelled so.
+    // A word-level vocabulary may already contain `<pad>`.
     let mut padding = "<pad>".to_owned();
     while sides.source.has_token(&padding) {
         padding.insert(1, '_');

@@ -17,13 +17,13 @@ pub(crate) struct Family {
     /// What a checkpoint with a task's head puts before every name, and a bare one leaves out.
     pub prefix: &'static str,
     /// Our name and theirs, both without `.weight` or `.bias`. `@` stands for the stack and `#` for
-    /// the layer's number. `{q,k,v}` are tensors to stack, and `|` parts other names for one.
+    /// the layer's number. `{q,k,v}` are tensors to stack, and `|` separates alternative names.
     pub names: &'static [(&'static str, &'static str)],
     /// Whether its layers' matrices are `[inputs, outputs]`.
     pub transposed: bool,
-    /// Whether its start token only stands in for a zero embedding, as CTranslate2 takes it to.
+    /// Whether the decoder starts from a zero embedding, as CTranslate2 assumes.
     pub starts_from_zero: bool,
-    /// Whether an output projection of its own also leaves each stack an embedding of its own.
+    /// Whether untying the LM head also unties the encoder's and the decoder's token embeddings.
     pub unties_stacks: bool,
 }
 

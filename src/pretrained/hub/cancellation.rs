@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use crate::error::{Error, Result};
 
-/// How often a wait looks at the flags.
+/// The interval between checks for cancellation.
 pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// The download stops once any of these flags is set.

@@ -136,7 +136,7 @@ fn only_the_needed_files_are_downloaded_once_into_pythons_layout() {
 }
 
 #[test]
-fn a_fault_that_passes_is_retried() {
+fn a_transient_fault_is_retried() {
     for (fault, _) in PASSING_FAULTS {
         let setup = Setup::new();
         setup.spoil(WEIGHTS, 1, fault);

@@ -220,7 +220,7 @@ fn tune<O: Objective>(
     ranks: usize,
     listener: &mut Listener,
 ) -> Result<bool> {
-    // Tuning blocks, and its results would not outlast a web page.
+    // There is no tuning on the web: it would block the thread, and no disk cache keeps its results.
     #[cfg(target_family = "wasm")]
     return Ok(false);
     #[cfg(not(target_family = "wasm"))]

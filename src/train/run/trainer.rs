@@ -70,8 +70,8 @@ impl<O: Objective> Trainer<'_, O> {
         if *step == recipe.max_steps {
             return self.next_validation().is_none().then_some(TrainEnding::Finished);
         }
-        let is_out_of_patience = (1..=history.validations_since_best()).contains(&recipe.patience);
-        (is_out_of_patience && self.trusts_validation()).then_some(TrainEnding::StoppedEarly)
+        let should_stop_early = (1..=history.validations_since_best()).contains(&recipe.patience);
+        (should_stop_early && self.trusts_validation()).then_some(TrainEnding::StoppedEarly)
     }
 
     /// The measurement of the model that should be saved: the best, or else the latest.

@@ -60,7 +60,7 @@ impl Tuner<'_> {
             return Ok(false);
         }
         let max_rows = max_pass_rows(device, self.recipe, self.data.lengths, self.ranks);
-        let mut trial = block_on(Updater::<O>::fitting(
+        let mut trial = block_on(Updater::<O>::fit_to_memory(
             self.network,
             self.recipe,
             self.data.lengths,

@@ -81,14 +81,14 @@ impl<'a, O: Objective> Worker<'a, O> {
         plan: Option<&ExecutionPlan>,
     ) -> Result<Self> {
         let planned = match plan {
-            Some(plan) => Updater::following(network, recipe, data, plan).await?,
+            Some(plan) => Updater::from_plan(network, recipe, data, plan).await?,
             None => None,
         };
         let follows_plan = planned.is_some();
         let max_rows = max_pass_rows(&network.device, recipe, data, communicator.size());
         let updater = match planned {
             Some(updater) => updater,
-            None => Updater::fitting(network, recipe, data, max_rows).await?,
+            None => Updater::fit_to_memory(network, recipe, data, max_rows).await?,
         };
         let worker = Self { communicator, updater, follows_plan };
         worker.send(|| Command::Build {
@@ -160,7 +160,7 @@ impl<'a, O: Objective> Worker<'a, O> {
     ) -> Result<bool> {
         let communicator = self.communicator;
         let share = share_of(batch, communicator.rank(), communicator.size());
-        self.updater.add_share(&Vec::from_iter(batch), share, seed).await?;
+        self.updater.accumulate_gradients(&Vec::from_iter(batch), share, seed).await?;
         if communicator.size() == 1 {
             return Ok(wants_stop);
         }

@@ -81,14 +81,14 @@ pub(in crate::train) struct TrainingTensor<'a> {
 impl Updater {
     /// Trains translation. `data` describes the examples that batches will be drawn from.
     pub async fn new(network: &Network, recipe: &Recipe, data: Lengths) -> Result<Self> {
-        Self::fitting(network, recipe, data, recipe.batch_tokens).await
+        Self::fit_to_memory(network, recipe, data, recipe.batch_tokens).await
     }
 }
 
 impl<O: Objective> Updater<O> {
     /// Uses the largest passes that fit the memory, up to `max_rows` target tokens. Activations are
     /// recomputed only if the longest pair would not fit otherwise.
-    pub(in crate::train) async fn fitting(
+    pub(in crate::train) async fn fit_to_memory(
         network: &Network,
         recipe: &Recipe,
         data: Lengths,
@@ -105,7 +105,7 @@ impl<O: Objective> Updater<O> {
     }
 
     /// Follows an earlier updater's plan. Returns `None` on another adapter, or if it does not fit.
-    pub(super) async fn following(
+    pub(super) async fn from_plan(
         network: &Network,
         recipe: &Recipe,
         data: Lengths,
@@ -227,11 +227,11 @@ impl<O: Objective> Updater<O> {
 
     /// Accumulates the gradient of the batch's mean loss.
     pub async fn add_gradients(&mut self, batch: &[&Example], seed: u32) -> Result<()> {
-        self.add_share(batch, 0..batch.len(), seed).await
+        self.accumulate_gradients(batch, 0..batch.len(), seed).await
     }
 
-    /// Accumulates the part of that gradient which comes from the examples in `share`.
-    pub(super) async fn add_share(
+    /// Gradient accumulation: adds the gradient of the examples in `share`, one pass at a time.
+    pub(super) async fn accumulate_gradients(
         &mut self,
         batch: &[&Example],
         share: Range<usize>,

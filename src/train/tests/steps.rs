@@ -511,7 +511,8 @@ fn a_trained_parameter_with_no_gradient_is_an_error() {
             network.add_lora(rank).unwrap();
         }
         let data = Lengths::of(&batches[0]);
-        let built = block_on(Updater::<IgnoresTheSource>::fitting(&network, &recipe, data, 64));
+        let built =
+            block_on(Updater::<IgnoresTheSource>::fit_to_memory(&network, &recipe, data, 64));
         let message = built.err().unwrap().to_string();
         assert!(message.contains(&format!("encoder.layers.0.self_attention.{name}")), "{message}");
     }

@@ -11,7 +11,7 @@ use crate::kernels::{Case, Form, Launch, Shape, Side, WeightFormat};
 struct Setup {
     causal: bool,
     /// The largest distance in the relative position bias, or zero without one.
-    reach: usize,
+    max_distance: usize,
     keys: Keys,
     format: WeightFormat,
     /// Cached keys never have a backward pass.
@@ -31,14 +31,14 @@ enum Keys {
 
 const PLAIN: Setup = Setup {
     causal: false,
-    reach: 0,
+    max_distance: 0,
     keys: Keys::Packed,
     format: WeightFormat::F32,
     backward: true,
 };
 const CAUSAL: Setup = Setup { causal: true, ..PLAIN };
 /// Most of these sentences are longer than the bias's largest distance.
-const BIASED: Setup = Setup { reach: 5, ..PLAIN };
+const BIASED: Setup = Setup { max_distance: 5, ..PLAIN };
 const DECODING: Setup = Setup { causal: true, keys: Keys::Listed, ..BIASED };
 const CROSS_DECODING: Setup = Setup { keys: Keys::Cached, ..PLAIN };
 
@@ -47,7 +47,7 @@ pub(super) fn all() -> Vec<Case> {
     // Each sentence is (queries, keys).
     let mut cases = vec![
         // The usual head width compiles to other loops than narrow ones do.
-        case(&[(37, 37), (2, 2), (9, 9)], [1, 64], Setup { reach: 5, ..CAUSAL }),
+        case(&[(37, 37), (2, 2), (9, 9)], [1, 64], Setup { max_distance: 5, ..CAUSAL }),
         case(&[(70, 70), (2, 2), (9, 9)], [2, 16], CAUSAL),
         case(&[(1, 1)], [1, 1], PLAIN),
         case(&[(3, 3), (1, 1), (17, 17)], [3, 5], CAUSAL),
@@ -58,9 +58,9 @@ pub(super) fn all() -> Vec<Case> {
         case(&[(9, 129), (8, 2)], [1, 256], PLAIN),
         case(&[(13, 13), (1, 1), (4, 4), (65, 65)], [3, 16], BIASED),
         // This bias has more rows than a workgroup has threads.
-        case(&[(3, 3), (75, 75)], [2, 4], Setup { reach: 70, ..CAUSAL }),
+        case(&[(3, 3), (75, 75)], [2, 4], Setup { max_distance: 70, ..CAUSAL }),
         // These blocks have more rows than a tile, and more distances than it has threads.
-        case(&[(150, 150), (3, 3)], [1, 130], Setup { reach: 140, ..PLAIN }),
+        case(&[(150, 150), (3, 3)], [1, 130], Setup { max_distance: 140, ..PLAIN }),
         case(&[(1, 9), (1, 1), (1, 40), (3, 257)], [2, 16], DECODING),
         case(&[(1, 63), (1, 64), (1, 65), (1, 255), (1, 256)], [1, 16], DECODING),
         case(&[(2, 7), (1, 70)], [3, 42], CROSS_DECODING),
@@ -94,7 +94,7 @@ pub(super) fn for_launch(launch: &Launch) -> Case {
     }
     let setup = Setup {
         causal: launch.is_on("CAUSAL"),
-        reach: launch.number("REACH"),
+        max_distance: launch.number("MAX_DISTANCE"),
         keys: if launch.is_on("KEY_ROWS") { Keys::Listed } else { Keys::Cached },
         format,
         backward: launch.shader_index > 0,
@@ -132,14 +132,14 @@ fn spans(sentences: impl Iterator<Item = (u32, u32)>, cached: bool) -> Vec<[u32;
 }
 
 fn case(sentences: &[(u32, u32)], [heads, head_width]: [usize; 2], setup: Setup) -> Case {
-    let Setup { causal, reach, keys, format, backward } = setup;
+    let Setup { causal, max_distance, keys, format, backward } = setup;
     let mask = if causal { "causal" } else { "whole" };
     let mut case = Case::new(format!(
-        "{:?}… {heads}x{head_width} ({mask}, reach {reach}, {keys:?}, {format:?})",
+        "{:?}… {heads}x{head_width} ({mask}, max_distance {max_distance}, {keys:?}, {format:?})",
         sentences[0]
     ));
     let width = heads * head_width;
-    let biased = reach > 0;
+    let biased = max_distance > 0;
     let cached = keys != Keys::Packed;
     let listed = keys == Keys::Listed;
     let query_spans = spans(sentences.iter().copied(), cached);
@@ -154,7 +154,7 @@ fn case(sentences: &[(u32, u32)], [heads, head_width]: [usize; 2], setup: Setup)
 
     let queries = case.input_as(format, query_rows, width, |x| 6.0 * x);
     let keys_and_values = case.input_as(format, key_rows, 2 * width, |x| x);
-    let bias = case.input_with(2 * reach + 1, heads, |x| if biased { x } else { 0.0 });
+    let bias = case.input_with(2 * max_distance + 1, heads, |x| if biased { x } else { 0.0 });
     let attention = Attention {
         queries: queries.matrix.clone(),
         keys_and_values: keys_and_values.matrix.clone(),
@@ -187,7 +187,7 @@ fn case(sentences: &[(u32, u32)], [heads, head_width]: [usize; 2], setup: Setup)
     }
 
     let d_output = case.input_as(format, query_rows, width, |x| x);
-    let d_bias = case.input(2 * reach + 1, heads);
+    let d_bias = case.input(2 * max_distance + 1, heads);
     let d = Gradients {
         output: d_output.matrix,
         queries: case.output_as(format, query_rows, width),

@@ -80,7 +80,10 @@ fn begin(attention: &Attention, choice: Choice, pass: Pass, spans: &Matrix) -> L
     let [keys, values] = halves(&attention.keys_and_values);
     let launch = Launch::new(choice, pass as usize)
         .constant("HEAD_WIDTH", attention.head_width())
-        .constant("REACH", attention.bias.as_ref().map_or(0, |bias| bias.rows.capacity() / 2))
+        .constant(
+            "MAX_DISTANCE",
+            attention.bias.as_ref().map_or(0, |bias| bias.rows.capacity() / 2),
+        )
         .switch("CAUSAL", attention.mask.causal)
         .switch("KEY_ROWS", attention.mask.key_rows.is_some())
         .switch("OWNS_KEYS", pass == Pass::BackwardKeys)

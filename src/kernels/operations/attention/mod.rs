@@ -168,7 +168,7 @@ pub(crate) struct Attention {
     /// `[key rows, 2 · width]`
     pub keys_and_values: Matrix,
     pub mask: Mask,
-    /// `[2 · reach + 1, heads]`: added to each score, by how far its key lies after its query.
+    /// `[2 · max_distance + 1, heads]`: added to each score, by how far its key lies after its query.
     /// Only self-attention has one.
     pub bias: Option<Matrix>,
     pub heads: usize,

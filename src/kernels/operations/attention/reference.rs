@@ -29,11 +29,13 @@ struct Link {
 
 impl Reference {
     fn for_each_link(&self, [queries, keys, bias]: Inputs, mut visit: impl FnMut(Link)) {
-        let (head_width, reach) = (queries.columns / self.heads, bias.rows / 2);
+        let (head_width, max_distance) = (queries.columns / self.heads, bias.rows / 2);
         for (query, span) in self.spans.iter().enumerate() {
             let [first, count, position] = span.map(|number| number as usize);
             let seen = &self.key_rows[first..][..if self.causal { position + 1 } else { count }];
-            let bias_row = |place: usize| (place + reach).saturating_sub(position).min(2 * reach);
+            let bias_row = |place: usize| {
+                (place + max_distance).saturating_sub(position).min(2 * max_distance)
+            };
             for head in 0..self.heads {
                 let columns = head * head_width..(head + 1) * head_width;
                 let score = |(place, &key): (usize, &usize)| {

@@ -137,7 +137,7 @@ impl<'a> Product<'a> {
         let largest_subgroup =
             if adapter.name.starts_with("Apple") { 32 } else { adapter.subgroup_sizes[1].max(32) };
         let multiply = Launch::new(choice, 0);
-        // A software adapter takes many seconds to compile a whole round unrolled.
+        // A software adapter takes many seconds to compile the inner loop over k if it is unrolled.
         let is_software = adapter.kind == AdapterKind::Software;
         let unrolled = if is_software { 1 } else { multiply.number("DEPTH") };
         let multiply = multiply

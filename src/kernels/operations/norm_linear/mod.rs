@@ -76,7 +76,7 @@ impl NormLinear {
     /// its launch is inserted before them, and takes their place in runs of few rows.
     pub fn fuse(&self, recorder: &mut Recorder, separate: Range<usize>, stream: Stream) {
         let Self { norm, weight, bias, activation, output, cached } = self;
-        // One binding serves the three vectors, so that there are eight in all.
+        // The gain and both biases share one binding, which keeps the shader at eight bindings.
         let is_beside_gain = |vector: &Matrix| vector.buffer.id() == norm.gain.buffer.id();
         if !norm.bias.iter().chain(bias).all(is_beside_gain) {
             return;
