@@ -282,6 +282,8 @@ fn the_pair_is_the_two_columns_of_text() {
     let layouts = [
         "1.2431|{S}|{T} / 1.0622|{s}|{t}",
         "eng|deu|{S}|{T} / eng|deu|{s}|{t}",
+        "#DIV/0!|{S}|{T} / 1.0622|{s}|{t}",
+        "NaN|{S}|{T} / 1.0622|{s}|{t}",
         "en-US|{S}|de_DE|{T} / en-GB|{s}|de_DE|{t}",
         "17|{S}|4711|{T} / 18|{s}|4712|{t}",
         "https://a.example/1|{S}|{T}|2024-01-31 / https://a.example/2|{s}|{t}|2024-02-01",
@@ -355,6 +357,7 @@ fn doubtful_columns_are_shown_and_can_be_named() {
         ("Ann Lee|{S}|{T} / Jo Kim|{s}|{t}", "2,3"),
         ("source|headline|translation / web|{S}|{T} / news|{s}|{t}", "2,3"),
         ("Englanti|Saksa / {S}|{T} / {s}|{t}", "Englanti,Saksa"),
+        ("Not scored!|{S}|{T} / 1.0622|{s}|{t}", "2,3"),
     ];
     for (layout, choice) in layouts {
         let text = table(&with_pairs(layout));
@@ -366,6 +369,7 @@ fn doubtful_columns_are_shown_and_can_be_named() {
     let same_input = "instruction,input,output\nGreet.,,Hi.\nCount.,One.,1\nCopy.,One.,One.\n";
     refuse("a.csv", same_input, "", "not clear which columns");
     refuse("a.csv", "id,text\n7,Hello\n", "", shown);
+    refuse("a.csv", "id,gist\n0a1f,A library opens.\n", "", "not clear which columns");
     refuse("a.jsonl", r#"{"id": 7, "text": "Hello"}"#, "", shown);
     refuse("a.jsonl", r#"{"source": "web", "text": "Good night."}"#, "", "not clear which columns");
     refuse("a.tsv", table(&with_pairs("1|{S} / 2|{s}")), "", "not clear which columns");

@@ -11,6 +11,9 @@ use crate::text::language;
 const KEPT_CHARACTERS: usize = 40;
 const SENTENCE_ENDS: [char; 11] = ['.', '!', '?', '…', '。', '！', '？', '؟', '۔', '।', '։'];
 const CLOSING_MARKS: [char; 11] = ['"', '\'', ')', '”', '“', '’', '»', '«', '」', '）', ' '];
+/// What spreadsheets and data frames write in place of a number.
+const MISSING_NUMBERS: [&str; 10] =
+    ["NaN", "nan", "inf", "-inf", "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?"];
 
 /// What one value looks like.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,7 +34,7 @@ impl Shape {
     pub fn of(value: &str) -> Self {
         let has_digit = value.contains(|each: char| each.is_ascii_digit());
         let is_numeric = |each: char| each.is_ascii_digit() || "+-.,:/% eETZ".contains(each);
-        if has_digit && value.chars().all(is_numeric) {
+        if (has_digit && value.chars().all(is_numeric)) || MISSING_NUMBERS.contains(&value) {
             Self::Number
         } else if value.trim_end_matches(CLOSING_MARKS).ends_with(SENTENCE_ENDS)
             || value.split_whitespace().nth(4).is_some()

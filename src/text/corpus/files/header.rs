@@ -96,6 +96,8 @@ fn by_contrast<'a>(sample: &'a [Row], options: &CorpusOptions) -> Option<&'a Row
     let is_above_numbers = |(index, column): (usize, &Column)| {
         // pandas leaves its index without a name.
         (index == 0 || !column.name.is_empty())
+            // Of two columns, one may be numbers to learn from.
+            && (row.width() > 2 || names::is_id_name(&column.name))
             && !has_digit(&column.name)
             && column.len() == rows
             && column.has_identifiers()
@@ -105,7 +107,7 @@ fn by_contrast<'a>(sample: &'a [Row], options: &CorpusOptions) -> Option<&'a Row
         names::is_text_name(cell, options) || (row.width() > 2 && names::is_metadata_name(cell))
     });
     let names_languages = row.cells().filter(|cell| language::is_named_in(cell)).count() >= 2;
-    let is_header = (row.width() > 2 && columns.iter().enumerate().any(is_above_numbers))
+    let is_header = columns.iter().enumerate().any(is_above_numbers)
         || ((has_usual_name || names_languages) && stands_above_sentences(&columns));
     is_header.then_some(row)
 }

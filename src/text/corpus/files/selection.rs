@@ -3,7 +3,7 @@
 //! The user's options decide first, then names such as `input` and `output`, and then the values:
 //! the pair is the two columns that hold text. If that leaves a doubt, the file is refused.
 
-use super::column::Column;
+use super::column::{Column, Shape};
 use super::names::{self, quoted};
 use crate::text::corpus::options::CorpusOptions;
 use crate::text::language;
@@ -235,6 +235,7 @@ impl<'a> Table<'a> {
             // A sentence in Thai has neither spaces nor a full stop.
             let is_ascii = column.has_share(50, |value, _| value.is_ascii());
             column.has_labels()
+                || column.has_share(50, |_, shape| shape == Shape::Number)
                 || (has_prose_pair && column.has_single_words())
                 || (has_sentence_pair && is_ascii && column.has_no_sentence())
         };
