@@ -70,8 +70,9 @@ impl History {
 }
 
 /// Whether this is the start of a `metrics.jsonl` that a run wrote: its first line has our keys only.
+/// A run that ended before its first measurement leaves the file empty.
 pub(in crate::train) fn is_our_metrics(start: &str) -> bool {
-    let line = start.lines().next().unwrap_or_default();
+    let Some(line) = start.lines().next() else { return true };
     let Ok(measurement) = serde_json::from_str::<Measurement>(line) else { return false };
     let known = serde_json::json!(measurement);
     let found: Map<_, _> = serde_json::from_str(line).unwrap_or_default();
