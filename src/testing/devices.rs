@@ -2,17 +2,35 @@
 //! the user's cache.
 
 use std::path::Path;
-use std::sync::LazyLock;
+use std::sync::Mutex;
 
 use super::report_untested;
 use crate::gpu::Gpu;
 use crate::kernels::{Device, DeviceOptions, DriverCache};
 
+/// The devices of tests that have ended.
+static IDLE: Mutex<Vec<Device>> = Mutex::new(Vec::new());
+
+/// A device that goes back to [`IDLE`] when its test's thread ends.
+struct Lease(Device);
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        IDLE.lock().unwrap().push(self.0.clone());
+    }
+}
+
 impl Device {
-    /// One device for all tests, so that each shader compiles once.
+    /// The calling test's device. Later tests reuse it, with its compiled shaders. Tests that run at
+    /// the same time get one each, because lavapipe compiles on one thread for each device.
     pub(crate) fn for_tests() -> Self {
-        static SHARED: LazyLock<Device> = LazyLock::new(Device::private);
-        SHARED.clone()
+        thread_local! {
+            static LEASE: Lease = {
+                let idle = IDLE.lock().unwrap().pop();
+                Lease(idle.unwrap_or_else(Device::private))
+            };
+        }
+        LEASE.with(|lease| lease.0.clone())
     }
 
     /// A device that no other test uses. Fails, with the remedy, where there is no adapter.

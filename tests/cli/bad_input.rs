@@ -85,7 +85,7 @@ fn a_model_outlives_a_refused_or_failed_run() {
 fn an_overlong_line_is_refused_by_its_number() {
     let workspace = Workspace::with_model();
     workspace.write("in.txt", format!("1\n{}\n", "2".repeat(9_000)));
-    workspace.fail(2, "translate --model model in.txt", &["in.txt, line 2", "8192"]);
+    workspace.fail_after_lines(1, "translate --model model in.txt", &["in.txt, line 2", "8192"]);
 }
 
 #[test]

@@ -73,9 +73,10 @@ fn a_routine_choice_is_a_note_and_a_doubt_shows_the_columns_and_the_flag() {
 fn bleu_counts_characters_in_japanese_and_says_so() {
     let workspace = Workspace::with_model();
     workspace.write("a.tsv", "123\t犬が走る。\n");
-    let stdout = workspace.succeed("evaluate --model model --test a.tsv").stdout;
+    let evaluate = "evaluate --model model --test a.tsv --columns 1,2";
+    let stdout = workspace.succeed(evaluate).stdout;
     assert!(stdout.contains("0.00 (char)"), "{stdout}");
-    assert_eq!(workspace.json("evaluate --model model --test a.tsv")["bleu_tokenizer"], "char");
+    assert_eq!(workspace.json(evaluate)["bleu_tokenizer"], "char");
 }
 
 #[test]

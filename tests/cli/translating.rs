@@ -65,7 +65,11 @@ fn a_line_past_the_models_positions_is_refused_or_split() {
     workspace.write("halves.txt", format!("{first}\n{second}\n"));
     workspace.write("long.txt", format!("\n{first}{second}\n"));
     let translate = "translate --model model --max-length 4";
-    workspace.fail(2, &format!("{translate} long.txt"), &["line 2", "--split-sentences"]);
+    workspace.fail_after_lines(
+        1,
+        &format!("{translate} long.txt"),
+        &["line 2", "--split-sentences"],
+    );
     let halves = workspace.succeed(&format!("{translate} halves.txt")).stdout;
     let split = workspace.succeed(&format!("{translate} long.txt --split-sentences")).stdout;
     assert_eq!(split, format!("\n{}\n", halves.lines().collect::<Vec<_>>().join(" ")));
@@ -159,7 +163,7 @@ fn evaluating_by_sentences_takes_a_line_past_the_models_positions() {
     workspace.write("short.tsv", "w5 w6\tw7\n");
     workspace.write("long.tsv", format!("w5 w6\tw7\n{}\tw7\n", "W5 w6 w7! ".repeat(40)));
     let evaluate = |rest| format!("evaluate --model model --max-length 2 --test {rest}");
-    workspace.fail(2, &evaluate("long.tsv"), &["2 has", "limit"]);
+    workspace.fail(2, &evaluate("long.tsv"), &["long.tsv, line 2", "at most 32"]);
     let [long, short] =
         ["long.tsv --split-sentences", "short.tsv"].map(|rest| workspace.json(&evaluate(rest)));
     assert_eq!((&long["pairs"], &long["loss"]), (&2.into(), &short["loss"]));

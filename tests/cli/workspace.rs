@@ -202,6 +202,14 @@ impl Workspace {
         serde_json::from_str(&self.succeed(&format!("{line} --json")).stdout).unwrap()
     }
 
+    /// The command must refuse a line with exit code 2, after the results of the lines before it.
+    #[track_caller]
+    pub fn fail_after_lines(&self, count: usize, line: &str, words: &[&str]) {
+        let outcome = self.run(line);
+        assert_eq!((outcome.code, outcome.stdout.lines().count()), (Some(2), count), "{outcome:?}");
+        assert!(words.iter().all(|word| outcome.stderr.contains(word)), "{outcome:?}");
+    }
+
     /// The command must end with this code and no result, and its message hold each of `words`.
     #[track_caller]
     pub fn fail(&self, code: i32, line: &str, words: &[&str]) {
