@@ -313,7 +313,7 @@ def weights(c: Comparison) -> Iterator[Check]:
 
 
 def loading_memory(c: Comparison) -> Iterator[Check]:
-    """A tiny model's peak measures the driver's own memory. A software adapter holds weights too."""
+    """A tiny model's peak measures the driver's memory. A software adapter holds weights too."""
     flags = [*c.test(["w5 w6"], ["w7"]), "--beam", "1", "--max-length", "1"]
     [adapter] = [each for each in c.run("devices")[0] if each["default"]]
     # The first run may fill the driver's shader cache, and compiling takes memory.
