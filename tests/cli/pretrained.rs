@@ -39,6 +39,9 @@ fn t5_small_translates_as_transformers_does() {
         workspace.succeed(&format!("{translate} --beam 4")).stdout,
         lines(cases, field("beams"))
     );
+    // Sampling from the likeliest token alone is greedy decoding.
+    let sampled = workspace.succeed(&format!("{translate} --top-k 1")).stdout;
+    assert_eq!(sampled, lines(cases, field("greedy")));
 }
 
 #[test]

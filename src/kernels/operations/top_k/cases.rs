@@ -11,6 +11,8 @@ use crate::kernels::{Case, Launch, Shape, Side};
 
 /// A banned class's logit.
 const LOWEST: f64 = -1e30;
+const MAX_SELF_CHECK_CLASSES: usize = 2_051;
+const SELF_CHECK_SAMPLING: Strategy = Strategy::Sample { temperature: 3.0, top_k: 9, top_p: 0.6 };
 
 pub(super) fn best() -> Vec<Case> {
     vec![
@@ -52,14 +54,13 @@ pub(super) fn timed_sample(shape: &Shape) -> Case {
 }
 
 pub(super) fn for_launch(launch: &Launch) -> Case {
-    let count = launch.number("COUNT");
-    let strategy = if launch.choice.operation.name == super::SAMPLE.name {
-        Strategy::Sample { temperature: 3.0, top_k: 9, top_p: 0.6 }
-    } else {
-        top(count)
-    };
-    let classes = launch.choice.shape.sizes[1].clamp(4, 2_051);
-    case([6, classes], strategy, 1e4, launch.is_on("RENORMALISE"))
+    let is_sampling = launch.choice.operation.name == super::SAMPLE.name;
+    let strategy = if is_sampling { SELF_CHECK_SAMPLING } else { top(launch.number("COUNT")) };
+    for_self_check(launch.choice.shape.sizes[1], strategy, launch.is_on("RENORMALISE"))
+}
+
+fn for_self_check(classes: usize, strategy: Strategy, renormalise: bool) -> Case {
+    case([6, classes.clamp(4, MAX_SELF_CHECK_CLASSES)], strategy, 1e4, renormalise)
 }
 
 fn top(candidates: usize) -> Strategy {
@@ -160,21 +161,47 @@ fn ranked(scores: &[f64]) -> Vec<usize> {
 fn choose(scores: &[f64], strategy: Strategy, seed: u32) -> Vec<usize> {
     let mut order = ranked(scores);
     let Strategy::Sample { temperature, top_k, top_p } = strategy else { return order };
-    if top_k > 0 {
-        order.truncate(top_k);
+    // Each limit is a threshold on the logits, so classes that tie with the last one stay too.
+    if let Some(&last) = top_k.checked_sub(1).and_then(|index| order.get(index)) {
+        order.retain(|&class| scores[class] >= scores[last]);
     }
     let tempered: Vec<_> =
         order.iter().map(|&class| scores[class] / f64::from(temperature)).collect();
-    let (log_total, mut mass) = (log_sum_exp(&tempered), 0.0);
-    let kept = order.into_iter().zip(tempered).take_while(|(_, score)| {
-        let before = mass;
+    let log_total = log_sum_exp(&tempered);
+    let mut mass = 0.0;
+    let threshold = tempered.iter().copied().find(|score| {
         mass += (score - log_total).exp();
-        before < f64::from(top_p)
+        mass >= f64::from(top_p)
     });
+    let threshold = threshold.unwrap_or(f64::NEG_INFINITY);
+    let kept = order.into_iter().zip(tempered).take_while(|&(_, score)| score >= threshold);
     let noisy = kept.map(|(class, score)| {
         let uniform = (f64::from(scramble(scramble(seed).wrapping_add(class as u32)) >> 9) + 0.5)
             / f64::from(1 << 23);
         (class, score - (-uniform.ln()).ln())
     });
     noisy.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(class, _)| class).into_iter().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::{OPERATION, SAMPLE};
+    use super::*;
+    use crate::gpu::block_on;
+    use crate::kernels::Device;
+
+    /// The case depends on the vocabulary's size. A tie that the reference breaks in another way
+    /// would have a right shader refused, for models of that size only.
+    #[test]
+    fn the_self_checks_case_passes_for_vocabularies_of_many_sizes() {
+        let device = Device::for_tests();
+        for (operation, strategy) in
+            [(&SAMPLE, SELF_CHECK_SAMPLING), (&OPERATION, top(1)), (&OPERATION, top(8))]
+        {
+            for classes in (4..=MAX_SELF_CHECK_CLASSES).rev().step_by(17) {
+                let case = for_self_check(classes, strategy, false);
+                block_on(case.verify(&device, operation, &operation.variants[0])).unwrap().unwrap();
+            }
+        }
+    }
 }
