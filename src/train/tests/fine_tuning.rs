@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::steps::fixture_path;
+use super::fixture::fixture_path;
 use crate::gpu::block_on;
 use crate::kernels::{Device, WeightFormat};
 use crate::pretrained::{Model, Network, Purpose, WeightFile};

@@ -1,7 +1,11 @@
 //! Tests that span several modules of training.
 
+mod batch_splitting;
 mod fine_tuning;
+mod fixture;
 mod in_memory;
+mod mixed_precision;
+mod planning;
 mod runs;
 mod steps;
 mod tuning;
