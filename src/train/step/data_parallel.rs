@@ -160,7 +160,7 @@ impl<'a, O: Objective> Worker<'a, O> {
     ) -> Result<bool> {
         let communicator = self.communicator;
         let share = share_of(batch, communicator.rank(), communicator.size());
-        self.updater.accumulate_gradients(&Vec::from_iter(batch), share, seed).await?;
+        self.updater.add_gradients_of_share(&Vec::from_iter(batch), share, seed).await?;
         if communicator.size() == 1 {
             return Ok(wants_stop);
         }

@@ -227,11 +227,11 @@ impl<O: Objective> Updater<O> {
 
     /// Accumulates the gradient of the batch's mean loss.
     pub async fn add_gradients(&mut self, batch: &[&Example], seed: u32) -> Result<()> {
-        self.accumulate_gradients(batch, 0..batch.len(), seed).await
+        self.add_gradients_of_share(batch, 0..batch.len(), seed).await
     }
 
     /// Gradient accumulation: adds the gradient of the examples in `share`, one pass at a time.
-    pub(super) async fn accumulate_gradients(
+    pub(super) async fn add_gradients_of_share(
         &mut self,
         batch: &[&Example],
         share: Range<usize>,
