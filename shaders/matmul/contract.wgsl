@@ -16,12 +16,14 @@
 // With SPLIT_K, workgroup_id.z counts slices of `split_depth` along k. Each slice's product goes to
 // its own `split_rows` rows of C, and sum_splits.wgsl adds them up.
 //
-// Two more parts are optional. A shader that implements one declares the constant in brackets:
+// Three more parts are optional. A shader that implements one declares the constant in brackets:
 //
 // D_BIAS   (WRITES_D_BIAS) A is the transposed gradient of a layer's output. The sum of each of its
 //          rows is added to the gradient of the layer's bias, which is binding 6.
 // BATCHED  (TAKES_BATCHES) workgroup_id.z counts separate products, whose operands lie `batch_rows`
 //          rows apart.
+// ALIGNED_K (STOPS_AT_K) k is a multiple of four, so a shader that reads no vec4 beyond it needs no
+//          masks.
 #include "common/views.wgsl"
 #include "common/activation.wgsl"
 

@@ -33,12 +33,14 @@ fn b_step(depth: u32) -> u32 { return select(p.b.y, 1u, TRANSPOSE_B) * (depth / 
 
 fn a_quad(row: u32, k: u32) -> vec4f {
     let quad = vec4f(a[a_index(row, k)]);
+    if ALIGNED_K { return quad; }
     if TRANSPOSE_A { return select(vec4f(), quad, k < p.k); }
     return zero_outside(quad, k & ~3u, p.k);
 }
 
 fn b_quad(k: u32, column: u32) -> vec4f {
     let quad = b_weights(b_index(k, column));
+    if ALIGNED_K { return quad; }
     if TRANSPOSE_B { return zero_outside(quad, k & ~3u, p.k); }
     return select(vec4f(), quad, k < p.k);
 }

@@ -9,6 +9,7 @@
 #set columns = range(THREAD_COLUMNS // 4)
 
 const WRITES_D_BIAS = true;
+const STOPS_AT_K = true;
 
 @compute @workgroup_size(TILE_COLUMNS / THREAD_COLUMNS)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {

@@ -43,7 +43,8 @@ pub(super) fn for_launch(launch: &Launch) -> Case {
     let [m, n, k] = if is_large {
         [771, 515, 517]
     } else {
-        [launch.number("TILE_ROWS") + 3, launch.number("TILE_COLUMNS") + 7, 133]
+        let k = if launch.is_on("ALIGNED_K") { 132 } else { 133 };
+        [launch.number("TILE_ROWS") + 3, launch.number("TILE_COLUMNS") + 7, k]
     };
     let mut case = Case::new(format!("{m}x{n}x{k} with {:?}", launch.constants));
     case.runs = if is_large { 5 } else { 1 };

@@ -1,7 +1,7 @@
 //! Turns one matrix product into the launches of a variant, as `matmul/contract.wgsl` specifies.
 
 use super::variants::FULL_GPU;
-use super::{Epilogue, Factor};
+use super::{Epilogue, Factor, declares};
 use crate::gpu::{AdapterKind, MAX_DISPATCH_FLOPS};
 use crate::kernels::activation::Activation;
 use crate::kernels::{
@@ -140,8 +140,11 @@ impl<'a> Product<'a> {
         // A software adapter takes many seconds to compile the inner loop over k if it is unrolled.
         let is_software = adapter.kind == AdapterKind::Software;
         let unrolled = if is_software { 1 } else { multiply.number("DEPTH") };
+        // With a transposed A, k counts the live rows, which are not known yet.
+        let is_aligned = !self.a.transposed && k.capacity().is_multiple_of(4);
         let multiply = multiply
             .constant("UNROLLED", unrolled)
+            .switch("ALIGNED_K", is_aligned && declares(choice, "STOPS_AT_K"))
             .constant("LARGEST_SUBGROUP", largest_subgroup as usize)
             .constant("WEIGHT_FORMAT", self.b.matrix.format as usize)
             .switch("TRANSPOSE_A", self.a.transposed)
