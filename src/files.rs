@@ -66,6 +66,8 @@ pub struct ModelFiles {
     /// What messages call the model: its folder, its id or a label.
     location: PathBuf,
     storage: Storage,
+    /// For an adapter, its base model, which supplies every file that the adapter lacks.
+    base: Option<Box<ModelFiles>>,
 }
 
 #[derive(Clone)]
@@ -88,19 +90,57 @@ impl ModelFiles {
         B: AsRef<[u8]> + Send + Sync + 'static,
     {
         let files = files.into_iter().map(|(name, bytes)| (name.into(), FileBytes::new(bytes)));
-        Self { location: "<memory>".into(), storage: Storage::Memory(Arc::new(files.collect())) }
+        Self {
+            location: "<memory>".into(),
+            storage: Storage::Memory(Arc::new(files.collect())),
+            base: None,
+        }
     }
 
     /// The files in a folder. Nothing is read until a file is asked for.
     #[cfg(not(target_family = "wasm"))]
     pub(crate) fn folder(path: impl Into<PathBuf>) -> Self {
         let path = path.into();
-        Self { location: path.clone(), storage: Storage::Folder(path) }
+        Self { location: path.clone(), storage: Storage::Folder(path), base: None }
+    }
+
+    /// These files, and those of `base` that have other names.
+    #[cfg(not(target_family = "wasm"))]
+    pub(crate) fn over(self, base: Self) -> Self {
+        Self { base: Some(base.into()), ..self }
+    }
+
+    /// The files to read `name` from: the base model's if only those have it, and otherwise these.
+    fn holder(&self, name: &str) -> &Self {
+        match &self.base {
+            Some(base) if !self.has_own(name) && base.contains(name) => base,
+            _ => self,
+        }
     }
 
     /// Makes messages show `label` in place of the folder.
     pub(crate) fn labelled(self, label: impl Into<PathBuf>) -> Self {
         Self { location: label.into(), ..self }
+    }
+
+    /// The files under a relative path, named without it. An empty path gives the same files.
+    pub(crate) fn subfolder(&self, path: &str) -> Self {
+        let path = path.trim_end_matches('/');
+        if path.is_empty() {
+            return self.clone();
+        }
+        let storage = match &self.storage {
+            #[cfg(not(target_family = "wasm"))]
+            Storage::Folder(folder) => Storage::Folder(folder.join(path)),
+            Storage::Memory(files) => {
+                let inside = files.iter().filter_map(|(name, bytes)| {
+                    Some((name.strip_prefix(path)?.strip_prefix('/')?.to_owned(), bytes.clone()))
+                });
+                Storage::Memory(Arc::new(inside.collect()))
+            }
+        };
+        let base = self.base.as_ref().map(|base| base.subfolder(path).into());
+        Self { location: self.location.join(path), storage, base }
     }
 
     /// The folder or the label, for messages about the model as a whole.
@@ -110,13 +150,13 @@ impl ModelFiles {
 
     /// The path that messages show for a file.
     pub(crate) fn path(&self, name: &str) -> PathBuf {
-        self.location.join(name)
+        self.holder(name).location.join(name)
     }
 
     /// Where a file really is, unless it is in memory.
     #[cfg(not(target_family = "wasm"))]
     pub(crate) fn path_on_disk(&self, name: &str) -> Option<PathBuf> {
-        match &self.storage {
+        match &self.holder(name).storage {
             Storage::Folder(folder) => Some(folder.join(name)),
             Storage::Memory(_) => None,
         }
@@ -125,6 +165,10 @@ impl ModelFiles {
     /// Whether there is a file with this name. A broken link counts, so that reading it is an error
     /// and an optional file is not silently skipped.
     pub(crate) fn contains(&self, name: &str) -> bool {
+        self.holder(name).has_own(name)
+    }
+
+    fn has_own(&self, name: &str) -> bool {
         match &self.storage {
             #[cfg(not(target_family = "wasm"))]
             Storage::Folder(folder) => folder.join(name).symlink_metadata().is_ok(),
@@ -134,6 +178,10 @@ impl ModelFiles {
 
     /// The names of the files and subfolders.
     pub(crate) fn names(&self) -> Vec<String> {
+        [self.own_names(), self.base.as_deref().map(Self::names).unwrap_or_default()].concat()
+    }
+
+    fn own_names(&self) -> Vec<String> {
         match &self.storage {
             #[cfg(not(target_family = "wasm"))]
             Storage::Folder(folder) => {
@@ -162,7 +210,7 @@ impl ModelFiles {
     /// Opens a file of any size, and gives its size in bytes.
     pub(crate) fn open(&self, name: &str) -> Result<(OpenFile, u64)> {
         let unreadable = |error| self.unreadable(name, error);
-        let (mut file, size) = self.open_unchecked(name).map_err(unreadable)?;
+        let (mut file, size) = self.holder(name).open_unchecked(name).map_err(unreadable)?;
         let mut start = Vec::new();
         file.by_ref().take(64).read_to_end(&mut start).map_err(unreadable)?;
         file.rewind().map_err(unreadable)?;

@@ -12,7 +12,9 @@
 //! # Ok::<(), wgformer::Error>(())
 //! ```
 //!
-//! An [`Embedder`] turns texts into vectors, and [`train`] turns a [`Corpus`] into a model folder.
+//! An [`Embedder`] turns texts into vectors, a [`Classifier`] labels them, and a [`Reranker`] scores
+//! them against a query. A [`Transcriber`] turns speech into text. [`train`] turns a [`Corpus`] into
+//! a model folder.
 //!
 //! The library never prints. Warnings, and its choices of adapter, shaders and memory plan, go to
 //! the [`log`] crate. Routine notes that a user should see, such as which columns of a corpus were
@@ -42,6 +44,9 @@ mod gpu;
 
 mod text;
 
+#[cfg(feature = "audio")]
+mod audio;
+
 mod atomic;
 
 mod files;
@@ -53,22 +58,30 @@ mod error;
 #[cfg(test)]
 mod testing;
 
+#[cfg(feature = "audio")]
+pub use audio::Audio;
 pub use error::{Error, ErrorKind, Result};
 pub use files::ModelFiles;
 #[cfg(not(target_family = "wasm"))]
 pub use gpu::adapters;
 pub use gpu::{Adapter, AdapterKind};
+#[cfg(feature = "audio")]
+pub use infer::TranscribeProgress;
 pub use infer::{
-    AttentionMap, EmbedOptions, Embedder, Embedding, Engine, RequestId, RequestUpdate, TextChunk,
-    TextStream, TranslateOptions, Translation, Translator,
+    AccuracyEvaluation, AttentionMap, Classification, Classifier, ClassifyOptions, EmbedOptions,
+    Embedder, Embedding, Engine, RankedText, RequestId, RequestUpdate, RerankOptions, Reranker,
+    TextChunk, TextStream, TranslateOptions, Translation, Translator,
 };
 #[cfg(not(target_family = "wasm"))]
 pub use infer::{EvaluateOptions, Evaluation};
+pub use infer::{
+    SpeechTask, TranscribeOptions, Transcriber, Transcript, TranscriptSegment, TranscriptStream,
+};
 #[cfg(not(target_family = "wasm"))]
 pub use kernels::prepare_for_exit;
 pub use kernels::{Device, DeviceOptions, Pooling, Precision, WeightFormat};
 pub use model::NormPlace;
-pub use pretrained::{Download, LoadOptions, ModelInfo};
+pub use pretrained::{Download, LoadOptions, ModelInfo, ModelKind};
 #[cfg(not(target_family = "wasm"))]
 pub use pretrained::{ExportOptions, ExportSummary, export};
 pub use text::{
@@ -80,8 +93,8 @@ pub use train::Cluster;
 pub use train::train;
 pub use train::{
     LrSchedule, Optimizer, Preset, Schedule, TrainActivity, TrainEnding, TrainEvent, TrainOptions,
-    TrainPlan, TrainProgress, TrainSummary, Validation, ValidationSample, ValidationScores,
-    overlong_pairs,
+    TrainPlan, TrainProgress, TrainSummary, TrainTask, Validation, ValidationSample,
+    ValidationScores, overlong_pairs,
 };
 /// The version of wgpu that [`Device::from_wgpu`] takes.
 #[cfg(feature = "unstable-wgpu")]

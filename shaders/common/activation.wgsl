@@ -1,5 +1,5 @@
 // The activation functions (`activate`) and their derivatives (`slope`). ACTIVATION picks one.
-#set NONE, RELU, GELU, GELU_TANH, SILU = 0, 1, 2, 3, 4
+#set NONE, RELU, GELU, GELU_TANH, SILU, TANH, SIGMOID = 0, 1, 2, 3, 4, 5, 6
 
 // No exponent is ever positive, so nothing overflows. `tanh` does, on Metal and Mali.
 fn sigmoid(x: vec4f) -> vec4f {
@@ -27,8 +27,16 @@ fn normal_share(x: vec4f) -> vec4f {
 fn activate(x: vec4f) -> vec4f { return x * normal_share(x); }
 fn slope(x: vec4f) -> vec4f { return normal_share(x) + x * 0.39894228 * exp(-0.5 * x * x); }
 
+#elif ACTIVATION == TANH
+fn activate(x: vec4f) -> vec4f { return 2.0 * sigmoid(2.0 * x) - 1.0; }
+fn slope(x: vec4f) -> vec4f { return 4.0 * sigmoid(2.0 * x) * sigmoid(-2.0 * x); }
+
+#elif ACTIVATION == SIGMOID
+fn activate(x: vec4f) -> vec4f { return sigmoid(x); }
+fn slope(x: vec4f) -> vec4f { return sigmoid(x) * sigmoid(-x); }
+
 #else
-// Both are x · sigmoid(x · (LINEAR + CUBIC · x²)), since (1 + tanh(z)) / 2 = sigmoid(2z).
+// GELU_TANH and SILU both are x · sigmoid(x · (LINEAR + CUBIC · x²)), since (1 + tanh(z)) / 2 = sigmoid(2z).
 const LINEAR = {{ "1.5957691216" if ACTIVATION == GELU_TANH else "1.0" }};
 const CUBIC = {{ "0.0713548163" if ACTIVATION == GELU_TANH else "0.0" }};
 fn activate(x: vec4f) -> vec4f { return x * sigmoid(x * (LINEAR + CUBIC * x * x)); }

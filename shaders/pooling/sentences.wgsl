@@ -1,5 +1,6 @@
-// Makes one vector of each sentence's token vectors. `spans` holds each sentence's first row and its
-// length, and POOLING picks the rule. A thread owns one vec4 of a sentence's vector.
+// Makes one vector of each sentence's token vectors, and POOLING picks the rule. `spans` holds the
+// first row to pool, the number of rows, and that first row's position in its sentence. A thread
+// owns one vec4 of a sentence's vector.
 #include "common/cells.wgsl"
 #set MEAN, FIRST, MAX, LAST, MEAN_SQRT, WEIGHTED_MEAN = 0, 1, 2, 3, 4, 5
 
@@ -18,13 +19,18 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     let count = spans[at(p.spans, cell.row, 1u)];
 
     var result = tokens[quad_at(p.tokens, first{{ " + count - 1u" if POOLING == LAST else "" }}, cell.column)];
+#if POOLING == WEIGHTED_MEAN
+    // A token's weight is its position in the whole sentence, counted from 1.
+    let skipped = spans[at(p.spans, cell.row, 2u)];
+    result *= f32(skipped + 1u);
+#endif
 #if POOLING not in [FIRST, LAST]
     for (var position = 1u; position < count; position++) {
         let token = tokens[quad_at(p.tokens, first + position, cell.column)];
   #if POOLING == MAX
         result = max(result, token);
   #elif POOLING == WEIGHTED_MEAN
-        result += token * f32(position + 1u);
+        result += token * f32(skipped + position + 1u);
   #else
         result += token;
   #endif
@@ -35,7 +41,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
 #elif POOLING == MEAN_SQRT
     result /= sqrt(f32(count));
 #elif POOLING == WEIGHTED_MEAN
-    result /= f32(count * (count + 1u) / 2u);
+    result /= f32(count * skipped + count * (count + 1u) / 2u);
 #endif
     pooled[quad_at(p.pooled, cell.row, cell.column)] = result;
 }

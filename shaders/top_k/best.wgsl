@@ -5,6 +5,10 @@
 // the edits need, and each lane's largest logit. Those give a cutoff that at least COUNT classes
 // reach. In the second pass each lane keeps a shortlist of its best classes that reach the cutoff.
 // Few do, so insertions are rare. The heads of the shortlists then compete for each rank.
+//
+// With RANGES, a row chooses only from its request's two ranges of classes: text and timestamps. One
+// more pass then applies Whisper's rule, that only the timestamps remain if together they are likelier
+// than the best text token. It also gives the cutoff.
 #include "top_k/logits.wgsl"
 
 var<private> shortlist: array<Leader, COUNT>;
@@ -131,6 +135,39 @@ fn shortlist_batch(loaded: Batch, column: u32, cutoff: f32) {
     }
 }
 
+#if RANGES
+// The quad at `column`, with LOWEST for the classes outside `range`.
+fn within(quad: vec4f, column: u32, range: vec2u) -> vec4f {
+    let classes = classes_at(column);
+    return select(vec4f(LOWEST), quad, (classes >= vec4u(range.x)) & (classes < vec4u(range.y)));
+}
+
+// The range of text that remains allowed, and the lane's largest logit among the classes that do.
+struct Remaining { text: vec2u, largest: f32 }
+
+fn apply_timestamp_rule(thread: Thread, row: u32, request: Request) -> Remaining {
+    var text = vec4f(LOWEST);
+    var timestamps = EMPTY_SOFTMAX;
+    for (var column = 4u * lane_of(thread); column < p.classes; column += BATCH_QUADS * STRIDE) {
+        let batch = batch_at(row, column);
+      #for quad in range(BATCH_QUADS)
+        {
+            let first = column + {{ quad }}u * STRIDE;
+            text = max(text, within(batch.quads[{{ quad }}], first, request.text));
+            timestamps = softmax_add(timestamps, within(batch.quads[{{ quad }}], first, request.timestamps), vec4(true));
+        }
+      #endfor
+    }
+    let best_text = max(max(text.x, text.y), max(text.z, text.w));
+    // Without a timestamp the total is LOWEST, since the logarithm of a count is too small to change it.
+    let timestamps_win = log_sum_exp(thread, timestamps) > row_max(thread, best_text);
+    return Remaining(
+        select(request.text, vec2u(), timestamps_win),
+        max(timestamps.largest, select(best_text, LOWEST, timestamps_win)),
+    );
+}
+#endif
+
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3u, thread: Thread, {{ subgroup_argument }}) {
     let row = row_of(group, thread);
@@ -140,15 +177,32 @@ fn main(@builtin(workgroup_id) group: vec3u, thread: Thread, {{ subgroup_argumen
     if request.temperature > 0.0 || (request.top_k > 1u) != BEAMS { return; }
     let unedited = lane_softmax(thread, row);
     var log_total = log_sum_exp(thread, unedited);
+  #if RANGES
+    edit_logits(thread, row, request, log_total);
+    let remaining = apply_timestamp_rule(thread, row, request);
+    let cutoff = cutoff_of(thread, remaining.largest);
+    let may_reach_cutoff = remaining.largest >= cutoff;
+  #else
     // An edit may have lowered a lane's largest logit, or raised another above it.
     let is_edited = edit_logits(thread, row, request, log_total);
     let cutoff = cutoff_of(thread, select(unedited.largest, LOWEST, is_edited));
+    let may_reach_cutoff = is_edited || unedited.largest >= cutoff;
+  #endif
 
     clear_shortlist();
     var edited = EMPTY_SOFTMAX;
-    if RENORMALISE || is_edited || unedited.largest >= cutoff {
+    if RENORMALISE || may_reach_cutoff {
         for (var column = 4u * lane_of(thread); column < p.classes; column += BATCH_QUADS * STRIDE) {
-            let batch = batch_at(row, column);
+            var batch = batch_at(row, column);
+          #if RANGES
+            #for quad in range(BATCH_QUADS)
+            {
+                let first = column + {{ quad }}u * STRIDE;
+                let loaded = batch.quads[{{ quad }}];
+                batch.quads[{{ quad }}] = max(within(loaded, first, remaining.text), within(loaded, first, request.timestamps));
+            }
+            #endfor
+          #endif
             if RENORMALISE { edited = softmax_add_batch(edited, batch, column); }
             shortlist_batch(batch, column, cutoff);
         }

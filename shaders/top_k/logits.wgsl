@@ -25,6 +25,8 @@ const BANNED = 0x80000000u;
 struct Request {
     first_edit: u32, edit_count: u32, seed: u32, repetition_penalty: f32,
     temperature: f32, top_k: u32, top_p: f32,
+    // The two ranges of classes that the row may choose from, each as its start and its end.
+    text: vec2u, timestamps: vec2u,
 }
 
 fn request_of(row: u32) -> Request {
@@ -32,6 +34,7 @@ fn request_of(row: u32) -> Request {
     return Request(
         requests[first], requests[first + 1u], requests[first + 2u], bitcast<f32>(requests[first + 3u]),
         bitcast<f32>(requests[first + 4u]), requests[first + 5u], bitcast<f32>(requests[first + 6u]),
+        vec2u(requests[first + 7u], requests[first + 8u]), vec2u(requests[first + 9u], requests[first + 10u]),
     );
 }
 

@@ -56,7 +56,11 @@ impl<'a> Backward<'a> {
 
     /// Where a parameter's gradient goes: nowhere, if it is frozen.
     pub fn gradient(&mut self, parameter: Parameter) -> Vec<Shard> {
-        if self.trains_weights() { self.trained_gradient(parameter) } else { Vec::new() }
+        let trained = match &self.weights.lora {
+            Some(lora) => lora.trainable_copy(parameter),
+            None => Some(parameter),
+        };
+        trained.map_or_else(Vec::new, |trained| self.trained_gradient(trained))
     }
 
     /// Where the gradient of a trained parameter goes: a LoRA factor's, if there are any.

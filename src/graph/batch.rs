@@ -2,6 +2,7 @@
 
 use std::mem::offset_of;
 
+use super::audio::AudioInput;
 use super::packed::{Packed, Row};
 use crate::error::Result;
 use crate::gpu::{Buffer, PendingRead, Reader};
@@ -16,6 +17,8 @@ pub(crate) struct Tokens {
     /// In decoding, the list of KV cache rows and logit edits. Spans then refer to caches, in any
     /// order.
     pub(super) list: Option<Matrix>,
+    /// For an encoder that reads audio, the window whose positions the rows are.
+    pub(super) audio: Option<AudioInput>,
 }
 
 impl Tokens {
@@ -59,6 +62,8 @@ impl Tokens {
 pub(crate) struct Batch {
     pub source: Tokens,
     pub target: Tokens,
+    /// Present if vectors are pooled from the target side.
+    pooled: Option<Tokens>,
 }
 
 impl Batch {
@@ -72,8 +77,9 @@ impl Batch {
             table: Matrix::declare(Count::of(side, rows[side as usize]), size_of::<Row>() / 4),
             lengths: lengths[side as usize],
             list: None,
+            audio: None,
         });
-        Self { source, target }
+        Self { source, target, pooled: None }
     }
 
     /// The target side holds each sequence's newest tokens, and finds the rest in caches through a
@@ -83,21 +89,44 @@ impl Batch {
         self
     }
 
+    /// Adds a table for up to this many vectors that are pooled from the target rows.
+    pub fn pooling_targets(mut self, vectors: usize) -> Self {
+        let table = Matrix::declare(Count::of(Side::Pooled, vectors), size_of::<Row>() / 4);
+        self.pooled = Some(Tokens { table, ..self.target.clone() });
+        self
+    }
+
+    /// The table with a row for each pooled input. For an encoder alone, that is the target side.
+    pub fn pooled(&self) -> &Tokens {
+        self.pooled.as_ref().unwrap_or(&self.target)
+    }
+
+    /// The source side is one window of audio, with this many frames.
+    pub fn with_audio(mut self, frames: usize) -> Self {
+        self.source.audio = Some(AudioInput::declare(frames));
+        self
+    }
+
     pub fn capacity(&self) -> [usize; 2] {
         [&self.source, &self.target].map(|side| side.rows().capacity())
     }
 
     fn tables(&self) -> impl Iterator<Item = &Matrix> {
-        [&self.source.table, &self.target.table].into_iter().chain(&self.target.list)
+        let pooled = self.pooled.as_ref().map(|pooled| &pooled.table);
+        [&self.source.table, &self.target.table].into_iter().chain(pooled).chain(&self.target.list)
+    }
+
+    fn audio(&self) -> Option<&Matrix> {
+        self.source.audio.as_ref().map(|audio| &audio.words)
     }
 
     pub(super) fn upload_words(&self) -> usize {
-        self.tables().map(|table| table.buffer.words()).sum()
+        self.tables().chain(self.audio()).map(|table| table.buffer.words()).sum()
     }
 
     /// Queues `program` on these rows. `step` gives everything but the sizes.
     pub async fn run(&self, program: &mut Executable, packed: &Packed, step: Step) -> Result<()> {
-        program.run(&with_sizes(step, packed), &self.uploads(packed)).await
+        program.run(&packed.sizes_in(step), &self.uploads(packed)).await
     }
 
     /// Like [`run`](Self::run), and the run's last submission also copies the first `rows` rows of
@@ -111,17 +140,16 @@ impl Batch {
         rows: usize,
         reader: &mut Reader,
     ) -> Result<PendingRead> {
-        let step = with_sizes(step, packed);
+        let step = packed.sizes_in(step);
         program.run_and_read(&step, &self.uploads(packed), output, rows, reader).await
     }
 
     fn uploads<'a>(&'a self, packed: &'a Packed) -> Vec<(&'a Buffer, &'a [u32])> {
-        let contents = [
-            bytemuck::cast_slice(&packed.source),
-            bytemuck::cast_slice(&packed.target),
-            &packed.list[..],
-        ];
-        let uploads = self.tables().map(|table| &table.buffer).zip(contents);
+        let pooled = self.pooled.as_ref().map(|_| &packed.pooled);
+        let rows = [&packed.source, &packed.target].into_iter().chain(pooled);
+        let contents = rows.map(|rows| bytemuck::cast_slice(rows)).chain([&packed.list[..]]);
+        let audio = self.audio().map(|audio| (&audio.buffer, &packed.audio[..]));
+        let uploads = self.tables().map(|table| &table.buffer).zip(contents).chain(audio);
         // A model with one stack never reads the other's table.
         let uploads: Vec<_> = uploads.filter(|(buffer, _)| buffer.is_allocated()).collect();
         assert!(
@@ -130,8 +158,4 @@ impl Batch {
         );
         uploads
     }
-}
-
-fn with_sizes(step: Step, packed: &Packed) -> Step {
-    Step { rows: packed.rows(), choosing_rows: packed.choosing_rows, ..step }
 }

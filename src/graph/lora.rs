@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use super::{Init, Parameter, Parameters, Plan, Role, Store};
+use super::{Description, Init, Parameter, Parameters, Plan, Role, Store};
 use crate::error::Result;
 use crate::gpu::Gpu;
 use crate::kernels::activation::{Activation, Elementwise};
@@ -13,11 +13,13 @@ use crate::kernels::{Device, Matrix, Recorder, Step, WeightFormat};
 /// The most elements that are merged at once, so that saving needs almost no device memory.
 const MERGED_AT_ONCE: usize = 1 << 17;
 
-/// The LoRA factors of a whole model.
+/// The LoRA factors of a whole model, and its task head, which PEFT calls `modules_to_save`.
 pub(crate) struct Lora {
     pub parameters: Parameters,
     pub store: Store,
     by_weight: HashMap<usize, LoraFactors>,
+    /// The model's parameters that are trained whole, each with the copy here that replaces it.
+    copies: Vec<(Parameter, Parameter)>,
 }
 
 /// The two factors of one projection. They are parameters of [`Lora::store`].
@@ -30,8 +32,14 @@ pub(super) struct LoraFactors {
 }
 
 impl Lora {
-    /// Allocates both factors, filled with zeros, for each projection of a model.
-    pub fn new(gpu: &Gpu, model: &Parameters, rank: usize) -> Result<Self> {
+    /// Allocates both factors, filled with zeros, for each projection of a model, and a copy of each
+    /// parameter that `is_trained_whole`.
+    pub fn new(
+        gpu: &Gpu,
+        model: &Parameters,
+        rank: usize,
+        is_trained_whole: impl Fn(&Description) -> bool,
+    ) -> Result<Self> {
         let mut parameters = Parameters::default();
         let mut by_weight = HashMap::new();
         for (weight, description) in model.iter().filter(|(_, each)| each.is_projection()) {
@@ -44,10 +52,32 @@ impl Lora {
             let up = scope.declare("lora_up", &[outputs, rank], Role::Projection, Init::Zeros);
             by_weight.insert(weight.0, LoraFactors { down, up });
         }
+        let mut copies = Vec::new();
+        for (original, each) in model.iter().filter(|(_, each)| is_trained_whole(each)) {
+            let copy = parameters.root().declare(&each.name, &each.shape, each.role, Init::Zeros);
+            copies.push((original, copy));
+        }
         let store = Store::lay_out(gpu, &parameters, WeightFormat::F32)?;
         gpu.require_memory("the model", store.bytes())?;
         store.allocate(gpu)?;
-        Ok(Self { parameters, store, by_weight })
+        Ok(Self { parameters, store, by_weight, copies })
+    }
+
+    /// Gives each copy its original's values. `frozen` must not have these adapters yet.
+    pub async fn copy_from(&self, gpu: &Gpu, frozen: &Store) -> Result<()> {
+        for &(original, copy) in &self.copies {
+            self.store.write(gpu, copy, &frozen.read(gpu, original).await?).await?;
+        }
+        Ok(())
+    }
+
+    /// Whether this parameter of [`parameters`](Self::parameters) is a copy, and not a factor.
+    pub fn is_copy(&self, trained: Parameter) -> bool {
+        self.copies.iter().any(|&(_, copy)| copy == trained)
+    }
+
+    pub(super) fn trainable_copy(&self, original: Parameter) -> Option<Parameter> {
+        self.copies.iter().find(|(each, _)| *each == original).map(|&(_, copy)| copy)
     }
 }
 
@@ -93,4 +123,47 @@ impl Store {
         }
         Ok(values)
     }
+}
+
+/// Trained LoRA factors on the host, which change a weight by `scale · up · down`.
+pub(crate) struct LoraUpdate {
+    /// `[outputs, rank]`
+    pub up: Vec<f32>,
+    /// `[rank, inputs]`
+    pub down: Vec<f32>,
+    pub rank: usize,
+    pub scale: f32,
+}
+
+impl LoraUpdate {
+    /// Adds the update to `weight[outputs, inputs]`. The device does the arithmetic.
+    pub async fn add_to(&self, device: &Device, weight: &mut [f32]) -> Result<()> {
+        let inputs = self.down.len() / self.rank;
+        let down = upload(device.gpu(), &self.down, inputs).await?;
+        let rows_at_once = (8 * MERGED_AT_ONCE / inputs).max(1);
+        let ups = self.up.chunks(rows_at_once * self.rank);
+        for (weight, up) in weight.chunks_mut(rows_at_once * inputs).zip(ups) {
+            let merged = upload(device.gpu(), weight, inputs).await?;
+            let up = upload(device.gpu(), up, self.rank).await?;
+            let record = || {
+                let mut recorder = Recorder::new(device);
+                let scaled = recorder.scratch(up.rows, self.rank);
+                let scaling = Elementwise { scale: self.scale, ..Activation::None.into() };
+                scaling.forward(&mut recorder, &up, None, &scaled);
+                let add = Epilogue::accumulate_if(true);
+                matmul::record(&mut recorder, plain(&scaled), plain(&down), &merged, add);
+                Plan::new(recorder, 0)
+            };
+            while !record().run_once(&Step::default()).await? {}
+            weight.copy_from_slice(&merged.read(device.gpu(), weight.len() / inputs).await?);
+        }
+        Ok(())
+    }
+}
+
+async fn upload(gpu: &Gpu, values: &[f32], columns: usize) -> Result<Matrix> {
+    let matrix = Matrix::declare(values.len() / columns, columns);
+    gpu.allocate(std::slice::from_ref(&matrix.buffer))?;
+    matrix.write(gpu, values).await?;
+    Ok(matrix)
 }

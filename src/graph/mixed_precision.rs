@@ -33,6 +33,14 @@ impl F16Copies {
 }
 
 impl Graph<'_> {
+    /// Records operations that compute in f32, whatever the graph's precision.
+    pub fn in_f32<T>(&mut self, record: impl FnOnce(&mut Self) -> T) -> T {
+        let f16_copies = self.f16_copies.take();
+        let output = record(self);
+        self.f16_copies = f16_copies;
+        output
+    }
+
     /// A tensor for a projection to write.
     pub(super) fn projected_tensor(&mut self, rows: Count, width: usize) -> Matrix {
         self.f16_tensor(rows, width).unwrap_or_else(|| self.tensor(rows, width))

@@ -3,6 +3,7 @@
 //! Recording computes nothing. It yields a [`Plan`], which knows its size before anything is
 //! allocated and builds into a program that is replayed for every batch.
 
+mod audio;
 mod backward;
 mod batch;
 mod fusion;
@@ -17,19 +18,22 @@ mod store;
 
 use std::collections::HashSet;
 
+pub(crate) use audio::{AudioWindow, HOP_LENGTH, N_FFT, SAMPLE_RATE};
 use backward::Backward;
 pub(crate) use batch::{Batch, Tokens};
 use fusion::Fusions;
-pub(crate) use lora::Lora;
+pub(crate) use lora::{Lora, LoraUpdate};
 use mixed_precision::F16Copies;
 pub(crate) use operations::{Heads, KvCache, NormWeights, TokenEmbedding};
-pub(crate) use packed::{CachedToken, Packed, Span};
+pub(crate) use packed::{CachedToken, Packed, PooledInput, Span};
 pub(crate) use parameters::{Description, Init, Parameter, Parameters, Role, Scope};
 pub(crate) use plan::Plan;
 pub(crate) use store::Store;
 
+pub(crate) use crate::kernels::Pooling;
 pub(crate) use crate::kernels::activation::Activation;
 pub(crate) use crate::kernels::attention::{Mask, SentenceLengths};
+pub(crate) use crate::kernels::contrastive::Contrastive;
 pub(crate) use crate::kernels::embed::{START, Sinusoids};
 use crate::kernels::{Count, Device, Dropout, Matrix, Recorder, Side, WeightFormat};
 
@@ -160,6 +164,11 @@ impl<'a> Graph<'a> {
         backward.norm_gradients.finish(&mut backward.recorder);
         self.recorder.append(backward.recorder);
         backward.with_gradient
+    }
+
+    /// Leaves a training graph as a forward pass alone, with the same dropout and precision.
+    pub fn without_backward(self) -> Self {
+        Self { backward: None, ..self }
     }
 
     /// Assigns buffers.

@@ -3,9 +3,10 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::kernels::ChoosingRows;
+use super::AudioWindow;
 use crate::kernels::embed::rank_by_id;
 use crate::kernels::top_k::{RowRequest, Selection, Strategy};
+use crate::kernels::{ChoosingRows, Step};
 
 /// Consecutive rows of a batch or a cache, or entries of the batch's list.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -22,17 +23,19 @@ pub(super) struct Row {
     pub token: [u32; 4],
     /// The same for a learned position embedding, whose id is the position.
     pub position: [u32; 4],
+    /// The same for a segment (token type) embedding.
+    pub segment: [u32; 4],
     /// For self-attention: the first row and the length of the token's sentence, and its position.
     pub own: [u32; 3],
     /// The same for cross-attention, with the sentence on the other side of its pair.
     pub other: [u32; 3],
     /// In decoding, how the next token is chosen.
     pub request: RowRequest,
-    /// The embedding shader also reads the word after an id, so this field must not come last.
-    pub segment: u32,
     /// In decoding, the token's slot in the key/value cache.
     pub cache_row: u32,
     pub label: u32,
+    /// A table's rows are whole vec4s.
+    padding: u32,
 }
 
 impl Row {
@@ -59,6 +62,32 @@ pub(crate) struct CachedToken {
     pub source: Span,
 }
 
+/// An input whose hidden states are pooled into one vector.
+#[derive(Clone, Copy)]
+pub(crate) struct PooledInput<'a> {
+    pub ids: &'a [u32],
+    /// Tokens past its end are in segment 0.
+    pub segment_ids: &'a [u32],
+    /// The number of leading tokens that pooling leaves out. At least one must remain.
+    pub skipped: usize,
+    /// In training a classifier, the index of the right label.
+    pub label: u32,
+}
+
+impl<'a> PooledInput<'a> {
+    /// One text, all of whose tokens are pooled.
+    pub fn whole(ids: &'a [u32]) -> Self {
+        Self { ids, segment_ids: &[], skipped: 0, label: 0 }
+    }
+
+    /// The row for its vector, if its hidden states are the rows `sentence`.
+    fn row(&self, sentence: Span) -> Row {
+        let pooled =
+            Span { first: sentence.first + self.skipped, count: sentence.count - self.skipped };
+        Row { label: self.label, ..Row::new(0, self.skipped, Span::default(), pooled) }
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Packed {
     pub(super) source: Vec<Row>,
@@ -66,21 +95,25 @@ pub(crate) struct Packed {
     /// In decoding, the lists that rows point into: each sequence's cache slots and logit edits.
     pub(super) list: Vec<u32>,
     pub(super) choosing_rows: ChoosingRows,
+    /// A row for each vector that is pooled from the target rows.
+    pub(super) pooled: Vec<Row>,
+    /// For an encoder that reads audio, the batch's one window.
+    pub(super) audio: Vec<u32>,
 }
 
 impl Packed {
     /// Whole pairs, for teacher forcing: the decoder reads each target shifted right by one, behind
-    /// the token that `start` gives for its source. Its labels are the target itself.
+    /// the token that `start` gives for the pair. Its labels are the target itself.
     pub fn pairs<'a>(
         pairs: impl IntoIterator<Item = (&'a [u32], &'a [u32])>,
-        start: impl Fn(&[u32]) -> u32,
+        start: impl Fn(&[u32], &[u32]) -> u32,
     ) -> Self {
         let mut packed = Self::default();
         for (source, target) in pairs {
             debug_assert!(!source.is_empty(), "attention over no keys has no result");
             let own = Span { first: packed.target.len(), count: target.len() };
             let other = packed.push_source(source, own);
-            let inputs = std::iter::once(start(source)).chain(target.iter().copied());
+            let inputs = std::iter::once(start(source, target)).chain(target.iter().copied());
             let rows = inputs.zip(target).enumerate();
             packed.target.extend(rows.map(|(position, (id, &label))| Row {
                 label,
@@ -94,6 +127,73 @@ impl Packed {
         packed
     }
 
+    /// Prompts and their continuations, for teacher forcing in a decoder-only model. The decoder
+    /// reads both as one sequence. Each token of a continuation is the label of a pooled row, whose
+    /// span ends with the target row that predicts it. The first such span is the whole prompt.
+    pub fn continuations<'a>(pairs: impl IntoIterator<Item = (&'a [u32], &'a [u32])>) -> Self {
+        let mut packed = Self::default();
+        for (prompt, continuation) in pairs {
+            let count = prompt.len() + continuation.len() - 1;
+            let own = Span { first: packed.target.len(), count };
+            let ids = prompt.iter().chain(continuation).take(count).enumerate();
+            packed
+                .target
+                .extend(ids.map(|(position, &id)| Row::new(id, position, own, Span::default())));
+            let mut span = Span { first: own.first, count: prompt.len() };
+            for &label in continuation {
+                packed.pooled.push(Row { label, ..Row::new(0, 0, Span::default(), span) });
+                span = Span { first: span.first + span.count, count: 1 };
+            }
+        }
+        rank(&mut packed.target, |row| &mut row.token);
+        rank(&mut packed.target, |row| &mut row.position);
+        packed
+    }
+
+    /// Inputs for an encoder alone. Each is a source sentence, with a target row for its vector.
+    pub fn pooled<'a>(inputs: impl IntoIterator<Item = PooledInput<'a>>) -> Self {
+        let mut packed = Self::default();
+        for input in inputs {
+            let sentence = packed.push_source(input.ids, Span::default());
+            let rows = packed.source[sentence.first..].iter_mut();
+            rows.zip(input.segment_ids).for_each(|(row, &segment)| row.segment[0] = segment);
+            packed.target.push(input.row(sentence));
+        }
+        rank(&mut packed.source, |row| &mut row.token);
+        rank(&mut packed.source, |row| &mut row.position);
+        rank(&mut packed.source, |row| &mut row.segment);
+        packed
+    }
+
+    /// Inputs that the encoder reads, and that the decoder reads shifted right behind `start`. It
+    /// is the decoder's hidden states that are pooled.
+    pub fn pooled_after_decoder<'a>(
+        inputs: impl IntoIterator<Item = PooledInput<'a>>,
+        start: u32,
+    ) -> Self {
+        let inputs: Vec<_> = inputs.into_iter().collect();
+        let mut packed =
+            Self::pairs(inputs.iter().map(|input| (input.ids, input.ids)), |_, _| start);
+        let mut first = 0;
+        for input in inputs {
+            packed.pooled.push(input.row(Span { first, count: input.ids.len() }));
+            first += input.ids.len();
+        }
+        packed
+    }
+
+    /// A window of audio. `positions` is where the keys and values of its positions are cached.
+    pub fn of_audio(window: &AudioWindow, positions: Span) -> Self {
+        let mut packed = Self::default();
+        packed.push_source(&vec![0; positions.count], positions);
+        packed.with_audio(window)
+    }
+
+    /// Makes the source rows stand for the positions of this window.
+    pub fn with_audio(self, window: &AudioWindow) -> Self {
+        Self { audio: window.to_words(), ..self }
+    }
+
     /// Adds a source sentence. In decoding, `other` is where its keys and values are cached.
     pub fn push_source(&mut self, ids: &[u32], other: Span) -> Span {
         let own = Span { first: self.source.len(), count: ids.len() };
@@ -103,16 +203,6 @@ impl Packed {
         };
         self.source.extend(ids.iter().enumerate().map(row));
         own
-    }
-
-    /// Adds a source sentence, and a target row for its pooled vector.
-    pub fn push_pooled(&mut self, ids: &[u32], segments: &[u32]) {
-        let sentence = self.push_source(ids, Span::default());
-        self.source[sentence.first..]
-            .iter_mut()
-            .zip(segments)
-            .for_each(|(row, &segment)| row.segment = segment);
-        self.target.push(Row::new(0, 0, Span::default(), sentence));
     }
 
     pub fn push_list(&mut self, entries: &[u32]) -> Span {
@@ -149,6 +239,21 @@ impl Packed {
 
     pub fn rows(&self) -> [usize; 2] {
         [self.source.len(), self.target.len()]
+    }
+
+    /// The step of the pass that follows this one in the same update.
+    pub fn step_after(&self, step: Step) -> Step {
+        Step {
+            first_row: [0, 1].map(|side| step.first_row[side] + self.rows()[side]),
+            first_pooled_row: step.first_pooled_row + self.pooled.len(),
+            ..step
+        }
+    }
+
+    /// `step`, with the sizes of these tables.
+    pub fn sizes_in(&self, step: Step) -> Step {
+        let pooled_rows = self.pooled.len();
+        Step { rows: self.rows(), choosing_rows: self.choosing_rows, pooled_rows, ..step }
     }
 
     pub fn choosing_rows(&self) -> usize {

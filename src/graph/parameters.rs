@@ -16,7 +16,7 @@ pub(crate) enum Role {
     /// The weight matrix of a linear layer inside a stack, or a LoRA factor of such a matrix. These
     /// are the only parameters that get LoRA adapters, Muon's update and weight decay.
     Projection,
-    /// The matrix that turns hidden states into logits.
+    /// A matrix that turns hidden states into logits, or into a sentence's vector.
     Head,
     Bias,
     NormGain,

@@ -217,7 +217,13 @@ impl Store {
         self.places[parameter.0][0].columns
     }
 
+    /// Under LoRA, those of the parameter's trainable copy if it has one.
     pub fn shards(&self, parameter: Parameter) -> Vec<Shard> {
+        if let Some(lora) = &self.lora
+            && let Some(copy) = lora.trainable_copy(parameter)
+        {
+            return lora.store.shards(copy);
+        }
         let shard = |&Place { slab, offset, first_row, rows, columns }: &Place| {
             let stride = Matrix::padded(columns);
             Shard {

@@ -2,11 +2,11 @@
 
 use serde::Serialize;
 
-use super::limits::check_sentence;
+use super::limits::check_target;
 use super::preprocessor::Preprocessor;
 use super::{TranslateOptions, Translation, Translator};
 use crate::error::{Result, require};
-use crate::graph::{Batch, Graph, Plan};
+use crate::graph::{Batch, Graph, Packed, Plan};
 use crate::kernels::Step;
 use crate::pretrained::Network;
 
@@ -55,9 +55,9 @@ impl Translator {
             "a text that `split_sentences` divides has no single attention map"
         );
         let source = preprocessor.sources(&[text])?.remove(0);
-        check_sentence(config, 0, target)?;
+        check_target(config, 0, target)?;
 
-        let packed = transformer.pack([(&source[..], &target[..])]);
+        let packed = Packed::pairs([(&source[..], &target[..])], |_, _| preprocessor.start_token);
         let record = |_| {
             let mut graph = Graph::inference(device, weights);
             let batch = Batch::declare(packed.rows(), packed.rows());

@@ -1,16 +1,19 @@
 //! Sentence embeddings: a vector for each text, from an encoder.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
-use super::embedding_program::{EmbeddingProgram, Requirements};
-use super::limits::check_sentence;
-use super::program_cache::{ProgramCache, RowRange};
-use super::{BATCH_TOKENS, longest_sentence};
+use super::BATCH_TOKENS;
+use super::encoder_input::EncoderInput;
+use super::head_program::{HeadProgram, Output};
+use super::program_cache::ProgramCache;
 use crate::builders::builders;
 use crate::error::{Result, require};
 use crate::kernels::Pooling;
-use crate::pretrained::{Model, SentenceSettings};
-use crate::text::Segments;
+use crate::model::{HeadConfig, HeadOutput};
+use crate::pretrained::Model;
 
 /// How to embed. Whatever is left `None` comes from the model's sentence-transformers files.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -23,6 +26,8 @@ pub struct EmbedOptions {
     pub normalize: Option<bool>,
     /// Put before each text, as some models need. By default, the one stored with the model.
     pub prefix: Option<String>,
+    /// Takes the prefix from the model's [`prompts`](Embedder::prompts), such as `query`.
+    pub prompt_name: Option<String>,
     /// The most tokens in a batch. More is faster and takes more memory. By default 2,048.
     pub batch_tokens: Option<usize>,
 }
@@ -31,6 +36,7 @@ builders!(EmbedOptions {
     pooling: some Pooling,
     normalize: some bool,
     prefix: some into String,
+    prompt_name: some into String,
     batch_tokens: some usize,
 });
 
@@ -49,11 +55,6 @@ pub struct Embedding {
     pub unknown_input: Vec<String>,
 }
 
-struct Input {
-    tokens: Segments,
-    unknown: Vec<String>,
-}
-
 /// A model's encoder, which turns texts into vectors. Threads can share one, and their calls run one
 /// at a time.
 ///
@@ -64,26 +65,38 @@ struct Input {
 /// # Ok::<(), wgformer::Error>(())
 /// ```
 pub struct Embedder {
-    pub(super) model: Model,
-    settings: SentenceSettings,
-    program: ProgramCache<EmbeddingProgram>,
+    pub(super) model: Arc<Model>,
+    program: ProgramCache<HeadProgram>,
 }
 
 impl Embedder {
-    pub(super) fn new(model: Model, settings: SentenceSettings) -> Self {
-        Self { model, settings, program: ProgramCache::default() }
+    pub(crate) fn new(model: impl Into<Arc<Model>>) -> Self {
+        Self { model: model.into(), program: ProgramCache::default() }
+    }
+
+    fn head(&self) -> &HeadConfig {
+        self.model.network.transformer.config.head.as_ref().expect("it was loaded to embed")
+    }
+
+    /// The length of each vector before `truncate_dim`.
+    fn full_width(&self) -> usize {
+        self.head().vector_width(self.model.network.transformer.config.width)
     }
 
     /// The length of each vector.
     pub fn dimensions(&self) -> usize {
-        let width = self.model.network.transformer.config.width;
-        self.settings.truncate_dim.map_or(width, |kept| kept.min(width))
+        let width = self.full_width();
+        self.model.sentence_settings().truncate_dim.map_or(width, |kept| kept.clamp(1, width))
     }
 
     /// The most tokens that it reads of a text, special ones included.
     pub fn max_tokens(&self) -> usize {
-        let positions = longest_sentence(&self.model.network.transformer.config);
-        self.settings.max_tokens.map_or(positions, |stated| stated.min(positions))
+        self.model.max_input_tokens()
+    }
+
+    /// The prefixes that the model's sentence-transformers files name, such as `query`.
+    pub fn prompts(&self) -> &BTreeMap<String, String> {
+        &self.model.sentence_settings().prompts
     }
 
     /// Embeds each text.
@@ -102,7 +115,7 @@ impl Embedder {
         texts: &[impl AsRef<str>],
         options: &EmbedOptions,
     ) -> Result<Vec<Embedding>> {
-        let inputs = self.encode(texts.iter().map(|text| (text.as_ref(), None)), options)?;
+        let inputs = self.model.encode_texts(texts, self.prefix(options)?)?;
         self.embed_inputs(inputs, options).await
     }
 
@@ -122,83 +135,60 @@ impl Embedder {
         pairs: &[(impl AsRef<str>, impl AsRef<str>)],
         options: &EmbedOptions,
     ) -> Result<Vec<Embedding>> {
-        let inputs = {
-            let texts = pairs.iter().map(|(first, second)| (first.as_ref(), Some(second.as_ref())));
-            self.encode(texts, options)?
-        };
+        let inputs = self.model.encode_text_pairs(pairs, self.prefix(options)?)?;
         self.embed_inputs(inputs, options).await
     }
 
     /// The token ids that the model reads for `text`, with the prefix and special tokens, and
     /// truncated to [`max_tokens`](Self::max_tokens).
     pub fn tokenize(&self, text: &str, options: &EmbedOptions) -> Result<Vec<u32>> {
-        Ok(self.encode([(text, None)].into_iter(), options)?.remove(0).tokens.ids)
+        Ok(self.model.encode_texts(&[text], self.prefix(options)?)?.remove(0).tokens.ids)
     }
 
-    fn encode<'a>(
-        &self,
-        texts: impl Iterator<Item = (&'a str, Option<&'a str>)>,
-        options: &EmbedOptions,
-    ) -> Result<Vec<Input>> {
-        let config = &self.model.network.transformer.config;
-        let tokenizer = &self.model.tokenizers.source;
-        let prefix = options.prefix.as_ref().unwrap_or(&self.settings.prompt);
+    fn prefix<'a>(&'a self, options: &'a EmbedOptions) -> Result<&'a str> {
+        self.model.input_prefix(options.prefix.as_deref(), options.prompt_name.as_deref())
+    }
+
+    /// Builds the program for full batches of texts of up to `longest` tokens, without running it.
+    pub(crate) async fn prepare(&self, longest: usize, options: &EmbedOptions) -> Result<()> {
+        let network = &self.model.network;
+        let lengths = [longest, options.batch_tokens.unwrap_or(BATCH_TOKENS)];
+        self.program.fitting(network, lengths, self.output(options)?, options.batch_tokens).await?;
+        Ok(())
+    }
+
+    fn output(&self, options: &EmbedOptions) -> Result<Output> {
+        let head = self.head();
         require!(
-            prefix.is_empty() || !self.settings.skips_prompt,
-            "this model leaves a prefix out of its pooling, which wgformer does not do"
+            options.pooling.is_none() || head.poolings.len() == 1,
+            "this model concatenates several poolings, which `pooling` cannot replace"
         );
-        let last_segment =
-            config.encoder.map_or(0, |stack| stack.segments.saturating_sub(1)) as u32;
-        let cased =
-            |text: &str| if self.settings.lowercases { text.to_lowercase() } else { text.into() };
-        let mut inputs = Vec::new();
-        for (index, (first, second)) in texts.enumerate() {
-            let first = cased(&format!("{prefix}{first}"));
-            let second = second.map(cased);
-            let mut input =
-                tokenizer.encode_segments(&first, second.as_deref(), self.max_tokens())?;
-            check_sentence(config, index, &input.ids)?;
-            require!(!input.ids.is_empty(), "text {} has no tokens", index + 1);
-            input.segment_ids.iter_mut().for_each(|id| *id = last_segment.min(*id));
-            let unknown =
-                tokenizer.distinct_unknown_spans(&[&first, second.as_deref().unwrap_or("")]);
-            inputs.push(Input { tokens: input, unknown });
-        }
-        Ok(inputs)
+        let dimensions = self.dimensions();
+        // As in sentence-transformers, a model's own normalisation comes before `truncate_dim`, and
+        // the caller's after it.
+        let normalized_width = match (options.normalize, &head.output) {
+            (Some(true), _) => Some(dimensions),
+            (None, HeadOutput::Vectors { normalize: true }) => Some(self.full_width()),
+            _ => None,
+        };
+        Ok(Output::Vectors { pooling: options.pooling, normalized_width, dimensions })
     }
 
     async fn embed_inputs(
         &self,
-        inputs: Vec<Input>,
+        inputs: Vec<EncoderInput>,
         options: &EmbedOptions,
     ) -> Result<Vec<Embedding>> {
-        let (inputs, unknown): (Vec<_>, Vec<_>) =
-            inputs.into_iter().map(|input| (input.tokens, input.unknown)).unzip();
-        let longest = inputs.iter().map(|input| input.ids.len()).max().unwrap_or(1);
-        let total = inputs.iter().map(|input| input.ids.len()).sum();
-        let wanted = Requirements {
-            rows: RowRange::new(longest, total, options.batch_tokens.unwrap_or(BATCH_TOKENS))?,
-            pooling: options.pooling.unwrap_or(self.settings.pooling),
-            normalize: options.normalize.unwrap_or(self.settings.normalises),
-            // As in sentence-transformers, a model's own normalisation comes before `truncate_dim`,
-            // and the caller's after it.
-            pooled_width: match options.normalize {
-                Some(true) => self.dimensions(),
-                _ => self.model.network.transformer.config.width,
-            },
-            dimensions: self.dimensions(),
+        let output = self.output(options)?;
+        let vectors =
+            self.program.run(&self.model.network, &inputs, output, options.batch_tokens).await?;
+        let embedding = |(vector, input): (_, EncoderInput)| Embedding {
+            vector,
+            cut_off: input.tokens.was_cut,
+            input_tokens: input.tokens.ids.len(),
+            unknown_input: input.unknown,
         };
-        let network = &self.model.network;
-        let build = EmbeddingProgram::new(network, &wanted);
-        let mut program = self.program.lock(|program| program.meets(&wanted), build).await?;
-        let numbers = program.run(network, &inputs).await?;
-        let embedding = |((vector, input), unknown_input): ((&[f32], &Segments), _)| Embedding {
-            vector: vector.into(),
-            cut_off: input.was_cut,
-            input_tokens: input.ids.len(),
-            unknown_input,
-        };
-        Ok(numbers.chunks(self.dimensions()).zip(&inputs).zip(unknown).map(embedding).collect())
+        Ok(vectors.into_iter().zip(inputs).map(embedding).collect())
     }
 }
 

@@ -9,13 +9,25 @@ use serde_json::Value;
 
 use super::{TranslateOptions, Translator};
 use crate::gpu::block_on;
-use crate::graph::{Batch, Graph, Packed};
+use crate::graph::{Batch, Graph, Packed, PooledInput};
 use crate::kernels::{Device, Step, WeightFormat};
 use crate::pretrained::{EarlyStopping, LoadOptions, Model, Network, Purpose};
 use crate::testing::{assert_close, full_logits};
 use crate::text::batching::Example;
 
-const GENERATORS: [&str; 6] = ["marian", "bart", "t5", "flan_t5", "m2m100", "gpt2"];
+const GENERATORS: [&str; 11] = [
+    "marian",
+    "marian_separate",
+    "bart",
+    "mbart",
+    "pegasus",
+    "t5",
+    "flan_t5",
+    "mt5",
+    "byt5",
+    "m2m100",
+    "gpt2",
+];
 
 #[derive(Deserialize)]
 struct Expected {
@@ -90,6 +102,15 @@ fn logits_match() {
     }
 }
 
+/// `scripts/fixtures/peft_adapters.py` saved these. Each names its base model's folder.
+#[test]
+fn a_peft_adapter_gives_pefts_logits() {
+    for family in ["flan_t5", "bart", "gpt2"] {
+        let (found, expected) = logits(&format!("../peft/{family}"), WeightFormat::F32);
+        assert_close(family, &found, &expected);
+    }
+}
+
 #[test]
 fn packed_weights_give_logits_that_are_near_and_not_equal() {
     for (format, errors) in [(WeightFormat::F16, 2e-5..5e-3), (WeightFormat::Int8, 1e-3..8e-2)] {
@@ -102,15 +123,18 @@ fn packed_weights_give_logits_that_are_near_and_not_equal() {
 
 #[test]
 fn hidden_states_match() {
-    for family in ["bert", "albert"] {
+    for family in ["bert", "albert", "distilbert", "roberta", "xlm_roberta", "mpnet"] {
         let files = crate::ModelFiles::folder(folder(family));
         let device = Device::for_tests();
         let model =
             block_on(Model::load(&device, &files, WeightFormat::F32, Purpose::Embedding)).unwrap();
         let (Network { device, transformer, weights }, cases) =
             (&model.network, expected(family).forward);
-        let mut packed = Packed::default();
-        cases.iter().for_each(|case| packed.push_pooled(&case.source, &case.segments));
+        let packed = Packed::pooled(cases.iter().map(|case| PooledInput {
+            ids: &case.source,
+            segment_ids: &case.segments,
+            ..PooledInput::whole(&[])
+        }));
         let (mut graph, batch) =
             (Graph::inference(device, weights), Batch::declare(packed.rows(), packed.rows()));
         let hidden = transformer.encode(&mut graph, &batch).unwrap();

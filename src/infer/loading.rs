@@ -1,10 +1,10 @@
-//! The ways to load a [`Translator`] or an [`Embedder`], and their descriptions.
+//! The ways to load each type that runs a model, and their descriptions.
 
-use super::{Embedder, Translator, longest_sentence};
+use super::{Classifier, Embedder, Reranker, Translator, longest_sentence};
 use crate::error::Result;
 use crate::files::ModelFiles;
 use crate::kernels::Device;
-use crate::pretrained::{LoadOptions, Model, ModelInfo, Purpose, SentenceSettings};
+use crate::pretrained::{LoadOptions, Model, ModelInfo, Purpose};
 
 impl Translator {
     /// Loads a model from files in memory. It works with any async runtime, and on the web.
@@ -29,19 +29,59 @@ impl Embedder {
         files: &ModelFiles,
         options: &LoadOptions,
     ) -> Result<Self> {
-        let mut settings = SentenceSettings::read(files)?;
-        let mut model = Model::load(device, files, options.weights, Purpose::Embedding).await?;
-        // The encoder was trained with the model's prefix and source language on every text.
-        settings.prompt = model.prompt.prefix.take().unwrap_or(settings.prompt);
-        model.prompt.prefix = Some(settings.prompt.clone()).filter(|prefix| !prefix.is_empty());
-        model.tokenizers.set_languages(model.prompt.source_lang.as_deref(), None)?;
-        Ok(Self::new(model, settings))
+        load_pooling_model(device, files, options, Purpose::Embedding).await.map(Self::new)
     }
 
     /// The model's family, sizes and limits.
     pub fn model_info(&self) -> ModelInfo {
         self.model.info(self.max_tokens())
     }
+}
+
+impl Classifier {
+    /// Loads a model from files in memory. It works with any async runtime, and on the web.
+    pub async fn from_files_async(
+        device: &Device,
+        files: &ModelFiles,
+        options: &LoadOptions,
+    ) -> Result<Self> {
+        load_pooling_model(device, files, options, Purpose::Classifying).await.map(Self::new)
+    }
+
+    /// The model's family, sizes and limits.
+    pub fn model_info(&self) -> ModelInfo {
+        self.model.info(self.max_tokens())
+    }
+}
+
+impl Reranker {
+    /// Loads a model from files in memory. It works with any async runtime, and on the web.
+    pub async fn from_files_async(
+        device: &Device,
+        files: &ModelFiles,
+        options: &LoadOptions,
+    ) -> Result<Self> {
+        load_pooling_model(device, files, options, Purpose::Classifying).await.and_then(Self::new)
+    }
+
+    /// The model's family, sizes and limits.
+    pub fn model_info(&self) -> ModelInfo {
+        self.model.info(self.max_tokens())
+    }
+}
+
+async fn load_pooling_model(
+    device: &Device,
+    files: &ModelFiles,
+    options: &LoadOptions,
+    purpose: Purpose,
+) -> Result<Model> {
+    let mut model = Model::load(device, files, options.weights, purpose).await?;
+    // The encoder was trained with the model's prefix and source language on every text.
+    let prefix = model.input_prefix(None, None)?.to_owned();
+    model.prompt.prefix = Some(prefix).filter(|prefix| !prefix.is_empty());
+    model.tokenizers.set_languages(model.prompt.source_lang.as_deref(), None)?;
+    Ok(model)
 }
 
 /// The forms that block, or that need a disk and threads.
@@ -52,7 +92,10 @@ mod native {
     use std::sync::Arc;
     use std::sync::atomic::{AtomicBool, Ordering};
 
-    use super::{Device, Embedder, LoadOptions, ModelFiles, Purpose, Result, Translator};
+    use super::{
+        Classifier, Device, Embedder, LoadOptions, ModelFiles, Purpose, Reranker, Result,
+        Translator,
+    };
     use crate::error::Error;
     use crate::gpu::block_on;
 
@@ -101,7 +144,10 @@ mod native {
     }
 
     loading_functions!(Translator, Purpose::Generating);
+    loading_functions!(crate::Transcriber, Purpose::Transcribing);
     loading_functions!(Embedder, Purpose::Embedding);
+    loading_functions!(Classifier, Purpose::Classifying);
+    loading_functions!(Reranker, Purpose::Classifying);
 
     struct SetOnDrop(Arc<AtomicBool>);
 

@@ -1,40 +1,56 @@
-//! Inference: translating, scoring and embedding with a trained model.
+//! Inference: translating, scoring, embedding, classifying and reranking with a trained model.
 //!
 //! A text passes through the [`preprocessor`], which makes requests of token ids, then through
 //! [`decoding`], and then through its [`output_processor`], which makes text again. [`Engine`] ties
 //! the three together. [`Translator::translate`] and [`TextStream`] are short loops over it.
 
+mod accuracy;
 mod attention_map;
+mod classifier;
 mod decoding;
 mod detokenizer;
 mod embedder;
-mod embedding_program;
+mod encoder_input;
 mod engine;
 #[cfg(not(target_family = "wasm"))]
 mod evaluation;
 #[cfg(test)]
 mod family_tests;
+mod head_program;
+#[cfg(test)]
+mod head_tests;
 mod limits;
 mod loading;
 mod options;
 mod output_processor;
 mod preprocessor;
 mod program_cache;
+mod reranker;
 mod scoring;
 mod scoring_program;
+mod speech;
 mod stream;
 #[cfg(test)]
 mod tests;
 mod translator;
 
+pub use accuracy::AccuracyEvaluation;
+pub(crate) use accuracy::unknown_label;
 pub use attention_map::AttentionMap;
+pub use classifier::{Classification, Classifier, ClassifyOptions};
 pub(crate) use decoding::{EngineCore, Request};
 pub use embedder::{EmbedOptions, Embedder, Embedding};
 pub use engine::{Engine, RequestId, RequestUpdate};
 #[cfg(not(target_family = "wasm"))]
 pub use evaluation::{EvaluateOptions, Evaluation};
-pub(crate) use limits::{BATCH_TOKENS, MAX_SENTENCE_TOKENS, longest_sentence};
+pub(crate) use limits::{BATCH_TOKENS, MAX_SENTENCE_TOKENS, is_not_finite, longest_sentence};
 pub use options::TranslateOptions;
 pub use output_processor::Translation;
+pub use reranker::{RankedText, RerankOptions, Reranker};
+#[cfg(feature = "audio")]
+pub use speech::TranscribeProgress;
+pub use speech::{
+    SpeechTask, TranscribeOptions, Transcriber, Transcript, TranscriptSegment, TranscriptStream,
+};
 pub use stream::{TextChunk, TextStream};
 pub use translator::Translator;

@@ -7,7 +7,7 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::limits::{check_ids, check_sentence};
+use super::limits::{check_ids, check_sentence, check_target};
 use super::options::warn_if_unspellable;
 use super::{Request, TranslateOptions, longest_sentence};
 use crate::error::{Error, Result, require};
@@ -27,6 +27,8 @@ pub(super) struct Preprocessor {
     pub tokenizers: Tokenizers,
     generation: Arc<GenerationConfig>,
     source_prefix: String,
+    /// The decoder's first input.
+    pub start_token: u32,
     /// The tokens that every output is forced to start with.
     pub target_prefix: Vec<u32>,
 }
@@ -41,6 +43,8 @@ impl Preprocessor {
             target_lang: options.target_lang.clone(),
         })?;
         let source_prefix = prompt.apply(&mut tokenizers, &mut generation)?;
+        let language = generation.forced_bos_token.take_if(|_| tokenizers.starts_from_language());
+        let start_token = language.unwrap_or(model.network.transformer.start_token());
 
         let mut target_prefix = Vec::new();
         if let Some(text) = &options.target_prefix
@@ -52,7 +56,7 @@ impl Preprocessor {
         }
         let forced = [generation.forced_bos_token, generation.forced_eos_token];
         check_ids(
-            &model.network.transformer.config,
+            model.network.transformer.config.vocab_size,
             &Vec::from_iter(forced.into_iter().flatten()),
         )?;
         Ok(Self {
@@ -61,6 +65,7 @@ impl Preprocessor {
             tokenizers,
             generation: Arc::new(generation),
             source_prefix,
+            start_token,
             target_prefix,
         })
     }
@@ -78,17 +83,21 @@ impl Preprocessor {
 
     /// The token ids of each source. A source that the model cannot read is an error.
     pub fn sources(&self, texts: &[&str]) -> Result<Vec<Vec<u32>>> {
-        self.checked(self.encode_sources(texts)?)
+        self.checked(self.encode_sources(texts)?, check_sentence)
     }
 
     /// The token ids of each target. A target that the model cannot read is an error.
     pub fn targets(&self, texts: &[&str]) -> Result<Vec<Vec<u32>>> {
-        self.checked(self.tokenizers.target().encode(texts)?)
+        self.checked(self.tokenizers.target().encode(texts)?, check_target)
     }
 
-    fn checked(&self, sentences: Vec<Vec<u32>>) -> Result<Vec<Vec<u32>>> {
+    fn checked(
+        &self,
+        sentences: Vec<Vec<u32>>,
+        check: fn(&ModelConfig, usize, &[u32]) -> Result<()>,
+    ) -> Result<Vec<Vec<u32>>> {
         for (index, ids) in sentences.iter().enumerate() {
-            check_sentence(self.config(), index, ids)?;
+            check(self.config(), index, ids)?;
         }
         Ok(sentences)
     }
@@ -168,7 +177,7 @@ impl Preprocessor {
 
     fn request(&self, index: usize, input: Vec<u32>) -> Result<Request> {
         let (source, mut prompt) = match self.config().encoder {
-            Some(_) => (input, vec![self.model.network.transformer.start_token()]),
+            Some(_) => (input, vec![self.start_token]),
             None => (Vec::new(), input),
         };
         prompt.extend(&self.target_prefix);
@@ -176,7 +185,7 @@ impl Preprocessor {
         if prompt.len() > limit {
             return Err(Error::TooLong { index, tokens: prompt.len(), limit });
         }
-        check_ids(self.config(), &self.target_prefix)?;
+        check_ids(self.config().vocab_size, &self.target_prefix)?;
 
         let generation = &self.generation;
         let min_new_tokens = generation.min_length.map_or(0, |min| min.new_tokens(prompt.len()));
@@ -191,12 +200,13 @@ impl Preprocessor {
         // The last generated token is never read, so it needs no position.
         let max_new_tokens = max_new_tokens.clamp(1, limit + 1 - prompt.len());
         Ok(Request {
-            source,
+            source: source.into(),
             prompt,
             min_new_tokens,
             max_new_tokens,
             seed: 0,
             config: generation.clone(),
+            token_rules: None,
             batch_tokens: self.options.batch_tokens_or_default(),
             streams: false,
         })
@@ -209,16 +219,23 @@ impl Model {
     pub(crate) fn encode_pairs(self: &Arc<Self>, pairs: &[(&str, &str)]) -> Result<Vec<Example>> {
         let preprocessor = Preprocessor::new(self, &TranslateOptions::default())?;
         let config = preprocessor.config();
-        require!(
-            config.encoder.is_some(),
-            "this model has no encoder, so it cannot be trained on pairs"
-        );
         let (sources, targets): (Vec<_>, Vec<_>) = pairs.iter().copied().unzip();
         let sources = preprocessor.encode_sources(&sources)?;
-        let targets = preprocessor.tokenizers.target().encode(&targets)?;
-        for ids in sources.iter().chain(&targets) {
-            require!(!ids.is_empty(), "this model's tokenizer makes no tokens of one of the texts");
-            check_ids(config, ids)?;
+        let mut targets = preprocessor.tokenizers.target().encode(&targets)?;
+        // A decoder-only model's tokenizer adds no end token, and the model must learn to stop.
+        if let Some(&end) = self.generation.eos_tokens.first().filter(|_| config.encoder.is_none())
+        {
+            targets.iter_mut().filter(|ids| ids.last() != Some(&end)).for_each(|ids| ids.push(end));
+        }
+        let source_vocab_size = config.source_vocab_size.unwrap_or(config.vocab_size);
+        for (side, vocab_size) in [(&sources, source_vocab_size), (&targets, config.vocab_size)] {
+            for ids in side {
+                require!(
+                    !ids.is_empty(),
+                    "this model's tokenizer makes no tokens of one of the texts"
+                );
+                check_ids(vocab_size, ids)?;
+            }
         }
         Ok(sources
             .into_iter()

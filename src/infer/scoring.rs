@@ -2,12 +2,13 @@
 
 use futures_util::lock::MappedMutexGuard;
 
-use super::limits::{check_sentence, finite};
+use super::limits::{check_target, finite};
 use super::preprocessor::Preprocessor;
 use super::program_cache::RowRange;
 use super::scoring_program::ScoringProgram;
 use super::{TranslateOptions, Translator};
 use crate::error::{Result, require};
+use crate::model::ModelConfig;
 use crate::text::batching::{Example, Lengths};
 
 impl Translator {
@@ -45,7 +46,7 @@ impl Translator {
         examples: &[Example],
         batch_tokens: usize,
     ) -> Result<()> {
-        self.scoring_program(examples, batch_tokens).await.map(drop)
+        self.scoring_program(&self.decoder_inputs(examples), batch_tokens).await.map(drop)
     }
 
     /// The cross-entropy of each token of each target.
@@ -60,18 +61,14 @@ impl Translator {
         let sources = preprocessor.sources(sources)?;
         let targets = preprocessor.targets(targets)?;
         let mut examples = Vec::new();
-        for (index, (mut source, target)) in sources.into_iter().zip(&targets).enumerate() {
+        for (index, (source, target)) in sources.into_iter().zip(targets).enumerate() {
             require!(!source.is_empty(), "pair {} has an empty source", index + 1);
-            // A decoder-only model starts from the source's first token, and reads the rest of it
-            // before the target.
-            let prompt = source.split_off(if config.encoder.is_none() { 1 } else { source.len() });
-            let target = [&prompt[..], target].concat();
-            check_sentence(config, index, &target)?;
-            examples.push(Example { source, target });
+            let example = Example { source, target };
+            check_target(config, index, &as_decoder_input(config, &example).target)?;
+            examples.push(example);
         }
         let losses = self.token_losses(&examples, options.batch_tokens_or_default()).await?;
-        let pairs = losses.iter().zip(&targets);
-        pairs.map(|(losses, target)| finite(losses[losses.len() - target.len()..].into())).collect()
+        losses.into_iter().map(finite).collect()
     }
 
     async fn token_losses(
@@ -79,8 +76,18 @@ impl Translator {
         examples: &[Example],
         batch_tokens: usize,
     ) -> Result<Vec<Vec<f32>>> {
-        let mut program = self.scoring_program(examples, batch_tokens).await?;
-        program.losses(&self.model.network, examples).await
+        let inputs = self.decoder_inputs(examples);
+        let mut program = self.scoring_program(&inputs, batch_tokens).await?;
+        let losses = program.losses(&self.model.network, &inputs).await?;
+        let of_target = |(mut losses, example): (Vec<f32>, &Example)| {
+            losses.split_off(losses.len() - example.target.len())
+        };
+        Ok(losses.into_iter().zip(examples).map(of_target).collect())
+    }
+
+    fn decoder_inputs(&self, examples: &[Example]) -> Vec<Example> {
+        let config = &self.model.network.transformer.config;
+        examples.iter().map(|example| as_decoder_input(config, example)).collect()
     }
 
     async fn scoring_program(
@@ -93,6 +100,13 @@ impl Translator {
         let build = ScoringProgram::new(&self.model.network, &rows);
         self.scoring.lock(|program| program.built_for.covers(&rows), build).await
     }
+}
+
+/// A decoder-only model starts from the source's first token, and reads the rest of it before the
+/// target. An encoder-decoder takes the pair as it is.
+fn as_decoder_input(config: &ModelConfig, Example { source, target }: &Example) -> Example {
+    let (source, prompt) = source.split_at(if config.encoder.is_none() { 1 } else { source.len() });
+    Example { source: source.into(), target: [prompt, target].concat() }
 }
 
 fn sum(losses: &[f32]) -> f64 {

@@ -43,7 +43,8 @@ impl ScoringProgram {
         let examples = Vec::from_iter(examples);
         let mut all = Vec::new();
         for pass in Vec::from_iter(batching::passes(&examples, batch.capacity())) {
-            let packed = network.transformer.pack(pass.iter().map(|example| example.sides()));
+            let packed =
+                network.transformer.config.pack(pass.iter().map(|example| example.sides()));
             let rows = packed.rows()[1];
             let run =
                 batch.run_and_read(executable, &packed, Step::default(), losses, rows, reader);

@@ -96,7 +96,8 @@ impl ModelWorkload {
     ) -> Result<(EngineCore, Vec<Request>)> {
         let config = Arc::new(GenerationConfig::default());
         let request = |pair: Example| Request {
-            source: pair.source,
+            source: pair.source.into(),
+            token_rules: None,
             prompt: vec![network.transformer.start_token()],
             min_new_tokens: 0,
             max_new_tokens: LENGTH,

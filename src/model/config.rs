@@ -3,6 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::HeadConfig;
 use crate::graph::Activation;
 
 /// Where layer norm is applied in each sub-layer.
@@ -44,7 +45,8 @@ pub(crate) struct LearnedPositions {
 }
 
 /// A learned bias on self-attention's scores, chosen by the distance from query to key (T5).
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct RelativePositions {
     pub buckets: usize,
     /// All longer distances share the last bucket.
@@ -55,16 +57,23 @@ pub(crate) struct RelativePositions {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct ModelConfig {
     pub vocab_size: usize,
+    /// The size of the encoder's vocabulary, if it has one of its own (some Marian models).
+    pub source_vocab_size: Option<usize>,
     /// The width of the residual stream: the paper's d_model.
     pub width: usize,
     /// The width of embeddings that are narrower than the model and projected up to it (ALBERT).
     pub embedding_width: Option<usize>,
+    /// If the encoder reads audio and not tokens, the number of mel bins in its spectrogram (Whisper).
+    pub mel_bins: Option<usize>,
     /// `None` in a decoder-only model.
     pub encoder: Option<StackConfig>,
     /// `None` in an encoder-only model.
     pub decoder: Option<StackConfig>,
     /// The decoder's first input token. With `None`, its first input is a zero embedding.
     pub start_token: Option<u32>,
+    /// Whether teacher forcing starts from the target's last token, in place of the start token. In
+    /// mBART that is the end token or the language.
+    pub starts_from_last_label: bool,
     /// Whether the output projection shares its weights with the token embedding.
     pub ties_output: bool,
     /// Whether the decoder's output is divided by √width before the output projection.
@@ -73,6 +82,8 @@ pub(crate) struct ModelConfig {
     pub output_bias: bool,
     /// Whether activations stay within f16's range. T5's do not, so it must compute in f32.
     pub f16_safe: bool,
+    /// Present in a model that embeds or classifies whole inputs.
+    pub head: Option<HeadConfig>,
 }
 
 /// The encoder or the decoder.
@@ -155,15 +166,19 @@ impl ModelConfig {
     ) -> Self {
         Self {
             vocab_size,
+            source_vocab_size: None,
             width,
             embedding_width: None,
+            mel_bins: None,
             encoder,
             decoder,
             start_token: None,
+            starts_from_last_label: false,
             ties_output: true,
             scales_output: false,
             output_bias: false,
             f16_safe: true,
+            head: None,
         }
     }
 
@@ -176,9 +191,28 @@ impl ModelConfig {
         self.encoder.iter_mut().chain(&mut self.decoder)
     }
 
+    /// The labels of a classifier or a reranker.
+    pub fn labels(&self) -> Option<&[String]> {
+        self.head.as_ref()?.labels()
+    }
+
     /// The longest sequence that every stack accepts, if there is a limit.
     pub fn max_positions(&self) -> Option<usize> {
         self.stacks().filter_map(|stack| stack.max_positions).min()
+    }
+
+    /// The name of the decoder's token embedding, which is usually the encoder's too.
+    pub fn embedding_name(&self) -> &'static str {
+        if self.source_vocab_size.is_some() {
+            "decoder.embedding.weight"
+        } else {
+            "embedding.weight"
+        }
+    }
+
+    /// If the encoder reads audio, the positions in each of its windows.
+    pub fn audio_positions(&self) -> Option<usize> {
+        self.mel_bins.and(self.encoder?.max_positions)
     }
 
     /// Zero in a decoder-only model.

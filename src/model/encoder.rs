@@ -1,6 +1,7 @@
 //! The encoder (3.1): a stack of layers, each with self-attention and a feed-forward network.
 
 use super::attention::{SelfAttention, SharedInputs};
+use super::audio_embedding::AudioEmbedding;
 use super::embedding::Embedding;
 use super::feed_forward::FeedForward;
 use super::relative_bias::{Direction, RelativeBias};
@@ -42,8 +43,13 @@ impl EncoderLayer {
     }
 }
 
+enum Input {
+    Tokens(Embedding),
+    Audio(AudioEmbedding),
+}
+
 pub(super) struct Encoder {
-    embedding: Embedding,
+    input: Input,
     relative_bias: Option<RelativeBias>,
     layers: Vec<EncoderLayer>,
     /// The number of layers to run. It exceeds `layers.len()` if layers share their weights.
@@ -60,7 +66,10 @@ impl Encoder {
     ) -> Self {
         let width = model.width;
         Self {
-            embedding: Embedding::new(&mut scope, model, config, token_table),
+            input: match model.mel_bins {
+                None => Input::Tokens(Embedding::new(&mut scope, model, config, token_table)),
+                Some(bins) => Input::Audio(AudioEmbedding::new(&mut scope, model, config, bins)),
+            },
             relative_bias: RelativeBias::new(&mut scope, config, Direction::Bidirectional),
             layers: (0..config.distinct_layers.unwrap_or(config.layers))
                 .map(|index| {
@@ -75,7 +84,10 @@ impl Encoder {
     pub fn forward(&self, graph: &mut Graph, tokens: &Tokens) -> Tensor {
         let relative_bias = self.relative_bias.as_ref().map(|bias| bias.forward(graph));
         let shared = SharedInputs { tokens, mask: tokens.bidirectional_mask(), relative_bias };
-        let mut x = ResidualStream::from(self.embedding.forward(graph, tokens));
+        let mut x = ResidualStream::from(match &self.input {
+            Input::Tokens(embedding) => embedding.forward(graph, tokens),
+            Input::Audio(embedding) => embedding.forward(graph, tokens),
+        });
         for index in 0..self.depth {
             let layer = &self.layers[index * self.layers.len() / self.depth];
             x = graph.layer(|graph| layer.forward(graph, x, &shared));

@@ -1,15 +1,15 @@
 //! A [`ModelConfig`] as format 1 stores it, in `config.json` and in checkpoints.
 //!
 //! Saved models hold these names and rely on these defaults, so neither may change. The format is
-//! narrower than the config: both stacks share most choices, a stack has one kind of positions, and
-//! `biases` stands for three choices. Serializing a config that does not fit it is an error.
+//! narrower than the config: both stacks share most choices, and `biases` stands for three
+//! choices. Serializing a config that does not fit it is an error.
 
 use serde::ser::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{
-    LearnedPositions, ModelConfig, NormKind, NormPlace, RelativePositions, SinusoidKind,
-    StackConfig,
+    HeadConfig, LearnedPositions, ModelConfig, NormKind, NormPlace, RelativePositions,
+    SinusoidKind, StackConfig,
 };
 use crate::graph::Activation;
 
@@ -27,6 +27,8 @@ struct Architecture {
     norm: NormPlace,
     #[serde(default, skip_serializing_if = "Design::is_default")]
     design: Design,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    head: Option<HeadConfig>,
 }
 
 /// The ways in which a model differs from the paper's. The defaults are the paper's.
@@ -34,6 +36,9 @@ struct Architecture {
 #[serde(default, deny_unknown_fields)]
 struct Design {
     positions: Positions,
+    /// A relative bias in addition to learned `positions` (MPNet).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    relative_bias: Option<RelativePositions>,
     max_positions: Option<usize>,
     scales_embeddings: bool,
     segments: usize,
@@ -55,6 +60,10 @@ struct Design {
     ties_output: bool,
     scales_output: bool,
     output_bias: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    source_vocab_size: Option<usize>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    starts_from_last_label: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -71,6 +80,7 @@ impl Default for Design {
     fn default() -> Self {
         Self {
             positions: Positions::InterleavedSinusoids,
+            relative_bias: None,
             max_positions: None,
             scales_embeddings: true,
             segments: 0,
@@ -89,6 +99,8 @@ impl Default for Design {
             ties_output: true,
             scales_output: false,
             output_bias: false,
+            source_vocab_size: None,
+            starts_from_last_label: false,
         }
     }
 }
@@ -151,6 +163,7 @@ impl Architecture {
             norm: first.norm_place,
             design: Design {
                 positions: Positions::of(first)?,
+                relative_bias: first.learned_positions.and(first.relative_positions),
                 max_positions: first.max_positions,
                 scales_embeddings: first.scales_embeddings,
                 segments: first.segments,
@@ -169,7 +182,10 @@ impl Architecture {
                 ties_output: config.ties_output,
                 scales_output: config.scales_output,
                 output_bias: config.output_bias,
+                source_vocab_size: config.source_vocab_size,
+                starts_from_last_label: config.starts_from_last_label,
             },
+            head: config.head.clone(),
         };
         (stored.to_config() == *config).then_some(stored)
     }
@@ -183,7 +199,7 @@ impl Architecture {
             max_positions: design.max_positions,
             sinusoids: None,
             learned_positions: None,
-            relative_positions: None,
+            relative_positions: design.relative_bias,
             segments: design.segments,
             embedding_norm: design.embedding_norm,
             heads: self.heads,
@@ -208,13 +224,17 @@ impl Architecture {
             vocab_size: self.vocab_size,
             width: self.width,
             embedding_width: design.embedding_width,
+            mel_bins: None,
             encoder: (encoder.layers > 0).then_some(encoder),
             decoder: (decoder.layers > 0).then_some(decoder),
             start_token: design.start_token,
             ties_output: design.ties_output,
             scales_output: design.scales_output,
             output_bias: design.output_bias,
+            source_vocab_size: design.source_vocab_size,
+            starts_from_last_label: design.starts_from_last_label,
             f16_safe: design.biases,
+            head: self.head.clone(),
         }
     }
 }
@@ -274,6 +294,31 @@ mod tests {
         let activations =
             [Activation::None, Activation::Gelu, Activation::GeluTanh, Activation::Silu];
         assert_eq!(json!(activations), json!(["none", "gelu", "gelu_tanh", "silu"]));
+    }
+
+    #[test]
+    fn the_names_of_a_head_and_of_a_second_kind_of_positions_stay() {
+        let dense = json!([{"width": 4, "bias": false, "activation": "tanh"}]);
+        let outputs = [
+            json!({"kind": "vectors", "normalize": true}),
+            json!({"kind": "logits", "labels": ["no", "yes"], "problem_type": "regression"}),
+        ];
+        let relative_bias = json!({"buckets": 32, "max_distance": 128});
+        for output in outputs {
+            let head = json!({"poolings": ["cls", "mean-sqrt"], "dense": dense, "output": output});
+            let stored = json!({
+                "vocab_size": 9, "encoder_layers": 1, "decoder_layers": 0, "width": 8,
+                "feed_forward": 16, "heads": 2, "norm": "post", "head": head,
+                "design": {
+                    "positions": {"kind": "learned", "offset": 2}, "relative_bias": relative_bias,
+                },
+            });
+            let saved = json!(ModelConfig::deserialize(stored).unwrap());
+            assert_eq!(
+                [&saved["head"], &saved["design"]["relative_bias"]],
+                [&head, &relative_bias]
+            );
+        }
     }
 
     #[test]

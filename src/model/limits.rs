@@ -1,9 +1,10 @@
 //! Rejects configs that cannot be built, or that are too large to be real, before anything is
 //! allocated for them.
 
-use super::{ModelConfig, RelativePositions, SinusoidKind, StackConfig, Transformer};
+use super::{HeadConfig, ModelConfig, RelativePositions, SinusoidKind, StackConfig, Transformer};
 use crate::error::{Result, require};
 
+const MAX_AUDIO_POSITIONS: usize = 4_096;
 const MAX_BILLIONS_OF_PARAMETERS: u64 = 100;
 const MAX_HEAD_WIDTH: usize = 256;
 const MAX_HEADS: usize = 256;
@@ -16,6 +17,11 @@ impl ModelConfig {
 
     pub fn validate(&self) -> Result<()> {
         require_size("`vocab_size`", self.vocab_size, Self::MAX_VOCAB_SIZE)?;
+        require_size(
+            "the source vocabulary's size",
+            self.source_vocab_size.unwrap_or(1),
+            Self::MAX_VOCAB_SIZE,
+        )?;
         require_size("`width`", self.width, MAX_WIDTH)?;
         require_size("the embeddings' width", self.embedding_width.unwrap_or(1), MAX_WIDTH)?;
         let layers = self.encoder_layers().max(self.decoder_layers());
@@ -30,10 +36,27 @@ impl ModelConfig {
             self.decoder.is_none() || !has_encoder_only_parts,
             "narrow embeddings, shared layers and segments are only for a model without a decoder"
         );
+        if let Some(mel_bins) = self.mel_bins {
+            require_size("the number of mel bins", mel_bins, 512)?;
+            let positions = self.audio_positions().unwrap_or(0);
+            require_size("the number of the encoder's positions", positions, MAX_AUDIO_POSITIONS)?;
+            require!(
+                mel_bins.is_multiple_of(4) && self.width.is_multiple_of(4),
+                "the number of mel bins and the width must be multiples of 4"
+            );
+            require!(
+                positions > 1 && self.decoder.and_then(|stack| stack.max_positions) > Some(3),
+                "there are too few positions for a window of audio and its text"
+            );
+        }
         for stack in self.stacks() {
             stack.validate_positions()?;
             stack.validate_layers()?;
             stack.validate_heads(self.width)?;
+        }
+        if let Some(head) = &self.head {
+            require!(self.encoder.is_some(), "a head needs a model with an encoder");
+            head.validate(self.width)?;
         }
         // Sizes that are each allowed can still multiply to terabytes.
         let count = Transformer::new(self.clone()).parameters.count();
@@ -43,6 +66,23 @@ impl ModelConfig {
              {MAX_BILLIONS_OF_PARAMETERS} billion"
         );
         Ok(())
+    }
+}
+
+impl HeadConfig {
+    pub const MAX_LABELS: usize = 65_535;
+
+    fn validate(&self, model_width: usize) -> Result<()> {
+        require_size("the number of poolings", self.poolings.len(), 8)?;
+        require!(
+            self.poolings.len() == 1 || model_width.is_multiple_of(4),
+            "several poolings need a width that is a multiple of 4"
+        );
+        require_size("the number of dense layers", self.dense.len().max(1), 16)?;
+        for dense in &self.dense {
+            require_size("a dense layer's width", dense.width, MAX_WIDTH)?;
+        }
+        require_size("the number of labels", self.labels().map_or(1, <[_]>::len), Self::MAX_LABELS)
     }
 }
 

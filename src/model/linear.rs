@@ -28,6 +28,20 @@ impl Linear {
         }
     }
 
+    /// A layer of a task head.
+    pub fn in_head(mut scope: Scope, inputs: usize, outputs: usize, has_bias: bool) -> Self {
+        let init = Init::Xavier { fans: inputs + outputs };
+        Self {
+            weight: scope.declare("weight", &[outputs, inputs], Role::Head, init),
+            bias: has_bias.then(|| scope.declare("bias", &[outputs], Role::Bias, Init::Zeros)),
+        }
+    }
+
+    /// The weight and the bias, for an operation that fuses this layer with the next.
+    pub fn parameters(&self) -> (Parameter, Option<Parameter>) {
+        (self.weight, self.bias)
+    }
+
     pub fn forward(&self, graph: &mut Graph, x: &Tensor) -> Tensor {
         self.forward_with_activation(graph, x, Activation::None)
     }

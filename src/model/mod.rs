@@ -3,26 +3,33 @@
 //! Other model families are other values of [`ModelConfig`].
 
 mod attention;
+mod audio_embedding;
 mod config;
 mod decoder;
 mod embedding;
 mod encoder;
 mod feed_forward;
 mod format_1;
+mod head;
 mod limits;
 mod linear;
+mod packing;
 mod relative_bias;
 mod residual;
 
+pub(crate) use audio_embedding::{FRAMES_PER_POSITION, KERNEL_SIZE};
 pub use config::NormPlace;
 pub(crate) use config::{
     LearnedPositions, ModelConfig, NormKind, RelativePositions, SinusoidKind, StackConfig,
 };
 use decoder::Decoder;
 use encoder::Encoder;
+use head::Head;
+pub(crate) use head::{DenseConfig, HeadConfig, HeadOutput, ProblemType};
 
 use crate::graph::{
-    Activation, Batch, Graph, Init, KvCache, Packed, Parameter, Parameters, Role, START, Tensor,
+    Activation, Batch, Description, Graph, Init, KvCache, Parameter, Parameters, Pooling, Role,
+    Tensor,
 };
 
 pub(crate) struct Transformer {
@@ -36,6 +43,8 @@ pub(crate) struct Transformer {
     /// token embedding (3.4).
     output_weight: Parameter,
     output_bias: Option<Parameter>,
+    /// Its parameters come last.
+    head: Option<Head>,
 }
 
 impl Transformer {
@@ -43,10 +52,19 @@ impl Transformer {
         let mut parameters = Parameters::default();
         let mut scope = parameters.root();
         let shape = [config.vocab_size, config.embedding_width.unwrap_or(config.width)];
-        let embedding = scope.declare("embedding.weight", &shape, Role::Embedding, Init::Normal);
+        let embedding =
+            scope.declare(config.embedding_name(), &shape, Role::Embedding, Init::Normal);
+        let source_embedding = config.source_vocab_size.map_or(embedding, |rows| {
+            scope.declare(
+                "encoder.embedding.weight",
+                &[rows, shape[1]],
+                Role::Embedding,
+                Init::Normal,
+            )
+        });
         let encoder = config
             .encoder
-            .map(|stack| Encoder::new(scope.within("encoder"), &config, &stack, embedding));
+            .map(|stack| Encoder::new(scope.within("encoder"), &config, &stack, source_embedding));
         let decoder = config
             .decoder
             .map(|stack| Decoder::new(scope.within("decoder"), &config, &stack, embedding));
@@ -58,7 +76,9 @@ impl Transformer {
         let output_bias = config
             .output_bias
             .then(|| scope.declare("output.bias", &shape[..1], Role::Bias, Init::Zeros));
-        Self { config, parameters, embedding, encoder, decoder, output_weight, output_bias }
+        let head =
+            config.head.as_ref().map(|head| Head::new(scope.within("head"), head, config.width));
+        Self { config, parameters, embedding, encoder, decoder, output_weight, output_bias, head }
     }
 
     /// The encoder's hidden states, `[source tokens, width]`, if the model has an encoder.
@@ -116,16 +136,51 @@ impl Transformer {
 
     /// The decoder's input at the first position.
     pub fn start_token(&self) -> u32 {
-        self.config.start_token.unwrap_or(START)
+        self.config.first_decoder_input()
     }
 
-    /// Packs `(source, target)` pairs into a batch for [`losses`](Self::losses). In a decoder-only
-    /// model, each source is the single token that the decoder starts from.
-    pub fn pack<'a>(&self, pairs: impl IntoIterator<Item = (&'a [u32], &'a [u32])>) -> Packed {
-        Packed::pairs(
-            pairs,
-            |source| if self.encoder.is_some() { self.start_token() } else { source[0] },
-        )
+    /// In a decoder-only model, the cross-entropy of each token of each continuation, as
+    /// `[continuation tokens, 2]`. No logits are computed for the prompts.
+    pub fn continuation_losses(&self, graph: &mut Graph, batch: &Batch, smoothing: f32) -> Tensor {
+        let hidden = self.decode(graph, batch, &[], &[]);
+        let predicting = graph.pool(&hidden, batch.pooled(), &[Pooling::Last]);
+        let output = (self.output_weight, self.output_bias);
+        graph.projected_cross_entropy(&predicting, output, batch.pooled(), smoothing)
+    }
+
+    /// The head's output, with a row for each input: `[inputs, labels]` logits, or vectors that are
+    /// not yet normalised. `pooling` replaces that of a head with exactly one.
+    pub fn head_output(
+        &self,
+        graph: &mut Graph,
+        batch: &Batch,
+        pooling: Option<Pooling>,
+    ) -> Tensor {
+        let hidden = self.last_hidden_states(graph, batch);
+        self.head().forward(graph, &hidden, batch.pooled(), pooling)
+    }
+
+    /// A classifier's cross-entropy for each input, `[inputs, 2]`: with label smoothing, and without.
+    pub fn label_losses(&self, graph: &mut Graph, batch: &Batch, smoothing: f32) -> Tensor {
+        let hidden = self.last_hidden_states(graph, batch);
+        self.head().losses(graph, &hidden, batch.pooled(), smoothing)
+    }
+
+    /// What a head pools: the decoder's hidden states if there is a decoder, or else the encoder's.
+    fn last_hidden_states(&self, graph: &mut Graph, batch: &Batch) -> Tensor {
+        if self.decoder.is_none() {
+            return self.encode(graph, batch).expect("a model has at least one stack");
+        }
+        let cross_attention_kv = self.cross_attention_kv(graph, batch);
+        self.decode(graph, batch, &cross_attention_kv, &[])
+    }
+
+    pub fn is_in_head(parameter: &Description) -> bool {
+        parameter.name.starts_with("head.")
+    }
+
+    fn head(&self) -> &Head {
+        self.head.as_ref().expect("the model was loaded with a head")
     }
 
     fn decoder(&self) -> &Decoder {

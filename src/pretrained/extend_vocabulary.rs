@@ -8,7 +8,7 @@ use rand_distr::StandardNormal;
 
 use super::families::Family;
 use super::{Model, Network};
-use crate::error::Result;
+use crate::error::{Result, require};
 use crate::kernels::WeightFormat;
 use crate::model::{ModelConfig, Transformer};
 
@@ -16,6 +16,10 @@ impl Model {
     /// This f32 model, with a token for each of `characters`. Existing tokens keep their ids and
     /// their weights. The new tokens' weights are drawn from `seed`, and need training.
     pub async fn with_characters(mut self, characters: &[char], seed: u64) -> Result<Self> {
+        require!(
+            self.network.transformer.config.source_vocab_size.is_none(),
+            "this model has a vocabulary for each side, which `extend_vocabulary` cannot extend"
+        );
         // T5's embedding has more rows than its tokenizer has tokens. New tokens take those first.
         let first_new = self.tokens().min(self.network.transformer.config.vocab_size);
         self.tokenizers = match &mut self.origin {

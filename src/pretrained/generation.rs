@@ -145,7 +145,7 @@ impl GenerationConfig {
         default_eos_tokens: Vec<u32>,
         config: &ModelConfig,
     ) -> Result<Self> {
-        warn_of_unsupported(file);
+        warn_of_unsupported(file, config);
         let default = Self::default();
         let length = |new_tokens_key, total_key| -> Result<_> {
             Ok(file
@@ -278,8 +278,15 @@ fn unsupported() -> Map<String, Value> {
     serde_json::from_str(UNSUPPORTED).expect("it is JSON")
 }
 
-fn warn_of_unsupported(file: &Settings) {
-    for (key, neutral) in unsupported() {
+fn warn_of_unsupported(file: &Settings, config: &ModelConfig) {
+    let mut unsupported = unsupported();
+    if config.mel_bins.is_some() {
+        // `SpeechConfig` reads the first. The second has no effect on an output that must start with
+        // a timestamp.
+        unsupported.remove("forced_decoder_ids");
+        unsupported.remove("begin_suppress_tokens");
+    }
+    for (key, neutral) in unsupported {
         let value = &file.json[&key];
         if !(value.is_null()
             || *value == neutral

@@ -5,15 +5,20 @@ use std::ops::Range;
 
 use super::families::Family;
 use super::options::Purpose;
+use super::peft::PeftAdapter;
 use super::weight_file::WeightFile;
 use crate::error::Result;
 use crate::graph::Description;
-use crate::model::ModelConfig;
+use crate::kernels::Device;
+use crate::model::{KERNEL_SIZE, ModelConfig};
 
 /// The endings of tensors inside layers that `transformers` also ignores: GPT-2's stored causal
 /// mask, and a table that early T5 files have and never used.
 const UNUSED_BY_TRANSFORMERS: [&str; 3] =
     [".attn.bias", ".attn.masked_bias", ".EncDecAttention.relative_attention_bias.weight"];
+
+/// The ending of a name in a family's table that stands for a tensor of zeros.
+const ZEROS: &str = ".zeros";
 
 pub(super) struct HuggingFaceWeights {
     pub file: WeightFile,
@@ -26,6 +31,9 @@ pub(super) struct Source {
     part_rows: usize,
     columns: usize,
     transposed: bool,
+    /// Above 1 for a convolution's weight. PyTorch stores that as `[outputs, inputs, kernel size]`,
+    /// and we as `[outputs, kernel size · inputs]`.
+    kernel_size: usize,
 }
 
 impl HuggingFaceWeights {
@@ -42,9 +50,9 @@ impl HuggingFaceWeights {
     }
 
     /// Whether the output projection is a tensor of its own, and not a copy of the embedding.
-    pub fn has_own_output(&self) -> Result<bool> {
+    pub fn has_own_output(&self, config: &ModelConfig) -> Result<bool> {
         let Some((output, embedding)) =
-            self.find("output.weight").zip(self.find("embedding.weight"))
+            self.find("output.weight").zip(self.find(config.embedding_name()))
         else {
             return Ok(false);
         };
@@ -65,7 +73,8 @@ impl HuggingFaceWeights {
 
     /// Whether the embedding of the decoder's start token is all zeros.
     pub fn start_is_zero(&self, config: &ModelConfig) -> Result<bool> {
-        let (Some(start), Some(parts)) = (config.start_token, self.find("embedding.weight")) else {
+        let (Some(start), Some(parts)) = (config.start_token, self.find(config.embedding_name()))
+        else {
             return Ok(false);
         };
         if self.file.shape(&parts[0]) != Some(&[config.vocab_size, config.width]) {
@@ -79,8 +88,7 @@ impl HuggingFaceWeights {
     pub fn source(&self, wanted: &Description) -> Result<Source> {
         let likeliest = || self.family.names_to_read(&wanted.name).into_iter().next();
         let parts = self.find(&wanted.name).or_else(likeliest).unwrap_or(vec![wanted.name.clone()]);
-        let transposed =
-            self.family.transposed && wanted.shape.len() == 2 && wanted.name.contains(".layers.");
+        let transposed = self.family.transposes(wanted);
         let mut shape = wanted.shape.clone();
         shape[0] = shape[0].div_ceil(parts.len());
         let part_rows = shape[0];
@@ -88,7 +96,12 @@ impl HuggingFaceWeights {
         if transposed {
             shape.reverse();
         }
-        for part in &parts {
+        let mut kernel_size = 1;
+        if wanted.name.contains(".convolution") && shape.len() == 2 {
+            kernel_size = KERNEL_SIZE;
+            shape = vec![part_rows, columns / kernel_size, kernel_size];
+        }
+        for part in parts.iter().filter(|part| !part.ends_with(ZEROS)) {
             let problem = match self.file.shape(part) {
                 None => format!("it has no tensor {part}"),
                 // A vector may be stored as one row.
@@ -99,7 +112,7 @@ impl HuggingFaceWeights {
             };
             return Err(self.file.mismatch(part, &problem));
         }
-        Ok(Source { parts, part_rows, columns, transposed })
+        Ok(Source { parts, part_rows, columns, transposed, kernel_size })
     }
 
     /// The tensors that have a layer's number in their name, and that no parameter is read from.
@@ -117,15 +130,42 @@ impl HuggingFaceWeights {
             .collect()
     }
 
+    /// The whole parameter with `adapter` merged in, or `None` if the adapter does not change it.
+    pub async fn read_adapted(
+        &self,
+        source: &Source,
+        adapter: &mut PeftAdapter,
+        device: &Device,
+    ) -> Result<Option<Vec<f32>>> {
+        if !source.parts.iter().any(|part| adapter.changes(part)) {
+            return Ok(None);
+        }
+        let size = source.part_rows * source.columns;
+        let mut values = self.read(source, 0..source.parts.len() * size)?;
+        for (part, values) in source.parts.iter().zip(values.chunks_mut(size)) {
+            adapter.apply(device, part, values, source.columns).await?;
+        }
+        Ok(Some(values))
+    }
+
     /// Reads a range of the parameter's elements. For a matrix, the range must be whole rows.
     pub fn read(&self, source: &Source, elements: Range<usize>) -> Result<Vec<f32>> {
-        let Source { part_rows, columns, .. } = *source;
+        let Source { part_rows, columns, kernel_size, .. } = *source;
         let size = part_rows * columns;
         let mut values = Vec::with_capacity(elements.len());
         for (index, part) in source.parts.iter().enumerate() {
             let [start, end] =
                 [elements.start, elements.end].map(|at| at.saturating_sub(index * size).min(size));
-            if source.transposed {
+            if part.ends_with(ZEROS) {
+                values.resize(values.len() + end - start, 0.0);
+            } else if kernel_size > 1 {
+                let inputs = columns / kernel_size;
+                for row in self.file.read(part, start..end)?.chunks(columns) {
+                    values.extend(
+                        (0..columns).map(|at| row[at % inputs * kernel_size + at / inputs]),
+                    );
+                }
+            } else if source.transposed {
                 let whole = self.file.read(part, 0..size)?;
                 values
                     .extend((start..end).map(|at| whole[at % columns * part_rows + at / columns]));

@@ -1,10 +1,11 @@
 //! Loads a model from its files, whether wgformer or `transformers` saved them.
 
-use super::families::Family;
 use super::file_names::CONFIG;
 use super::model::Model;
 use super::options::Purpose;
 use super::saved_model::{self, ConfigFile};
+use super::sentence_modules::SentenceModules;
+use super::sentence_settings::SentenceSettings;
 use super::settings::Settings;
 use super::{hugging_face, other_formats};
 use crate::error::Result;
@@ -20,13 +21,25 @@ impl Model {
         format: WeightFormat,
         purpose: Purpose,
     ) -> Result<Self> {
-        let config = read_config(files)?;
-        if ConfigFile::is_ours(&config) {
-            saved_model::load(device, files, config, format, purpose).await
+        let modules = SentenceModules::read(files, purpose)?;
+        let transformer = &modules.transformer;
+        let config = read_config(transformer)?;
+        let sentence = read_sentence_settings(files, &modules, purpose)?;
+        let model = if ConfigFile::is_ours(&config) {
+            saved_model::load(device, transformer, config, format, purpose, &modules).await?
         } else {
-            hugging_face::load(device, files, config, format, purpose).await
-        }
+            hugging_face::load(device, transformer, config, format, purpose, &modules).await?
+        };
+        Ok(Self { sentence: model.sentence.or(sentence), ..model })
     }
+}
+
+fn read_sentence_settings(
+    files: &ModelFiles,
+    modules: &SentenceModules,
+    purpose: Purpose,
+) -> Result<Option<SentenceSettings>> {
+    purpose.pools().then(|| SentenceSettings::read(files, modules, purpose)).transpose()
 }
 
 pub(super) fn read_config(files: &ModelFiles) -> Result<Settings> {
@@ -40,9 +53,9 @@ pub(crate) fn read_architecture(files: &ModelFiles, purpose: Purpose) -> Result<
     let mut architecture = if ConfigFile::is_ours(&config) {
         ConfigFile::parse(&config)?.architecture
     } else {
-        (Family::of(&config)?.config)(&config)?
+        hugging_face::read_architecture(&config, purpose)?
     };
-    purpose.select_stacks(&mut architecture, &config)?;
+    purpose.select_parts(&mut architecture, &config, None)?;
     architecture.validate().map_err(|error| config.refuse(error))?;
     Ok(architecture)
 }
@@ -50,12 +63,11 @@ pub(crate) fn read_architecture(files: &ModelFiles, purpose: Purpose) -> Result<
 /// Makes the checks of [`Model::load`] that need no weights, so that a download can stop early.
 #[cfg(all(feature = "hub", not(target_family = "wasm")))]
 pub(super) fn check_all_but_weights(files: &ModelFiles, purpose: Purpose) -> Result<()> {
-    if purpose == Purpose::Embedding {
-        super::sentence_settings::SentenceSettings::read(files)?;
-    }
-    let config = read_config(files)?;
+    let modules = SentenceModules::read(files, purpose)?;
+    let config = read_config(&modules.transformer)?;
+    read_sentence_settings(files, &modules, purpose)?;
     if !ConfigFile::is_ours(&config) {
-        hugging_face::read_origin(files, config, purpose)?.tokenizers()?;
+        hugging_face::read_origin(config, purpose, &modules)?.tokenizers()?;
     }
     Ok(())
 }

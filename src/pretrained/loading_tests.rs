@@ -162,16 +162,6 @@ fn a_head_or_a_module_that_would_be_ignored_is_refused() {
     let edits = [
         (SENTENCE_TRANSFORMERS_CONFIG, json!({"model_type": "CrossEncoder"}), "reranker"),
         (SENTENCE_TRANSFORMERS_CONFIG, json!({"model_type": "SparseEncoder"}), "SparseEncoder"),
-        (
-            MODULES,
-            json!([{"path": "2_Dense", "type": "sentence_transformers.models.Dense"}]),
-            "Dense",
-        ),
-        (
-            MODULES,
-            json!([{"path": "0_BERT", "type": "sentence_transformers.models.Transformer"}]),
-            "0_BERT",
-        ),
         (MODULES, json!([{"path": "", "type": "custom_st.Transformer"}]), "custom_st"),
         (MODULES, json!([]), "no Pooling"),
     ];

@@ -1,21 +1,59 @@
 //! Finds the files of a model that is named by its folder or by its Hugging Face id.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::options::{LoadOptions, Purpose};
-use crate::error::{Error, ErrorKind, Result, require};
+use super::other_formats::is_lone_adapter;
+use super::peft;
+use crate::error::{Error, ErrorKind, Result, note, require};
 use crate::files::ModelFiles;
 use crate::kernels::Device;
 
 impl LoadOptions {
     /// An id is downloaded into the cache that Python's libraries use. A model that does not suit
-    /// `purpose` is refused before its weights are downloaded.
+    /// `purpose` is refused before its weights are downloaded. A PEFT adapter comes with the files of
+    /// its base model.
     pub(crate) fn locate(
         &self,
         device: &Device,
         model: &Path,
         purpose: Purpose,
     ) -> Result<ModelFiles> {
+        self.locate_with_base(device.may_use_disk(), model, purpose)
+    }
+
+    /// The same, where there is no device whose `no_disk` could rule out the download cache.
+    pub(super) fn locate_on_disk(&self, model: &Path, purpose: Purpose) -> Result<ModelFiles> {
+        self.locate_with_base(true, model, purpose)
+    }
+
+    fn locate_with_base(
+        &self,
+        may_use_disk: bool,
+        model: &Path,
+        purpose: Purpose,
+    ) -> Result<ModelFiles> {
+        let files = self.locate_one(may_use_disk, model, purpose)?;
+        if !is_lone_adapter(|name| files.contains(name)) {
+            return Ok(files);
+        }
+        let config = peft::read_config(&files)?;
+        let base = PathBuf::from(config.or("base_model_name_or_path", String::new())?);
+        if !base.is_dir() && !base.to_str().is_some_and(is_id) {
+            return Err(config.unsupported(format!(
+                "this PEFT adapter's base model, {base:?}, is neither a folder nor a Hugging Face id \
+                 with its owner; correct base_model_name_or_path"
+            )));
+        }
+        if purpose != Purpose::Inspecting {
+            note!("{} is a LoRA adapter, and is merged into {}", model.display(), base.display());
+        }
+        let revision = config.optional("revision")?.filter(|_| !base.is_dir());
+        let base = Self { revision, ..self.clone() }.locate_one(may_use_disk, &base, purpose)?;
+        Ok(files.over(base))
+    }
+
+    fn locate_one(&self, may_use_disk: bool, model: &Path, purpose: Purpose) -> Result<ModelFiles> {
         if model.is_dir() {
             require!(
                 self.revision.is_none(),
@@ -35,7 +73,7 @@ impl LoadOptions {
             return Err(Error::file(ErrorKind::NotFound, model, problem));
         };
         require!(
-            device.may_use_disk(),
+            may_use_disk,
             "{id} is not a folder, and `no_disk` rules out the download cache; load it from bytes"
         );
         self.download(id, purpose)

@@ -11,6 +11,7 @@ mod hub;
 mod hugging_face;
 mod hugging_face_weights;
 mod info;
+mod kind;
 mod languages;
 mod loading;
 #[cfg(test)]
@@ -21,15 +22,19 @@ mod locate;
 mod mangled_tests;
 mod model;
 mod network;
+mod new_head;
 mod options;
 mod origin;
 mod other_formats;
+mod peft;
 mod prompt;
 mod saved_model;
 #[cfg(not(target_family = "wasm"))]
 mod saving;
+mod sentence_modules;
 mod sentence_settings;
 mod settings;
+mod speech_config;
 #[cfg(test)]
 mod tests;
 mod weight_file;
@@ -38,6 +43,7 @@ mod weight_file;
 pub use export::{ExportOptions, ExportSummary, export};
 pub(crate) use generation::{EarlyStopping, GenerationConfig, Length};
 pub use info::ModelInfo;
+pub use kind::ModelKind;
 pub(crate) use loading::read_architecture;
 pub(crate) use model::Model;
 pub(crate) use network::Network;
@@ -47,4 +53,5 @@ pub(crate) use prompt::Prompt;
 #[cfg(not(target_family = "wasm"))]
 pub(crate) use saving::{holds_model, model_files};
 pub(crate) use sentence_settings::SentenceSettings;
+pub(crate) use speech_config::SpeechConfig;
 pub(crate) use weight_file::WeightFile;

@@ -9,6 +9,7 @@ use super::generation::GenerationConfig;
 use super::network::Network;
 use super::origin::Origin;
 use super::prompt::Prompt;
+use super::sentence_settings::SentenceSettings;
 use super::settings::to_pretty_json;
 use crate::error::Result;
 use crate::text::{TokenizerFiles, Tokenizers};
@@ -21,12 +22,21 @@ pub(crate) struct Model {
     pub prompt: Prompt,
     /// Present if it is a Hugging Face model, or was fine-tuned from one.
     pub origin: Option<Origin>,
+    /// Present if it was loaded to embed or to classify, or was fine-tuned for that.
+    pub sentence: Option<SentenceSettings>,
 }
 
 impl Model {
     /// A model with tokenizers of our own, and no prompt.
     pub fn new(network: Network, tokenizers: Tokenizers, generation: GenerationConfig) -> Self {
-        Self { network, tokenizers, generation, prompt: Prompt::default(), origin: None }
+        Self {
+            network,
+            tokenizers,
+            generation,
+            prompt: Prompt::default(),
+            origin: None,
+            sentence: None,
+        }
     }
 
     /// A hash of everything that decides a pair's token ids. Saving and loading do not change it.
@@ -44,6 +54,9 @@ impl Model {
         });
         let mut hash = Xxh3::new();
         hash.update(&to_pretty_json(&(&self.prompt, family, sizes)));
+        if let Some(settings) = &self.sentence {
+            hash.update(&to_pretty_json(&(settings, self.network.transformer.config.labels())));
+        }
         files.contents.values().for_each(|bytes| hash.update(bytes));
         Ok(hash.digest128())
     }

@@ -35,9 +35,12 @@ impl Network {
         Ok(network)
     }
 
-    /// Freezes the weights, and gives each projection a LoRA adapter of this rank.
-    pub fn add_lora(&mut self, rank: usize) -> Result<()> {
-        let lora = Lora::new(self.device.gpu(), &self.transformer.parameters, rank)?;
+    /// Freezes the weights of all but a task head, and gives each projection a LoRA adapter of this
+    /// rank.
+    pub async fn add_lora(&mut self, rank: usize) -> Result<()> {
+        let gpu = self.device.gpu();
+        let lora = Lora::new(gpu, &self.transformer.parameters, rank, Transformer::is_in_head)?;
+        lora.copy_from(gpu, &self.weights).await?;
         self.weights.lora = Some(lora.into());
         Ok(())
     }
@@ -50,11 +53,13 @@ impl Network {
         }
     }
 
-    /// Gives the trained parameters their random starting values.
+    /// Gives the trained parameters their random starting values. Under LoRA, a task head keeps its own.
     pub async fn initialise(&self, seed: u64) -> Result<()> {
         let (parameters, store) = self.trained();
         let mut random = ChaCha8Rng::seed_from_u64(seed);
-        for (parameter, description) in parameters.iter() {
+        let is_kept =
+            |parameter| self.weights.lora.as_ref().is_some_and(|it| it.is_copy(parameter));
+        for (parameter, description) in parameters.iter().filter(|(each, _)| !is_kept(*each)) {
             let values = description.starting_values(&mut random);
             store.write(self.device.gpu(), parameter, &values).await?;
         }

@@ -10,7 +10,7 @@ use super::settings::Settings;
 use crate::builders::builders;
 use crate::error::Result;
 use crate::kernels::WeightFormat;
-use crate::model::ModelConfig;
+use crate::model::{HeadConfig, ModelConfig};
 
 /// How to load a model. The callback and the flag are not serialised.
 ///
@@ -84,26 +84,70 @@ pub struct Download {
 pub(crate) enum Purpose {
     Generating,
     Embedding,
+    /// Also reranking.
+    Classifying,
+    /// Training to write text.
     Training,
+    /// Any encoder will do, since it gets a new head.
+    TrainingClassifier,
+    Transcribing,
+    /// Only its config is read.
+    Inspecting,
 }
 
 impl Purpose {
-    /// Refuses a model that lacks a needed stack, and leaves out a decoder that is not needed.
-    pub(super) fn select_stacks(self, config: &mut ModelConfig, file: &Settings) -> Result<()> {
+    /// Whether the model ends in a head that pools each input.
+    pub(super) fn pools(self) -> bool {
+        matches!(self, Self::Embedding | Self::Classifying | Self::TrainingClassifier)
+    }
+
+    /// Refuses a model that lacks a needed stack or head, and leaves out the parts that are not
+    /// needed. A model without a head embeds with `sentence_head`, or else with mean pooling.
+    pub(super) fn select_parts(
+        self,
+        config: &mut ModelConfig,
+        file: &Settings,
+        sentence_head: Option<&HeadConfig>,
+    ) -> Result<()> {
+        let is_classifier = config.labels().is_some();
         let problem = match self {
+            Self::Transcribing if config.mel_bins.is_some() => return Ok(()),
+            Self::Transcribing => {
+                "this model reads text; to transcribe, choose one such as openai/whisper-base"
+            }
+            Self::Inspecting => return Ok(()),
+            _ if config.mel_bins.is_some() => "this model reads audio, so it can only transcribe",
+            Self::Classifying if !is_classifier => {
+                "this model has no classification head, so it cannot classify or rerank"
+            }
+            Self::Generating | Self::Embedding | Self::Training if is_classifier => {
+                "this is a classifier or a reranker; classify or rerank with it"
+            }
             Self::Generating if config.decoder.is_none() => {
                 "this model has no decoder, so it can only embed"
             }
             Self::Embedding if config.encoder.is_none() => {
                 "this model has no encoder, so it cannot embed"
             }
-            Self::Training if config.stacks().count() < 2 => {
-                "this takes a model with both an encoder and a decoder"
+            Self::TrainingClassifier if config.encoder.is_none() => {
+                "this model has no encoder, so it cannot become a classifier"
+            }
+            Self::Training if config.decoder.is_none() => {
+                "this model has no decoder, so it cannot learn to write text; set `task` to embed \
+                 or classify"
             }
             Self::Generating | Self::Training => return Ok(()),
-            Self::Embedding => {
-                config.decoder = None;
+            Self::Embedding | Self::Classifying | Self::TrainingClassifier => {
+                if self == Self::TrainingClassifier && !is_classifier {
+                    config.head = None;
+                }
                 config.ties_output = true;
+                if self == Self::Embedding {
+                    config.decoder = None;
+                    let default =
+                        || sentence_head.cloned().unwrap_or_else(HeadConfig::mean_pooling);
+                    config.head.get_or_insert_with(default);
+                }
                 return Ok(());
             }
         };

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::file_names::{CONFIG, MODULES, WEIGHT_FILES};
+use super::file_names::{ADAPTER_CONFIG, CONFIG, MODULES, WEIGHT_FILES};
 use crate::error::{Error, ErrorKind, Result};
 
 /// A file's name, or `*` and its ending, and what a folder with such a file holds.
@@ -18,6 +18,12 @@ const CONVERTED_FORMATS: [(&str, &str); 9] = [
     ("*.pt", "a checkpoint of fairseq, OpenNMT or another PyTorch program"),
 ];
 
+/// Whether these files are a PEFT adapter without its base model.
+#[cfg(not(target_family = "wasm"))]
+pub(super) fn is_lone_adapter(has: impl Fn(&str) -> bool) -> bool {
+    has(ADAPTER_CONFIG) && !WEIGHT_FILES.into_iter().any(has)
+}
+
 /// `names` are the files and folders of a model. If they include a config and weights, or nothing
 /// that is recognised, there is no error.
 pub(super) fn refuse(model: &Path, names: &[String]) -> Result<()> {
@@ -29,13 +35,12 @@ pub(super) fn refuse(model: &Path, names: &[String]) -> Result<()> {
     let converted = CONVERTED_FORMATS.iter().find(|(pattern, _)| !has_weights && has(pattern));
     let problem = if has(CONFIG) && has_weights {
         return Ok(());
-    } else if has("adapter_config.json") {
-        "it is a PEFT adapter, not a whole model; merge it into its base model with PEFT's \
-         merge_and_unload(), and save that"
+    } else if has(ADAPTER_CONFIG) {
+        "it is a PEFT adapter, not a whole model; give its base model's files together with its own"
             .into()
     } else if has(MODULES) && !has(CONFIG) {
-        "it is a sentence-transformers model with no Transformer at its top level, which wgformer \
-         does not load"
+        "it is a sentence-transformers model with no Transformer at its top level, so it can only \
+         embed"
             .into()
     } else if has("snapshots") && has("blobs") {
         "it is a model's entry in the Hugging Face cache; name the model's id, or one of the \

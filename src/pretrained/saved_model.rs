@@ -11,6 +11,8 @@ use super::network::Network;
 use super::options::Purpose;
 use super::origin::{Origin, StoredOrigin};
 use super::prompt::Prompt;
+use super::sentence_modules::SentenceModules;
+use super::sentence_settings::SentenceSettings;
 use super::settings::Settings;
 use super::weight_file::WeightFile;
 use crate::error::{Error, ErrorKind, Result};
@@ -35,6 +37,8 @@ pub(super) struct ConfigFile {
     pub generation: Map<String, Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub origin: Option<StoredOrigin>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sentence: Option<SentenceSettings>,
 }
 
 impl ConfigFile {
@@ -67,12 +71,13 @@ pub(super) struct SavedModel {
     pub generation: GenerationConfig,
     pub prompt: Prompt,
     pub origin: Option<Origin>,
+    pub sentence: Option<SentenceSettings>,
 }
 
 impl SavedModel {
     pub fn open(files: &ModelFiles, config: &Settings) -> Result<Self> {
         let stored = ConfigFile::parse(config)?;
-        let ConfigFile { architecture, length_ratio, prompt, .. } = stored;
+        let ConfigFile { architecture, length_ratio, prompt, sentence, .. } = stored;
         let generation = Settings { path: config.path.clone(), json: stored.generation.into() };
         let generation = GenerationConfig::parse(
             &generation,
@@ -93,7 +98,7 @@ impl SavedModel {
         };
         let weights = WeightFile::open(files, WEIGHTS)?;
         weights.check(&Transformer::new(architecture.clone()).parameters)?;
-        Ok(Self { architecture, weights, tokenizers, generation, prompt, origin })
+        Ok(Self { architecture, weights, tokenizers, generation, prompt, origin, sentence })
     }
 }
 
@@ -103,13 +108,15 @@ pub(super) async fn load(
     config: Settings,
     format: WeightFormat,
     purpose: Purpose,
+    modules: &SentenceModules,
 ) -> Result<Model> {
-    let SavedModel { mut architecture, weights, tokenizers, generation, prompt, origin } =
+    let SavedModel { mut architecture, weights, tokenizers, generation, prompt, origin, sentence } =
         SavedModel::open(files, &config)?;
-    purpose.select_stacks(&mut architecture, &config)?;
+    purpose.select_parts(&mut architecture, &config, modules.head.as_ref())?;
+    architecture.validate().map_err(|error| config.refuse(error))?;
     let network = Network::new(device, Transformer::new(architecture), format)?;
     weights.upload(device.gpu(), &network.transformer.parameters, &network.weights).await?;
-    Ok(Model { network, tokenizers, generation, prompt, origin })
+    Ok(Model { network, tokenizers, generation, prompt, origin, sentence })
 }
 
 fn read_tokenizer(files: &ModelFiles, name: &'static str, vocab_size: usize) -> Result<Tokenizer> {

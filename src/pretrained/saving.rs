@@ -2,16 +2,22 @@
 
 use std::path::Path;
 
-use super::file_names::{CONFIG, GENERATION_CONFIG, TARGET_TOKENIZER, WEIGHTS};
+use super::file_names::{
+    CONFIG, GENERATION_CONFIG, MODULES, SENTENCE_BERT_CONFIGS, SENTENCE_TRANSFORMERS_CONFIG,
+    TARGET_TOKENIZER, WEIGHTS,
+};
 use super::model::Model;
 use super::origin::Origin;
 use super::saved_model::{ConfigFile, FORMAT_VERSION};
 use super::settings::to_pretty_json;
 use super::weight_file::{LazyTensor, stage_tensors};
 use crate::atomic::StagedFile;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::gpu::block_on;
 use crate::text::TOKENIZER_FILES;
+
+/// Only some encoders have this file, so one in a folder without a model is likely the user's own.
+const WORD_LIST: &str = "vocab.txt";
 
 impl Model {
     /// Saves the current weights, the tokenizers, the prompt and the generation config. The folder
@@ -32,6 +38,7 @@ impl Model {
             prompt: self.prompt.clone(),
             generation: self.generation.to_json(),
             origin: self.origin.as_ref().map(Origin::to_stored),
+            sentence: self.sentence.clone(),
         };
         let files: Vec<_> =
             tokenizer.contents.iter().map(|(&name, bytes)| (name, &bytes[..])).collect();
@@ -40,11 +47,14 @@ impl Model {
     }
 }
 
-/// Every file that saving or exporting may write or remove. `vocab.txt` is left out: only encoders
-/// have one, so it is more likely to be the user's own file.
+/// Every file that saving or exporting may write or remove. [`WORD_LIST`] is left out.
 pub(crate) fn model_files() -> impl Iterator<Item = &'static str> {
-    let tokenizers = TOKENIZER_FILES.into_iter().filter(|&name| name != "vocab.txt");
-    [CONFIG, WEIGHTS, GENERATION_CONFIG, TARGET_TOKENIZER].into_iter().chain(tokenizers)
+    let tokenizers = TOKENIZER_FILES.into_iter().filter(|&name| name != WORD_LIST);
+    let sentence = [MODULES, SENTENCE_BERT_CONFIGS[0], SENTENCE_TRANSFORMERS_CONFIG];
+    [CONFIG, WEIGHTS, GENERATION_CONFIG, TARGET_TOKENIZER]
+        .into_iter()
+        .chain(tokenizers)
+        .chain(sentence)
 }
 
 /// Whether saving a model here would replace something.
@@ -60,6 +70,14 @@ pub(super) fn replace_model(
     others: &[(&str, &[u8])],
     config: &[u8],
 ) -> Result<()> {
+    let word_list = folder.join(WORD_LIST);
+    if others.iter().any(|(name, _)| *name == WORD_LIST)
+        && word_list.exists()
+        && !holds_model(folder)
+    {
+        let problem = "the model has a file of this name, and would replace this one; move it";
+        return Err(Error::file(ErrorKind::AlreadyExists, &word_list, problem));
+    }
     let files = [others, &[(CONFIG, config)]].concat();
     let staged = files.iter().map(|(name, bytes)| StagedFile::with_bytes(folder, name, bytes));
     let staged = staged.collect::<Result<Vec<_>>>()?;

@@ -16,7 +16,8 @@ use crate::model::{NormPlace, StackConfig};
 use crate::text::{TokenizerKind, learn_tokenizers};
 use crate::{Embedder, TranslateOptions, Translation, Translator};
 
-pub(super) const FAMILIES: [&str; 5] = ["marian", "bart", "t5", "flan_t5", "m2m100"];
+pub(super) const FAMILIES: [&str; 9] =
+    ["marian", "marian_separate", "bart", "mbart", "pegasus", "t5", "flan_t5", "mt5", "m2m100"];
 pub(super) const TEXTS: [&str; 3] = ["w31 w42 w7", "w9", "w12 w13 w20 w8"];
 
 pub(super) fn fixture(name: &str) -> PathBuf {

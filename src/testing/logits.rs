@@ -9,7 +9,7 @@ use crate::text::batching::Example;
 /// `[target tokens, vocabulary]`, with teacher forcing.
 pub(crate) fn full_logits(network: &Network, examples: &[Example]) -> Vec<f32> {
     let Network { device, transformer, weights } = network;
-    let packed = transformer.pack(examples.iter().map(Example::sides));
+    let packed = transformer.config.pack(examples.iter().map(Example::sides));
     let mut graph = Graph::inference(device, weights);
     let batch = Batch::declare(packed.rows(), packed.rows());
     let keys_and_values = transformer.cross_attention_kv(&mut graph, &batch);

@@ -54,6 +54,7 @@ pub(crate) struct Batches {
     /// The number of pairs drawn so far. With the seed, it is all that resuming needs.
     pub drawn: u64,
     target_tokens: usize,
+    max_pairs: usize,
     random: ChaCha8Rng,
 }
 
@@ -63,14 +64,20 @@ impl Batches {
         let mut order = Vec::from_iter(0..pairs);
         let mut random = ChaCha8Rng::seed_from_u64(seed);
         (0..=drawn / u64::from(pairs)).for_each(|_| order.shuffle(&mut random));
-        Self { order, next: (drawn % u64::from(pairs)) as usize, drawn, target_tokens, random }
+        let next = (drawn % u64::from(pairs)) as usize;
+        Self { max_pairs: order.len(), order, next, drawn, target_tokens, random }
+    }
+
+    /// Also ends a batch at this many pairs.
+    pub fn of_at_most(self, pairs: usize) -> Self {
+        Self { max_pairs: self.max_pairs.min(pairs), ..self }
     }
 
     /// Never empty: a pair that is longer than a batch comes alone.
     pub fn next_batch(&mut self, example: impl Fn(usize) -> Example) -> Vec<Example> {
         let mut batch = Vec::new();
         let mut tokens = 0;
-        while batch.len() < self.order.len() {
+        while batch.len() < self.max_pairs {
             if self.next == self.order.len() {
                 self.order.shuffle(&mut self.random);
                 self.next = 0;

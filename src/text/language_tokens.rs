@@ -1,4 +1,4 @@
-//! The language tokens that tell M2M100 and NLLB the source and target language.
+//! The language tokens that tell M2M100, NLLB and mBART the source and target language.
 
 use std::collections::BTreeMap;
 
@@ -12,6 +12,8 @@ pub(super) struct LanguageTokens {
     pub end: u32,
     /// NLLB's `legacy_behaviour` puts the language after the end token instead of first.
     pub comes_last: bool,
+    /// Whether the target language is the decoder's start token, instead of its first output.
+    pub starts_decoder: bool,
     /// The id of this side's language, once it is set.
     pub chosen: Option<u32>,
 }

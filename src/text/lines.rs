@@ -102,7 +102,7 @@ pub(crate) fn is_blank(text: &str) -> bool {
 /// The text is UTF-8, or UTF-16 with a byte-order mark, and may be compressed with gzip. Only a line
 /// feed ends a line, and a carriage return before it is dropped. Bytes that are not text, a line
 /// of over 1 MiB, and a text whose only line endings are carriage returns give an [`Error::File`]
-/// with the line's number. An error is the last item.
+/// with the line's number. An error is the last item, unless [`keep_going`](Self::keep_going) is set.
 pub struct Lines {
     /// `None` once the text has ended or failed.
     reader: Option<Bytes>,
@@ -110,6 +110,9 @@ pub struct Lines {
     name: PathBuf,
     number: usize,
     line: Vec<u8>,
+    keeps_going: bool,
+    /// Whether the rest of a line that was too long is still to be skipped.
+    is_inside_line: bool,
 }
 
 impl Lines {
@@ -124,7 +127,22 @@ impl Lines {
     pub fn new(bytes: impl Read + Send + 'static, name: impl AsRef<Path>) -> Self {
         let reader = Some(buffered(bytes));
         let name = name.as_ref().into();
-        Self { reader, is_converted: false, name, number: 0, line: Vec::new() }
+        Self {
+            reader,
+            is_converted: false,
+            name,
+            number: 0,
+            line: Vec::new(),
+            keeps_going: false,
+            is_inside_line: false,
+        }
+    }
+
+    /// Goes on with the next line after an error that has a line's number. So there is one item for
+    /// each line, until the text ends or cannot be read.
+    #[must_use]
+    pub fn keep_going(self) -> Self {
+        Self { keeps_going: true, ..self }
     }
 
     /// Reads the remaining lines into one string, each followed by a line feed.
@@ -151,8 +169,10 @@ impl Lines {
         if self.number == 0 {
             (reader, self.is_converted) = decode(reader, None).map_err(unreadable)?;
         }
+        if std::mem::take(&mut self.is_inside_line) {
+            reader.skip_until(b'\n').map_err(unreadable)?;
+        }
         self.number += 1;
-        let refuse = |problem| Error::at_line(&self.name, self.number, problem);
         let bytes = &mut self.line;
         bytes.clear();
         let read = reader.by_ref().take(MAX_LINE_BYTES as u64 + 1).read_until(b'\n', bytes);
@@ -160,20 +180,22 @@ impl Lines {
             return Ok(None);
         }
         let has_line_feed = bytes.pop_if(|last| *last == b'\n').is_some();
-        if self.number == 1 && !has_line_feed && bytes.trim_ascii().contains(&b'\r') {
-            return Err(refuse(
-                "lines end in a carriage return alone; save the file with LF or CRLF",
-            ));
+        self.is_inside_line = !has_line_feed && bytes.len() > MAX_LINE_BYTES;
+        let line = if self.number == 1 && !has_line_feed && bytes.trim_ascii().contains(&b'\r') {
+            Err("lines end in a carriage return alone; save the file with LF or CRLF")
+        } else if self.is_inside_line {
+            Err("the line is over the limit of 1 MiB; put one sentence on each line")
+        } else {
+            bytes.pop_if(|last| *last == b'\r');
+            str::from_utf8(bytes)
+                .ok()
+                .filter(|line| is_text(line, self.is_converted))
+                .ok_or(NOT_TEXT)
+        };
+        if line.is_ok() || self.keeps_going {
+            self.reader = Some(reader);
         }
-        if !has_line_feed && bytes.len() > MAX_LINE_BYTES {
-            return Err(refuse(
-                "the line is over the limit of 1 MiB; put one sentence on each line",
-            ));
-        }
-        bytes.pop_if(|last| *last == b'\r');
-        let line = str::from_utf8(bytes).ok().filter(|line| is_text(line, self.is_converted));
-        let line = line.ok_or_else(|| refuse(NOT_TEXT))?;
-        self.reader = Some(reader);
+        let line = line.map_err(|problem| Error::at_line(&self.name, self.number, problem))?;
         Ok(Some((self.number, line)))
     }
 }
@@ -225,6 +247,15 @@ mod tests {
         assert!(read(b"a\0\n\0").unwrap_err().starts_with("in.txt, line 1: this is not UTF-8"));
         let half_a_character = b"\xff\xfea\0\n\0\x3d\xd8b\0";
         assert!(read(half_a_character).unwrap_err().starts_with("in.txt, line 2: this is not"));
+    }
+
+    #[test]
+    fn a_reader_that_keeps_going_has_an_item_for_each_line() {
+        let bytes = [&b"a\n\xff\n"[..], &b"x".repeat(3 * MAX_LINE_BYTES), b"\nb"].concat();
+        let lines = Lines::new(std::io::Cursor::new(bytes), "in.txt").keep_going();
+        let line_of = |error| if let Error::File { line, .. } = error { line } else { None };
+        let items = Vec::from_iter(lines.map(|line| line.map_err(line_of)));
+        assert_eq!(items, [Ok("a".into()), Err(Some(2)), Err(Some(3)), Ok("b".into())]);
     }
 
     #[test]

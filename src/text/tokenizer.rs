@@ -15,6 +15,8 @@ use crate::error::{Error, Result, require};
 pub(crate) const END: u32 = 0;
 /// The `<unk>` id of our own models, for a character or word that the vocabulary lacks.
 pub(super) const UNKNOWN: u32 = 1;
+/// ByT5's id for the byte 0.
+pub(super) const FIRST_BYTE_ID: u32 = 3;
 pub(crate) const SPECIAL_TOKENS: [&str; 2] = ["</s>", "<unk>"];
 
 #[derive(Clone)]
@@ -35,6 +37,8 @@ pub(super) enum Conventions {
     /// A `</s>` in the input is that token, and decoding skips special tokens. `clean_up_spaces`
     /// is `clean_up_tokenization_spaces`.
     Transformers { clean_up_spaces: bool },
+    /// ByT5's: the same, and decoding also skips bytes that are not valid UTF-8.
+    Bytes,
 }
 
 /// The input of an encoder such as BERT, for one text or a pair of texts.
@@ -148,8 +152,9 @@ impl Tokenizer {
         let second_length = second.as_ref().map_or(0, Vec::len);
         let was_cut = first.len() + second_length > budget;
         // If the budget is odd, `transformers` gives the spare token to the longer text. Its
-        // SentencePiece tokenizers always give it to the first.
-        let gets_spare = first.len() > second_length || self.sentencepiece.is_some();
+        // tokenizers that are written in Python always give it to the first.
+        let is_in_python = self.sentencepiece.is_some() || self.conventions == Conventions::Bytes;
+        let gets_spare = first.len() > second_length || is_in_python;
         let share = (budget + usize::from(gets_spare)) / 2;
         first.truncate(share.max(budget.saturating_sub(second_length)));
         if let Some(second) = &mut second {
@@ -172,6 +177,11 @@ impl Tokenizer {
     }
 
     pub fn decode(&self, ids: &[u32]) -> Result<String> {
+        if self.conventions == Conventions::Bytes {
+            let byte = |&id: &u32| u8::try_from(id.checked_sub(FIRST_BYTE_ID)?).ok();
+            let bytes: Vec<_> = ids.iter().filter_map(byte).collect();
+            return Ok(bytes.utf8_chunks().map(|chunk| chunk.valid()).collect());
+        }
         let Conventions::Transformers { clean_up_spaces } = self.conventions else {
             let ids = ids.strip_suffix(&[END]).unwrap_or(ids);
             return catch_panic(|| self.backend.decode(ids, false)).map_err(tokenizer_error);
@@ -266,10 +276,18 @@ impl Tokenizers {
         Ok(self.separate_target.as_mut().and_then(|side| side.choose_language(None)))
     }
 
+    /// Whether the decoder starts from the target language's token, as in the first mBART.
+    pub fn starts_from_language(&self) -> bool {
+        self.source.languages.as_ref().is_some_and(|languages| languages.starts_decoder)
+    }
+
+    pub fn is_language(&self, token: u32) -> bool {
+        self.source.languages.iter().any(|languages| languages.ids.values().any(|&id| id == token))
+    }
+
     /// Sets the target language by its token. Does nothing if that is not a language token.
     pub fn set_target_language_token(&mut self, token: Option<u32>) {
-        let mut ids = self.source.languages.iter().flat_map(|languages| languages.ids.values());
-        if ids.any(|&id| Some(id) == token) {
+        if token.is_some_and(|token| self.is_language(token)) {
             self.separate_target.insert(self.source.clone()).choose_language(token);
         }
     }

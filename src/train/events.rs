@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::settings::{Optimizer, Preset};
+use super::settings::{Optimizer, Preset, TrainTask};
+use crate::infer::AccuracyEvaluation;
 
 /// Something that happened in a run.
 #[derive(Clone, Debug)]
@@ -84,6 +85,8 @@ pub struct TrainActivity {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct TrainPlan {
+    /// What the model learns.
+    pub task: TrainTask,
     /// The preset that was named or chosen. Fine-tuning has none.
     pub preset: Option<Preset>,
     /// The number of parameters in the model.
@@ -135,10 +138,26 @@ pub struct TrainProgress {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct ValidationScores {
-    /// Cross-entropy per token, without label smoothing.
+    /// Cross-entropy per token, or per pair for an embedder or a classifier, without label smoothing.
     pub loss: f64,
-    /// The BLEU of greedy outputs for up to 500 of the pairs, from 0 to 100.
+    /// The BLEU of greedy outputs for up to 500 of the pairs, from 0 to 100. It is NaN for a model
+    /// that writes no text.
+    #[serde(skip_serializing_if = "is_nan")]
     pub bleu: f64,
+    /// From 0 to 100: a classifier's right labels, or the sources whose target an embedder finds
+    /// among all the targets.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub accuracy: Option<f64>,
+}
+
+fn is_nan(number: &f64) -> bool {
+    number.is_nan()
+}
+
+impl ValidationScores {
+    pub(super) fn of_accuracy(evaluation: AccuracyEvaluation) -> Self {
+        Self { loss: evaluation.loss, bleu: f64::NAN, accuracy: Some(evaluation.accuracy) }
+    }
 }
 
 /// One evaluation of the model on the validation pairs.
@@ -149,7 +168,7 @@ pub struct Validation {
     pub step: usize,
     /// Whether this is the average of the last snapshots, instead of the current weights.
     pub averaged: bool,
-    /// Its loss and BLEU.
+    /// Its loss, and its BLEU or its accuracy.
     pub scores: ValidationScores,
     /// The model's outputs for a few pairs, which are the same pairs each time.
     pub samples: Vec<ValidationSample>,

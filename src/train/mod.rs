@@ -40,5 +40,5 @@ pub use native::train;
 /// The name that [`LrSchedule`] had in release 0.1.0.
 pub use settings::LrSchedule as Schedule;
 pub(crate) use settings::Recipe;
-pub use settings::{LrSchedule, Optimizer, Preset, TrainOptions};
+pub use settings::{LrSchedule, Optimizer, Preset, TrainOptions, TrainTask};
 pub(crate) use step::Updater;

@@ -4,7 +4,9 @@ use crate::workspace::Workspace;
 
 #[test]
 fn each_family_gets_better_and_the_result_is_an_ordinary_model() {
-    for (family, method) in [("t5", "--lora 4"), ("bart", ""), ("marian", "--lora 2")] {
+    for (family, method) in
+        [("t5", "--lora 4"), ("bart", ""), ("marian", "--lora 2"), ("mbart", "")]
+    {
         let workspace = Workspace::with_fixture(family);
         workspace.write(
             "words.tsv",
@@ -42,14 +44,6 @@ fn a_model_of_ours_learns_a_new_task_with_its_own_tokenizer() {
     workspace.fail(2, &format!("{line} --width 8"), &["keeps its shape", "--width"]);
     workspace.fail(2, "train --from model --train copies.tsv --out model --overwrite", &["--from"]);
     workspace.fail(2, "train --lora 4 --train copies.tsv --out other", &["--from"]);
-}
-
-#[test]
-fn a_model_that_is_not_an_encoder_decoder_is_refused() {
-    for family in ["bert", "gpt2"] {
-        let line = "train --from model --train pairs.tsv --out tuned";
-        Workspace::with_fixture(family).fail(2, line, &["model"]);
-    }
 }
 
 #[test]

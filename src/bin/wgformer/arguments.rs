@@ -67,11 +67,21 @@ impl CorpusArguments {
         source_lang: Option<&str>,
         target_lang: Option<&str>,
     ) -> Outcome<Corpus> {
-        let mut options = CorpusOptions::default();
-        options.columns.clone_from(&self.columns);
+        let mut options = self.options();
         options.source_lang = source_lang.map(String::from);
         options.target_lang = target_lang.map(String::from);
         Ok(Corpus::open_with(paths, &options)?)
+    }
+
+    /// Opens texts and their labels.
+    pub fn open_labelled(&self, paths: &[impl AsRef<Path>]) -> Outcome<Corpus> {
+        Ok(Corpus::open_with(paths, &self.options().has_labels(true))?)
+    }
+
+    fn options(&self) -> CorpusOptions {
+        let mut options = CorpusOptions::default();
+        options.columns.clone_from(&self.columns);
+        options
     }
 }
 

@@ -1,17 +1,17 @@
 //! `wgformer embed`
 
-use std::io;
 use std::path::PathBuf;
 
 use wgformer::{EmbedOptions, Embedder, Embedding, Pooling};
 
+use crate::Outcome;
 use crate::arguments::choice;
 use crate::input::Input;
+use crate::line_results::{JsonLinesArgument, LineResults, split_pairs, warn_of_cut_text};
 use crate::model_arguments::ModelArguments;
-use crate::terminal::{JsonList, flush, print};
+use crate::terminal::print;
 use crate::unknown_text::UnknownText;
 use crate::vector_file::VectorFile;
-use crate::{Failure, Outcome};
 
 #[derive(clap::Args)]
 #[command(
@@ -21,7 +21,7 @@ pub struct Arguments {
     /// A file with one text on each line [default: standard input]
     file: Option<PathBuf>,
     /// Write the vectors to a .npy, .json or .jsonl file [default: print a JSON array for each line]
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", conflicts_with = "json_lines")]
     out: Option<PathBuf>,
     /// Each line is two segments, with a tab between them
     #[arg(long)]
@@ -32,12 +32,17 @@ pub struct Arguments {
     /// Whether to scale each vector to a length of 1 [default: the model's, or false]
     #[arg(long, value_name = "true|false", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     normalize: Option<bool>,
+    /// Put the model's prompt of this name before each text, such as query
+    #[arg(long, value_name = "NAME", conflicts_with = "prefix")]
+    prompt_name: Option<String>,
+    #[command(flatten)]
+    output: JsonLinesArgument,
     #[command(flatten)]
     model: ModelArguments,
 }
 
 pub fn run(arguments: &Arguments, json: bool) -> Outcome {
-    let mut input = Input::open(arguments.file.as_deref())?;
+    let mut input = Input::open(arguments.file.as_deref(), arguments.output.json_lines)?;
     let mut out = None;
     if let Some(path) = &arguments.out {
         out = Some(VectorFile::create(path, Input::path(arguments.file.as_deref()))?);
@@ -48,55 +53,33 @@ pub fn run(arguments: &Arguments, json: bool) -> Outcome {
     options.normalize = arguments.normalize;
     options.prefix.clone_from(&arguments.model.prefix);
     options.batch_tokens = arguments.model.batch_tokens;
+    options.prompt_name.clone_from(&arguments.prompt_name);
+    let embed = |_, lines: &[String]| match arguments.pairs {
+        true => embedder.embed_pairs(&split_pairs(lines)?, &options),
+        false => embedder.embed(lines, &options),
+    };
 
-    let mut list = JsonList::default();
+    let mut results = LineResults::new(json, &arguments.output);
     let mut unknown = UnknownText::default();
     while let Some(texts) = input.next_window()? {
-        // The lines before a bad one are still embedded.
-        let (embeddings, good_lines) = if arguments.pairs {
-            let pairs: Vec<_> = texts.iter().map_while(|text| split_pair(text)).collect();
-            (embedder.embed_pairs(&pairs, &options), pairs.len())
-        } else {
-            (embedder.embed(&texts, &options), texts.len())
-        };
-        for (index, Embedding { vector, cut_off, unknown_input, .. }) in
-            embeddings?.into_iter().enumerate()
-        {
+        results.process(&input, &texts, embed, |results, index, embedding| {
+            let Embedding { vector, cut_off, unknown_input, .. } = embedding;
             unknown.check_input(&unknown_input, || input.place(index));
             if cut_off {
-                log::warn!(
-                    "{}: the text was cut to the model's limit of {} tokens",
-                    input.place(index),
-                    embedder.max_tokens()
-                );
+                warn_of_cut_text(input.place(index), embedder.max_tokens());
             }
             if let Some(out) = &mut out {
                 out.push(&vector)?;
             }
-            if json {
-                list.push(&vector)?;
-            } else if out.is_none() {
-                print(serde_json::to_string(&vector).map_err(io::Error::from)?)?;
-            }
-        }
-        flush()?;
-        if good_lines < texts.len() {
-            return Err(Failure::BadInput(format!(
-                "{}: --pairs needs exactly one tab between two segments",
-                input.place(good_lines)
-            )));
-        }
+            results.push(&vector, || match out {
+                Some(_) => Ok(()),
+                None => print(serde_json::to_string(&vector)?),
+            })
+        })?;
     }
     unknown.finish();
     if let Some(out) = out {
         out.finish(embedder.dimensions())?;
     }
-    if json { Ok(list.finish()?) } else { Ok(()) }
-}
-
-fn split_pair(text: &str) -> Option<(&str, &str)> {
-    match text.split_once('\t') {
-        None if text.trim().is_empty() => Some(("", "")),
-        pair => pair.filter(|(_, second)| !second.trim_end().contains('\t')),
-    }
+    results.finish()
 }

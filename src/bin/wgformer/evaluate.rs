@@ -2,7 +2,10 @@
 
 use std::path::PathBuf;
 
-use wgformer::{BleuTokenizer, Corpus, EvaluateOptions, Evaluation, TranslateOptions, Translator};
+use wgformer::{
+    AccuracyEvaluation, BleuTokenizer, Classifier, ClassifyOptions, Corpus, EmbedOptions, Embedder,
+    Error, EvaluateOptions, Evaluation, ModelKind, TranslateOptions, Translator,
+};
 
 use crate::Outcome;
 use crate::arguments::{CorpusArguments, DATA_HELP, choice};
@@ -13,7 +16,12 @@ use crate::test_set::{keep_model_languages, name_line};
 use crate::unknown_text::{UnknownText, place_of_pair};
 
 #[derive(clap::Args)]
-#[command(after_help = "Example: wgformer evaluate --model my-model --test test.en test.de")]
+#[command(
+    after_help = "A translator gets BLEU and chrF. A classifier gets the accuracy of its labels, and an \
+    embedder that of finding each source's target among all the targets.
+
+Example: wgformer evaluate --model my-model --test test.en test.de"
+)]
 pub struct Arguments {
     #[arg(long, help = DATA_HELP, value_name = "DATA", num_args = 1..=2, required = true, action = clap::ArgAction::Set)]
     test: Vec<PathBuf>,
@@ -32,6 +40,51 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, json: bool) -> Outcome {
+    match arguments.model.kind() {
+        Ok(kind @ (ModelKind::Classifier | ModelKind::Reranker | ModelKind::Embedder)) => {
+            evaluate_accuracy(arguments, kind, json)
+        }
+        kind => evaluate_translator(arguments, kind.err(), json),
+    }
+}
+
+fn evaluate_accuracy(arguments: &Arguments, kind: ModelKind, json: bool) -> Outcome {
+    let Arguments { test, corpus, model, .. } = arguments;
+    let TranslateOptions { source_lang, target_lang, .. } = arguments.decoding.options(model);
+    if arguments.decoding.has_search_flags()
+        || arguments.tokenize.is_some()
+        || arguments.split_sentences
+    {
+        log::warn!("this model writes no text, so the flags for decoding and for BLEU are ignored");
+    }
+    let files = match kind {
+        ModelKind::Embedder => corpus.open(test, source_lang.as_deref(), target_lang.as_deref())?,
+        _ => corpus.open_labelled(test)?,
+    };
+    let test: Corpus = files.pairs()?.into_iter().collect();
+    let evaluation = if kind == ModelKind::Embedder {
+        let mut options = EmbedOptions::default();
+        options.prefix.clone_from(&model.prefix);
+        options.batch_tokens = model.batch_tokens;
+        model.load(Embedder::load_with)?.evaluate(&test, &options)?
+    } else {
+        let mut options = ClassifyOptions::default();
+        options.prefix.clone_from(&model.prefix);
+        options.batch_tokens = model.batch_tokens;
+        model.load(Classifier::load_with)?.evaluate(&test, &options)?
+    };
+    let AccuracyEvaluation { accuracy, loss, pairs, cut_off, .. } = evaluation;
+    if cut_off > 0 {
+        log::warn!("{cut_off} of {pairs} pairs have a text that was cut to the model's limit");
+    }
+    if json {
+        return Ok(print_json(&evaluation)?);
+    }
+    Ok(print(format!("pairs     {pairs}\naccuracy  {accuracy:.2}%\nloss      {loss:.4}"))?)
+}
+
+/// `model_error` is why the model's kind could not be told. A fault in the test set comes before it.
+fn evaluate_translator(arguments: &Arguments, model_error: Option<Error>, json: bool) -> Outcome {
     let mut options = EvaluateOptions::default();
     options.translate = arguments.decoding.options(&arguments.model);
     options.translate.split_sentences = arguments.split_sentences;
@@ -42,6 +95,7 @@ pub fn run(arguments: &Arguments, json: bool) -> Outcome {
     // A fault in the test set should show before a model is downloaded.
     let test_pairs = files.pairs()?;
     let test: Corpus = test_pairs.iter().cloned().collect();
+    model_error.map_or(Ok(()), Err)?;
     let translator = arguments.model.load(Translator::load_with)?;
     keep_model_languages(&mut options.translate, &translator);
     let mut hint = PrefixHint::new(&translator, &options.translate);

@@ -5,6 +5,7 @@ mod attention_page;
 mod bench;
 mod bench_tables;
 mod check;
+mod classify;
 mod completions;
 mod corpus;
 mod devices;
@@ -13,11 +14,13 @@ mod evaluate;
 mod export;
 mod input;
 mod interrupt;
+mod line_results;
 mod messages;
 mod model_arguments;
 mod output_file;
 mod prefix_hint;
 mod ranks;
+mod rerank;
 mod score;
 mod shaders;
 mod status;
@@ -27,6 +30,8 @@ mod test_set;
 mod train;
 mod train_display;
 mod train_settings;
+mod transcribe;
+mod transcript_files;
 mod translate;
 mod tune;
 mod unknown_text;
@@ -61,12 +66,18 @@ enum Command {
     /// Write one line of output for each line of input
     #[command(visible_alias = "generate")]
     Translate(translate::Arguments),
-    /// Translate a test set, and score the result
+    /// Turn recordings of speech into text or subtitles
+    Transcribe(transcribe::Arguments),
+    /// Score a translator, a classifier or an embedder on a test set
     Evaluate(evaluate::Arguments),
     /// Print the log-probability of each target, given its source
     Score(score::Arguments),
     /// Turn each line into a vector
     Embed(embed::Arguments),
+    /// Give each line a label
+    Classify(classify::Arguments),
+    /// Score each line against a query, and print the best first
+    Rerank(rerank::Arguments),
     /// Report what training would read from a corpus, and what it would drop
     Corpus(corpus::Arguments),
     /// Write a trained model as a folder that transformers loads
@@ -121,9 +132,12 @@ fn main() -> ExitCode {
         Command::Devices => devices::run(json),
         Command::Train(arguments) => train::run(&arguments, &matches, json),
         Command::Translate(arguments) => translate::run(&arguments, json),
+        Command::Transcribe(arguments) => transcribe::run(&arguments, json),
         Command::Evaluate(arguments) => evaluate::run(&arguments, json),
         Command::Score(arguments) => score::run(&arguments, json),
         Command::Embed(arguments) => embed::run(&arguments, json),
+        Command::Classify(arguments) => classify::run(&arguments, json),
+        Command::Rerank(arguments) => rerank::run(&arguments, json),
         Command::Corpus(arguments) => corpus::run(&arguments, json),
         Command::Export(arguments) => export::run(&arguments, json),
         Command::Check(arguments) => check::run(&arguments, json),

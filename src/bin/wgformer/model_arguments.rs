@@ -1,15 +1,16 @@
 //! The arguments of the commands that load a model.
 
+use std::ops::Deref;
 use std::path::PathBuf;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use wgformer::{Device, LoadOptions, TranslateOptions, WeightFormat};
+use wgformer::{Device, LoadOptions, ModelKind, TranslateOptions, WeightFormat};
 
 use crate::Outcome;
 use crate::arguments::{DeviceArguments, choice};
 
 #[derive(clap::Args)]
-pub struct ModelArguments {
+pub struct LoadArguments {
     /// A model folder, or a Hugging Face id such as google-t5/t5-small
     #[arg(long)]
     model: PathBuf,
@@ -19,6 +20,13 @@ pub struct ModelArguments {
     /// How the weights are stored on the device
     #[arg(long, value_name = "f32|f16|int8", default_value = "f32", value_parser = choice::<WeightFormat>)]
     weights: WeightFormat,
+    #[command(flatten)]
+    device: DeviceArguments,
+}
+
+/// The arguments of a model that reads text.
+#[derive(clap::Args)]
+pub struct ModelArguments {
     /// Text to put before each input, as T5 needs
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     pub prefix: Option<String>,
@@ -26,10 +34,24 @@ pub struct ModelArguments {
     #[arg(long, value_name = "TOKENS")]
     pub batch_tokens: Option<usize>,
     #[command(flatten)]
-    device: DeviceArguments,
+    loading: LoadArguments,
 }
 
-impl ModelArguments {
+impl Deref for ModelArguments {
+    type Target = LoadArguments;
+
+    fn deref(&self) -> &LoadArguments {
+        &self.loading
+    }
+}
+
+impl LoadArguments {
+    pub fn kind(&self) -> wgformer::Result<ModelKind> {
+        let mut options = LoadOptions::default();
+        options.revision.clone_from(&self.revision);
+        ModelKind::of(&self.model, &options)
+    }
+
     /// Calls `load`, with a bar for any download.
     pub fn load<T>(
         &self,
@@ -64,7 +86,7 @@ pub fn with_download_bar<T>(work: impl FnOnce(LoadOptions) -> T) -> T {
     result
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, Default, PartialEq, clap::Args)]
 #[command(next_help_heading = "Languages")]
 pub struct LanguageArguments {
     /// The sources' language, for M2M100 (en) and NLLB (eng_Latn)
@@ -86,7 +108,7 @@ impl LanguageArguments {
     }
 }
 
-#[derive(clap::Args)]
+#[derive(Default, PartialEq, clap::Args)]
 #[command(next_help_heading = "Decoding (a flag beats the model's generation_config.json)")]
 pub struct DecodingArguments {
     /// The width of the search; 1 is greedy [default: 1]
@@ -139,6 +161,11 @@ pub struct DecodingArguments {
 }
 
 impl DecodingArguments {
+    /// Whether any flag but the languages was given.
+    pub fn has_search_flags(&self) -> bool {
+        *self != Self { languages: self.languages.clone(), ..Self::default() }
+    }
+
     pub fn options(&self, model: &ModelArguments) -> TranslateOptions {
         let mut options = self.languages.options(model);
         options.beam = self.beam;

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use clap::ArgMatches;
-use wgformer::{Corpus, TrainEnding, TrainEvent, TrainOptions, TrainSummary};
+use wgformer::{Corpus, TrainEnding, TrainEvent, TrainOptions, TrainSummary, TrainTask};
 
 use crate::arguments::{CorpusArguments, DATA_HELP, DeviceArguments};
 use crate::model_arguments::with_download_bar;
@@ -19,7 +19,9 @@ use crate::{Failure, Outcome, interrupt, ranks};
   wgformer train --train train.en train.de --out my-model
   wgformer train --train train.en train.de --out my-model --resume
   wgformer train --from google-t5/t5-small --lora 8 --train memory.tmx --out my-t5 \\
-    --prefix 'translate English to French: '")]
+    --prefix 'translate English to French: '
+  wgformer train --task classify --from sentence-transformers/all-MiniLM-L6-v2 \\
+    --train tickets.csv --out my-classifier")]
 pub struct Arguments {
     #[arg(long, help = format!("{DATA_HELP}; may be repeated"), value_name = "DATA", num_args = 1..=2, required = true)]
     train: Vec<PathBuf>,
@@ -78,20 +80,26 @@ pub fn run(arguments: &Arguments, matches: &ArgMatches, json: bool) -> Outcome {
             }
         })
     });
+    let task = display.task;
     drop(display);
 
     let summary = summary.map_err(|error| match saved_step {
         Some(step) => Failure::Resumable { error, step },
         None => error.into(),
     })?;
-    print_result(&summary, saved_step.map(|_| job.folder.as_path()), json)
+    print_result(&summary, task, saved_step.map(|_| job.folder.as_path()), json)
 }
 
-fn print_result(summary: &TrainSummary, saved_in: Option<&Path>, json: bool) -> Outcome {
+fn print_result(
+    summary: &TrainSummary,
+    task: TrainTask,
+    saved_in: Option<&Path>,
+    json: bool,
+) -> Outcome {
     if summary.valid_before.zip(summary.valid).is_some_and(|(old, new)| new.loss > old.loss) {
         note("warning: the validation loss is higher than before; try a lower --lr, or more pairs");
     }
-    let printed = if json { print_json(summary) } else { print_summary(summary, saved_in) };
+    let printed = if json { print_json(summary) } else { print_summary(summary, task, saved_in) };
     match summary.ending {
         TrainEnding::Interrupted => Err(Failure::Interrupted { step: summary.steps }),
         _ => Ok(printed?),
@@ -114,8 +122,10 @@ impl Arguments {
         matches: &ArgMatches,
         options: &TrainOptions,
     ) -> Outcome<(Corpus, Option<Corpus>)> {
-        let open = |paths: &[&PathBuf]| {
-            self.corpus.open(paths, options.source_lang.as_deref(), options.target_lang.as_deref())
+        let TrainOptions { task, source_lang, target_lang, .. } = options;
+        let open = |paths: &[&PathBuf]| match task {
+            Some(TrainTask::Classify) => self.corpus.open_labelled(paths),
+            _ => self.corpus.open(paths, source_lang.as_deref(), target_lang.as_deref()),
         };
         // Only the raw matches remember which files came with the same `--train`.
         let groups = matches.subcommand().and_then(|(_, matches)| matches.get_occurrences("train"));

@@ -8,8 +8,8 @@ use indicatif::{
     HumanBytes, HumanCount, HumanDuration, ProgressBar, ProgressFinish, ProgressStyle,
 };
 use wgformer::{
-    TrainActivity, TrainEnding, TrainEvent, TrainPlan, TrainProgress, TrainSummary, Validation,
-    ValidationScores,
+    TrainActivity, TrainEnding, TrainEvent, TrainPlan, TrainProgress, TrainSummary, TrainTask,
+    Validation, ValidationScores,
 };
 
 use crate::terminal::{note, one_line, print};
@@ -20,6 +20,8 @@ const LINE_EVERY: Duration = Duration::from_secs(30);
 const MAX_SHOWN_CHARS: usize = 200;
 
 pub struct Display {
+    /// Known once the run has started.
+    pub task: TrainTask,
     bar: ProgressBar,
     last_line: Instant,
     has_shown_estimate: bool,
@@ -32,7 +34,12 @@ fn bar(template: &str) -> ProgressBar {
 
 impl Display {
     pub fn new() -> Self {
-        Self { bar: bar("{msg}"), last_line: Instant::now(), has_shown_estimate: false }
+        Self {
+            task: TrainTask::default(),
+            bar: bar("{msg}"),
+            last_line: Instant::now(),
+            has_shown_estimate: false,
+        }
     }
 
     pub fn show(&mut self, event: &TrainEvent) {
@@ -74,11 +81,14 @@ impl Display {
 
     fn started(&mut self, plan: &TrainPlan) {
         self.bar = bar("{wide_bar} {pos}/{len}  {msg}");
+        self.task = plan.task;
         let count = |number: usize| HumanCount(number as u64);
         let kind = plan.preset.map_or("fine-tuning".into(), |preset| format!("preset {preset}"));
         let mut model = format!("{kind}: {} parameters", count(plan.parameters));
         if plan.trained_parameters != plan.parameters {
-            model += &format!(", frozen, and {} in LoRA adapters", count(plan.trained_parameters));
+            let head = if plan.task == TrainTask::Classify { " and the head" } else { "" };
+            let trained = count(plan.trained_parameters);
+            model += &format!(", frozen, and {trained} in LoRA adapters{head}");
         }
         let mut memory = format!("memory: {} on the device", HumanBytes(plan.device_bytes));
         if plan.passes > 1 {
@@ -92,10 +102,11 @@ impl Display {
         }
         note(format!(
             "{model}, {} tokens in the vocabulary\n{memory}\n\
-             {} steps of {} target tokens on {} pairs, with {} for validation; {} at lr {:.2e}",
+             {} steps of {} {} on {} pairs, with {} for validation; {} at lr {:.2e}",
             count(plan.vocab_size),
             count(plan.max_steps),
             count(plan.batch_tokens),
+            counted_tokens(plan.task),
             count(plan.train_pairs),
             count(plan.valid_pairs),
             plan.optimizer,
@@ -149,17 +160,30 @@ fn start_of(text: &str) -> String {
 }
 
 fn shown(scores: ValidationScores) -> String {
-    format!("validation loss {:.3}, BLEU {:.2}", scores.loss, scores.bleu)
+    match scores.accuracy {
+        Some(accuracy) => format!("validation loss {:.3}, accuracy {accuracy:.2}%", scores.loss),
+        None => format!("validation loss {:.3}, BLEU {:.2}", scores.loss, scores.bleu),
+    }
 }
 
-pub fn print_summary(summary: &TrainSummary, saved_in: Option<&Path>) -> io::Result<()> {
+/// The tokens that batch sizes and speeds count.
+fn counted_tokens(task: TrainTask) -> &'static str {
+    if task == TrainTask::Classify { "tokens" } else { "target tokens" }
+}
+
+pub fn print_summary(
+    summary: &TrainSummary,
+    task: TrainTask,
+    saved_in: Option<&Path>,
+) -> io::Result<()> {
     let TrainSummary { steps, train_loss, target_tokens_per_second: speed, seconds, .. } = *summary;
     if steps == 0 {
         return Ok(());
     }
     let early = if summary.ending == TrainEnding::StoppedEarly { ", stopped early" } else { "" };
     let figures = format!(
-        "{steps} steps in {seconds:.0} s{early}, loss {train_loss:.3}, {speed:.0} target tokens/s"
+        "{steps} steps in {seconds:.0} s{early}, loss {train_loss:.3}, {speed:.0} {}/s",
+        counted_tokens(task)
     );
     let Some(folder) = saved_in else { return print(format!("nothing was saved: {figures}")) };
     print(format!("saved {}: {figures}", folder.display()))?;

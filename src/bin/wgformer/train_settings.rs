@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use wgformer::{
-    BleuTokenizer, LrSchedule, NormPlace, Optimizer, Precision, Preset, TokenizerKind, TrainOptions,
+    BleuTokenizer, LrSchedule, NormPlace, Optimizer, Precision, Preset, TokenizerKind,
+    TrainOptions, TrainTask,
 };
 
 use crate::arguments::choice;
@@ -55,6 +56,9 @@ impl Flag<bool> for bool {
 }
 
 flags! {
+    /// What to learn from the pairs: to write the target, to embed both alike, or the target as a label [default: translate]
+    #[arg(long, value_name = "translate|embed|classify", value_parser = choice::<TrainTask>)]
+    task: Option<TrainTask>;
     /// nano, micro, tiny, small, base or big [default: by corpus size and adapter]
     #[arg(long, value_parser = choice::<Preset>)]
     preset: Option<Preset>;
@@ -137,7 +141,7 @@ flags! {
     /// Measure the speed, and make as many steps as fit this time, such as 90s, 20m or 8h
     #[arg(long, help_heading = "Recipe", value_name = "TIME")]
     max_time: Option<Time>;
-    /// Target tokens in each step; what does not fit the memory uses gradient accumulation
+    /// Target tokens in each step, or text tokens in classifying; what does not fit the memory uses gradient accumulation
     #[arg(long, help_heading = "Recipe", value_name = "N")]
     batch_tokens: Option<usize>;
     /// The peak learning rate, reached at the end of the warm-up

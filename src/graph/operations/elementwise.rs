@@ -9,6 +9,15 @@ impl Graph<'_> {
         self.elementwise(x, x.width() / 2, activation.into())
     }
 
+    /// An activation as a pass of its own. Unlike that of [`linear`](Self::linear), its output may
+    /// go to any operation in training.
+    pub fn activate(&mut self, x: &Tensor, activation: Activation) -> Tensor {
+        match activation {
+            Activation::None => x.clone(),
+            _ => self.elementwise(x, x.width(), activation.into()),
+        }
+    }
+
     pub fn scale(&mut self, x: &Tensor, scale: f32) -> Tensor {
         self.elementwise(x, x.width(), Elementwise { scale, ..Activation::None.into() })
     }

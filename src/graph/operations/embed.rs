@@ -36,10 +36,9 @@ impl Graph<'_> {
         self.look_up(plain(ranked_keys(tokens, offset_of!(Row, position)), true), table, offset, x);
     }
 
-    /// `x += table[segment]`. Only encoders that stand alone have segments, and they are not trained.
+    /// `x += table[segment]`
     pub fn add_segments(&mut self, x: &Tensor, tokens: &Tokens, table: Parameter) {
-        assert!(self.backward.is_none(), "a batch does not list its rows in order of segment");
-        self.look_up(plain(tokens.field(offset_of!(Row, segment)), true), table, 0, x);
+        self.look_up(plain(ranked_keys(tokens, offset_of!(Row, segment)), true), table, 0, x);
     }
 
     /// A row of `table` for each of `ids`, which are the same in every run.

@@ -3,10 +3,12 @@
 
 mod add_norm;
 mod attention;
+mod audio;
 mod elementwise;
 mod embed;
 mod linear;
 mod output;
+mod sentences;
 
 pub(crate) use add_norm::NormWeights;
 pub(crate) use attention::{Heads, KvCache};

@@ -1,4 +1,4 @@
-//! A model's outputs: the loss, the choice of the next token in decoding, and pooled embeddings.
+//! A model's outputs: the cross-entropy loss, probabilities, and the choice of the next token.
 
 use std::mem::offset_of;
 
@@ -7,7 +7,7 @@ use crate::graph::packed::Row;
 use crate::graph::{Activation, Graph, Parameter, Tensor, Tokens};
 use crate::kernels::cross_entropy::CrossEntropy;
 use crate::kernels::matmul::Epilogue;
-use crate::kernels::pooling::{self, Pooling};
+use crate::kernels::softmax::Softmax;
 use crate::kernels::top_k::Strategies;
 use crate::kernels::{Matrix, column_sums};
 
@@ -88,11 +88,16 @@ impl Graph<'_> {
         Tensor(choices)
     }
 
-    /// A vector for each row of `sentences`, from the rows of `x` that it is paired with.
-    pub fn pool(&mut self, x: &Tensor, sentences: &Tokens, pooling: Pooling) -> Tensor {
-        let (pooled, spans) =
-            (self.tensor(sentences.rows(), x.width()), sentences.field(offset_of!(Row, other)));
-        pooling::record(&mut self.recorder, pooling, &x.0, &spans, &pooled);
-        Tensor(pooled)
+    /// The softmax of each row. It has no backward pass.
+    pub fn softmax(&mut self, logits: &Tensor) -> Tensor {
+        let softmax = Softmax {
+            // One span serves all rows, and lets every column through.
+            spans: self.recorder.constant(3, vec![0, logits.width() as u32, 0, 0]),
+            rows_per_span: logits.0.rows.capacity(),
+            causal: false,
+            weights: self.tensor(logits.0.rows, logits.width()),
+        };
+        softmax.forward(&mut self.recorder, &logits.0);
+        Tensor(softmax.weights)
     }
 }

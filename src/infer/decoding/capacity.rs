@@ -103,7 +103,7 @@ impl Requirements {
             tokens => tokens.next_power_of_two().max(MIN_LONGEST_SOURCE),
         };
         Self {
-            strategies: request.config.strategies(),
+            strategies: request.strategies(),
             longest_source,
             longest_target: (request.prompt.len() + request.max_new_tokens).next_power_of_two(),
             batch_tokens: request.batch_tokens.min(MAX_LOOP_ITERATIONS / 2),

@@ -43,6 +43,12 @@ impl EngineCore {
         self.scheduler.lock().submit(requests);
     }
 
+    /// Says that a request of this size will come, so that smaller ones before it do not cause programs
+    /// to be built that it would have to replace.
+    pub fn announce(&self, request: &Request) {
+        self.scheduler.lock().announce(request);
+    }
+
     /// Forgets the chosen requests, and frees their cache slots at once.
     pub fn cancel(&self, is_chosen: impl Fn(SequenceId) -> bool) {
         self.scheduler.lock().cancel(is_chosen);
@@ -74,9 +80,11 @@ impl EngineCore {
         step.get_or_insert_with(start).clone()
     }
 
-    /// Decodes `requests` to their ends, and returns the outputs of each.
+    /// Decodes `requests` to their ends, and returns the outputs of each. Dropping the future cancels
+    /// them.
     pub async fn decode(&self, requests: &[Request]) -> Result<Vec<Vec<Output>>> {
         let caller = self.new_caller();
+        let _cancel = CancelOnDrop { core: self, caller };
         let ids = (0..).map(|text| SequenceId { caller, text, part: 0 });
         self.submit(ids.zip(requests.iter().cloned()).collect());
         let mut results = std::collections::BTreeMap::new();
@@ -104,5 +112,16 @@ impl EngineCore {
     #[cfg(test)]
     pub fn used_slots(&self) -> [usize; 2] {
         self.scheduler.lock().used_slots()
+    }
+}
+
+struct CancelOnDrop<'a> {
+    core: &'a EngineCore,
+    caller: u64,
+}
+
+impl Drop for CancelOnDrop<'_> {
+    fn drop(&mut self) {
+        self.core.cancel(|id| id.caller == self.caller);
     }
 }

@@ -1,7 +1,10 @@
 //! Allocates the slots of the key/value caches (KV caches). A slot is one row of each layer's cache,
 //! and holds the key and the value of one token.
 
-use crate::graph::Span;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Weak};
+
+use crate::graph::{AudioWindow, Span};
 
 /// The slots of the self-attention caches. A beam lists its slots, so they need not be adjacent.
 #[derive(Default)]
@@ -35,11 +38,14 @@ pub(super) struct CrossAttentionSlots {
     capacity: usize,
     /// Sorted by first slot.
     allocated: Vec<Span>,
+    /// By first slot, the window of audio whose keys and values were last written there. All windows
+    /// of a model are equally long, so none partly overwrites another.
+    encoded: BTreeMap<usize, Weak<AudioWindow>>,
 }
 
 impl CrossAttentionSlots {
     pub fn new(capacity: usize) -> Self {
-        Self { capacity, allocated: Vec::new() }
+        Self { capacity, ..Self::default() }
     }
 
     /// Takes the first gap of `count` slots, if there is one.
@@ -55,6 +61,22 @@ impl CrossAttentionSlots {
             self.allocated.insert(index, span);
         }
         Some(span)
+    }
+
+    /// Takes the `count` slots that still hold `window` from an earlier request, if they are free.
+    pub fn reclaim(&mut self, window: &Arc<AudioWindow>, count: usize) -> Option<Span> {
+        let (&first, _) =
+            self.encoded.iter().find(|(_, held)| held.as_ptr() == Arc::as_ptr(window))?;
+        let index = self.allocated.binary_search_by_key(&first, |span| span.first).err()?;
+        let span = Span { first, count };
+        self.allocated.insert(index, span);
+        Some(span)
+    }
+
+    /// Records that `span` is about to hold `window`. Returns false if it does already.
+    pub fn fill(&mut self, span: Span, window: &Arc<AudioWindow>) -> bool {
+        let window = Arc::downgrade(window);
+        self.encoded.insert(span.first, window.clone()).is_none_or(|old| !old.ptr_eq(&window))
     }
 
     pub fn free(&mut self, span: Span) {

@@ -5,13 +5,13 @@
 use std::collections::BTreeMap;
 
 use super::request::Request;
-use crate::kernels::top_k::{BANNED, Selection, Strategies, Strategy};
+use crate::kernels::top_k::{AllowedTokens, BANNED, Selection, Strategies, Strategy};
 use crate::pretrained::GenerationConfig;
 
 impl GenerationConfig {
     /// How the shaders choose the candidates of each beam.
-    pub(super) fn selection(&self) -> Selection {
-        let strategy = if self.do_sample {
+    pub(super) fn strategy(&self) -> Strategy {
+        if self.do_sample {
             Strategy::Sample { temperature: self.temperature, top_k: self.top_k, top_p: self.top_p }
         } else if self.num_beams == 1 {
             Strategy::Greedy
@@ -19,12 +19,7 @@ impl GenerationConfig {
             // Enough that `num_beams` candidates go on, even if every beam has every end token.
             let candidates = self.num_beams * (1 + self.eos_tokens.len().clamp(1, 3));
             Strategy::BeamSearch { candidates }
-        };
-        Selection { strategy, repetition_penalty: self.repetition_penalty }
-    }
-
-    pub(super) fn strategies(&self) -> Strategies {
-        Strategies::only(self.selection().strategy, self.renormalize_logits)
+        }
     }
 
     /// The most edits that a beam can have, beyond one for each of its tokens.
@@ -34,6 +29,21 @@ impl GenerationConfig {
 }
 
 impl Request {
+    pub(super) fn strategies(&self) -> Strategies {
+        Strategies::only(self.config.strategy(), self.config.renormalize_logits)
+            .with_ranges(self.token_rules.is_some())
+    }
+
+    /// How the shaders choose the token after `tokens`, which start with the prompt.
+    pub(super) fn selection(&self, tokens: &[u32]) -> Selection {
+        let allowed = match &self.token_rules {
+            Some(rules) => rules.allowed_after(&tokens[self.prompt.len()..]),
+            None => AllowedTokens::ALL,
+        };
+        let repetition_penalty = self.config.repetition_penalty;
+        Selection { strategy: self.config.strategy(), repetition_penalty, allowed }
+    }
+
     /// The token that must come after `generated` tokens, if the settings force one.
     pub(super) fn forced_token(&self, generated: usize) -> Option<u32> {
         let last = self.config.forced_eos_token.filter(|_| generated + 1 == self.max_new_tokens);

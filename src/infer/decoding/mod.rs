@@ -15,6 +15,8 @@ mod runner;
 mod scheduler;
 #[cfg(test)]
 mod tests;
+mod token_rules;
 
 pub(crate) use engine_core::EngineCore;
-pub(crate) use request::{Output, Progress, Request, SequenceId};
+pub(crate) use request::{Output, Progress, Request, SequenceId, Source};
+pub(crate) use token_rules::{TimestampRules, TokenRules};

@@ -6,6 +6,7 @@ use crate::error::Result;
 use crate::gpu::Reader;
 use crate::graph::{Batch, Graph, KvCache, Plan, SentenceLengths};
 use crate::kernels::{Executable, Matrix};
+use crate::model::FRAMES_PER_POSITION;
 use crate::pretrained::Network;
 
 pub(super) struct Programs {
@@ -48,12 +49,18 @@ fn record(
     capacity: Capacity,
 ) -> (Vec<Plan>, Layout) {
     let Network { device, transformer, weights } = network;
-    let rows = [capacity.source_slots.max(1), capacity.beams + capacity.prefill_rows];
+    // The encoder reads one window of audio at a time, which has enough rows to fill a GPU.
+    let audio_positions = transformer.config.audio_positions();
+    let source_rows = audio_positions.unwrap_or(capacity.source_slots.max(1));
+    let rows = [source_rows, capacity.beams + capacity.prefill_rows];
     let lengths = [requirements.longest_source, requirements.longest_target];
     // The batch's list holds a cache slot for each token of each beam, and at most one edit for it.
     let list_entries = 2 * capacity.target_slots + capacity.beams * capacity.fixed_edits;
-    let batch =
+    let mut batch =
         Batch::of_sentences(rows, lengths.map(SentenceLengths::up_to)).for_decoding(list_entries);
+    if let Some(positions) = audio_positions {
+        batch = batch.with_audio(positions * FRAMES_PER_POSITION);
+    }
     let kv_cache = |slots| KvCache::declare(slots, transformer.config.kv_cache_width());
 
     let mut encode = Graph::inference(device, weights);

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
+use super::token_rules::TokenRules;
 use crate::error::Result;
+use crate::graph::AudioWindow;
 use crate::pretrained::GenerationConfig;
 
 /// Names a [`Request`]. Ids sort by caller, so one caller's requests form a range.
@@ -15,11 +17,39 @@ pub(crate) struct SequenceId {
     pub part: usize,
 }
 
+/// The encoder's input.
+#[derive(Clone)]
+pub(crate) enum Source {
+    /// There are none for a decoder-only model.
+    Tokens(Vec<u32>),
+    /// Requests that follow each other with the same `window` share one run of the encoder.
+    Audio { window: Arc<AudioWindow>, positions: usize },
+}
+
+impl Source {
+    /// The number of the encoder's positions that it takes.
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Tokens(tokens) => tokens.len(),
+            Self::Audio { positions, .. } => *positions,
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+}
+
+impl From<Vec<u32>> for Source {
+    fn from(tokens: Vec<u32>) -> Self {
+        Self::Tokens(tokens)
+    }
+}
+
 /// One sequence to generate, with its own settings.
 #[derive(Clone)]
 pub(crate) struct Request {
-    /// The encoder's input. It is empty for a decoder-only model.
-    pub source: Vec<u32>,
+    pub source: Source,
     /// The decoder's first input: the start token or a text to continue, then any forced prefix.
     pub prompt: Vec<u32>,
     /// The end token is banned until this many tokens have been generated.
@@ -28,6 +58,8 @@ pub(crate) struct Request {
     pub max_new_tokens: usize,
     pub seed: u32,
     pub config: Arc<GenerationConfig>,
+    /// For greedy decoding and beam search only.
+    pub token_rules: Option<TokenRules>,
     /// The engine grows to hold this many source tokens at once, if enough requests wait.
     pub batch_tokens: usize,
     /// Whether the caller wants [`Progress::Running`] after each step.

@@ -68,8 +68,9 @@ impl ModelRunner {
         };
         let Programs { encode, decode, layout, reader, .. } =
             self.programs.as_mut().expect("a step is scheduled for existing programs");
-        if let Some(encode) = encode.as_mut().filter(|_| sources.rows()[0] > 0) {
-            layout.batch.run(encode, &sources, Step::default()).await?;
+        for batch in &sources {
+            let encode = encode.as_mut().expect("only a model with an encoder has sources");
+            layout.batch.run(encode, batch, Step::default()).await?;
         }
         let rows = targets.choosing_rows();
         let run = layout.batch.run_and_read(

@@ -10,7 +10,7 @@ use std::ops::Range;
 use super::beam_search::{BeamSearch, Candidate};
 use super::capacity::{Capacity, Requirements};
 use super::kv_cache::{CrossAttentionSlots, SelfAttentionSlots};
-use super::request::{Progress, Request, SequenceId};
+use super::request::{Progress, Request, SequenceId, Source};
 use crate::error::{Error, Result};
 use crate::graph::{CachedToken, Packed, Span};
 use crate::infer::limits::not_finite;
@@ -34,6 +34,8 @@ pub(super) struct Scheduler {
     /// The next full admission comes when no more than this many requests are running.
     refill_at: usize,
     has_new_requests: bool,
+    /// What requests that have been announced, and may not have come yet, will need.
+    announced: Requirements,
 }
 
 /// A request that holds cache slots.
@@ -49,8 +51,9 @@ struct Running {
 
 /// The inputs of one step.
 pub(super) struct ScheduledStep {
-    /// The sources of newly admitted requests, which are encoded first.
-    pub sources: Packed,
+    /// The sources of newly admitted requests, which are encoded first. All texts share a batch, and
+    /// each window of audio has its own.
+    pub sources: Vec<Packed>,
     pub targets: Packed,
 }
 
@@ -61,6 +64,11 @@ impl Scheduler {
             self.waiting.insert((position, id), BeamSearch::new(request));
             self.has_new_requests = true;
         }
+    }
+
+    /// Makes the next programs large enough for `request` too.
+    pub fn announce(&mut self, request: &Request) {
+        self.announced = self.announced.union(&Requirements::of([request].into_iter()));
     }
 
     /// Forgets the chosen requests, and frees their slots at once.
@@ -79,6 +87,8 @@ impl Scheduler {
 
     /// Finishes the chosen requests with an error.
     pub fn fail(&mut self, is_chosen: impl Fn(SequenceId) -> bool, error: &Error) {
+        // An announced request may be what does not fit.
+        self.announced = Requirements::default();
         for (id, _) in self.remove(is_chosen) {
             self.progress.insert(id, Progress::Finished(Err(error.duplicate())));
         }
@@ -99,7 +109,7 @@ impl Scheduler {
     }
 
     pub fn requirements(&self) -> Requirements {
-        Requirements::of(self.requests().map(|(_, request)| request))
+        Requirements::of(self.requests().map(|(_, request)| request)).union(&self.announced)
     }
 
     /// The request that needs the most cache slots.
@@ -130,9 +140,9 @@ impl Scheduler {
         }
         // A long queue is admitted only once half of the batch has finished, which keeps the
         // encoder's batches large. A queue that fits whole has nothing to wait for.
-        let mut sources = Packed::default();
+        let mut sources = Vec::new();
         if self.running.len() <= self.refill_at || self.all_waiting_fit() {
-            self.admit(&mut sources);
+            sources = self.admit();
         }
         assert!(!self.running.is_empty(), "every request fits the empty caches");
         ScheduledStep { sources, targets: self.pack_targets() }
@@ -201,16 +211,29 @@ impl Scheduler {
             && self.waiting.values().try_fold(self.budget(), Budget::after).is_some()
     }
 
-    fn admit(&mut self, sources: &mut Packed) {
+    /// Returns the batches for the encoder.
+    fn admit(&mut self) -> Vec<Packed> {
+        let mut batches = Vec::new();
+        let mut texts = Packed::default();
         let mut budget = self.budget();
         while let Some(next) = self.waiting.first_entry()
             && let Some(rest) = budget.after(next.get())
-            && let Some(source_slots) = self.source_slots.allocate(next.get().request.source.len())
+            && let Some(source_slots) =
+                slots_for(&next.get().request.source, &mut self.source_slots)
         {
             budget = rest;
             let (priority, search) = next.remove_entry();
             self.queue_position = self.queue_position.max(priority.0);
-            sources.push_source(&search.request.source, source_slots);
+            match &search.request.source {
+                Source::Tokens(tokens) => {
+                    texts.push_source(tokens, source_slots);
+                }
+                Source::Audio { window, .. } => {
+                    if self.source_slots.fill(source_slots, window) {
+                        batches.push(Packed::of_audio(window, source_slots));
+                    }
+                }
+            }
             self.running.push(Running {
                 priority,
                 search,
@@ -220,6 +243,10 @@ impl Scheduler {
             });
         }
         self.refill_at = self.running.len() / 2;
+        if texts.rows()[0] > 0 {
+            batches.push(texts);
+        }
+        batches
     }
 
     /// Gives each running request rows for the tokens that are not in its cache. That is usually
@@ -256,7 +283,7 @@ impl Scheduler {
                     }
                     let edits = request.logit_edits(&beam.tokens);
                     let seed = request.seed.wrapping_add(position as u32);
-                    packed.push_choosing(&token, request.config.selection(), &edits, seed);
+                    packed.push_choosing(&token, request.selection(&beam.tokens), &edits, seed);
                 }
             }
             spare_rows = spare_rows.min(rows);
@@ -280,7 +307,7 @@ impl Running {
     fn advance(&mut self, candidates: &[Candidate], row_length: usize) -> Result<()> {
         let Some(rows) = self.candidate_rows.take() else { return Ok(()) };
         // The rest of a row is stale, or holds more candidates than this search takes.
-        let count = self.search.request.config.selection().strategy.candidates();
+        let count = self.search.request.config.strategy().candidates();
         let own: Vec<_> = rows.map(|row| &candidates[row * row_length..][..count]).collect();
         if !own.iter().flat_map(|row| row.as_flattened()).all(|number| number.is_finite()) {
             return Err(not_finite());
@@ -307,6 +334,14 @@ impl Budget {
             target_slots: self.target_slots.checked_sub(expected_slots(search))?,
         })
     }
+}
+
+fn slots_for(source: &Source, slots: &mut CrossAttentionSlots) -> Option<Span> {
+    let reclaimed = match source {
+        Source::Audio { window, positions } => slots.reclaim(window, *positions),
+        Source::Tokens(_) => None,
+    };
+    reclaimed.or_else(|| slots.allocate(source.len()))
 }
 
 /// An upper bound on the self-attention slots that `search` holds after its next step.

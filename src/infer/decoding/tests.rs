@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::{EngineCore, Output, Progress, Request, SequenceId};
+use super::{EngineCore, Output, Progress, Request, SequenceId, Source};
 use crate::gpu::block_on;
 use crate::infer::program_cache::RowRange;
 use crate::infer::scoring_program::ScoringProgram;
@@ -57,12 +57,13 @@ fn requests(network: &Network, configs: &[GenerationConfig], batch_tokens: usize
         |count| (0..count).map(|_| random.random_range(0..VOCABULARY as u32)).collect::<Vec<_>>();
     let start = vec![network.transformer.start_token()];
     let request = |index: usize| Request {
-        source: tokens(1 + index % 13),
+        source: tokens(1 + index % 13).into(),
         prompt: [start.clone(), tokens(if index % 7 == 3 { 20 } else { 0 })].concat(),
         min_new_tokens: 0,
         max_new_tokens: if index.is_multiple_of(2) { 40 } else { 4 + index % 13 },
         seed: index as u32,
         config: Arc::new(configs[index % configs.len()].clone()),
+        token_rules: None,
         batch_tokens,
         streams: false,
     };
@@ -137,7 +138,8 @@ fn cached_decoding_agrees_with_the_full_forward_pass() {
             for Output { tokens, score, .. } in outputs {
                 let forced = &request.prompt[1..];
                 let target = [forced, &tokens].concat();
-                let example = [Example { source: request.source.clone(), target }];
+                let Source::Tokens(source) = request.source.clone() else { unreachable!() };
+                let example = [Example { source, target }];
                 let losses = block_on(scoring.losses(&network, &example)).unwrap().remove(0);
                 let mean = losses[forced.len()..].iter().sum::<f32>() / tokens.len() as f32;
                 assert!((score + f64::from(mean)).abs() < 1e-4, "{score} against {mean}");

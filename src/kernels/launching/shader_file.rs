@@ -43,6 +43,7 @@ pub(in crate::kernels) const FRAGMENTS: &[ShaderFile] = &[
     shader!("common/softmax.wgsl"),
     shader!("common/views.wgsl"),
     shader!("common/weights.wgsl"),
+    shader!("contrastive/length.wgsl"),
     shader!("top_k/logits.wgsl"),
     shader!("matmul/contract.wgsl"),
     shader!("matmul/epilogue.wgsl"),

@@ -11,6 +11,10 @@ pub(crate) enum Side {
     Greedy,
     BeamSearch,
     Sampling,
+    /// One row for each vector that is pooled from the target rows.
+    Pooled,
+    /// One row for each example of the whole update, whichever pass it is in.
+    Examples,
 }
 
 /// One run's sizes and settings. Arrays are indexed by the first two [`Side`]s.
@@ -21,6 +25,11 @@ pub(crate) struct Step {
     pub choosing_rows: ChoosingRows,
     /// Under gradient accumulation, how many rows of the same update came in earlier passes.
     pub first_row: [usize; 2],
+    /// The same two counts for [`Side::Pooled`].
+    pub pooled_rows: usize,
+    pub first_pooled_row: usize,
+    /// The examples in the whole update.
+    pub examples: usize,
     /// Dropout's seed, which differs for each update.
     pub seed: u32,
     /// The weight of each token's loss in the gradient: 1 / the update's target tokens.
@@ -71,6 +80,8 @@ impl Count {
             Side::Greedy => step.choosing_rows.greedy,
             Side::BeamSearch => step.choosing_rows.beam_search,
             Side::Sampling => step.choosing_rows.sampling,
+            Side::Pooled => step.pooled_rows,
+            Side::Examples => step.examples,
         };
         let live = |side| rows(side).saturating_sub(self.skip).min(self.limit);
         self.side.map_or(self.limit, live).div_ceil(self.per) * self.times
@@ -78,7 +89,11 @@ impl Count {
 
     /// The place of this count's first row within the whole update.
     pub fn first_row(self, step: &Step) -> usize {
-        self.skip + self.side.map_or(0, |side| step.first_row[side as usize])
+        let earlier = |side| match side {
+            Side::Pooled => step.first_pooled_row,
+            _ => step.first_row[side as usize],
+        };
+        self.skip + self.side.map_or(0, earlier)
     }
 
     /// Up to `length` rows from `first` on.

@@ -36,6 +36,8 @@ pub(crate) enum Activation {
     Gelu,
     GeluTanh,
     Silu,
+    Tanh,
+    Sigmoid,
 }
 
 /// `output = dropout(activation(input + bias) · scale)`. An input twice as wide as the output,
@@ -109,7 +111,7 @@ impl Elementwise {
 impl Activation {
     /// The one that a launch's `ACTIVATION` constant stands for.
     pub(super) fn of(launch: &Launch) -> Self {
-        [Self::None, Self::Relu, Self::Gelu, Self::GeluTanh, Self::Silu]
+        [Self::None, Self::Relu, Self::Gelu, Self::GeluTanh, Self::Silu, Self::Tanh, Self::Sigmoid]
             [launch.number("ACTIVATION")]
     }
 
@@ -128,6 +130,8 @@ impl Activation {
                 x * (1.0 + inner.tanh()) / 2.0
             }
             Self::Silu => x / (1.0 + (-x).exp()),
+            Self::Tanh => x.tanh(),
+            Self::Sigmoid => (1.0 + (-x).exp()).recip(),
         }
     }
 }
@@ -166,6 +170,8 @@ fn cases() -> Vec<Case> {
         case([33, 130], Setup::new(Activation::Gelu, false, F32)),
         case([33, 128], Setup::new(Activation::GeluTanh, true, F32)),
         case([9, 12], Setup::new(Activation::Silu, true, F32)),
+        case([5, 14], Setup::new(Activation::Tanh, false, F32)),
+        case([9, 3], Setup::new(Activation::Sigmoid, false, F32)),
         case([9, 20], Setup::new(Activation::Gelu, true, F16)),
     ]
 }

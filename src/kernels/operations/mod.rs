@@ -7,9 +7,11 @@ pub(crate) mod attention;
 pub(crate) mod blend;
 pub(crate) mod cache;
 pub(crate) mod column_sums;
+pub(crate) mod contrastive;
 pub(crate) mod cross_entropy;
 pub(crate) mod embed;
 pub(crate) mod feed_forward;
+pub(crate) mod log_mel;
 pub(crate) mod matmul;
 pub(crate) mod muon;
 pub(crate) mod norm_linear;
@@ -31,6 +33,7 @@ pub(crate) const OPERATIONS: &[&Operation] = &[
     &attention::OPERATION,
     &add_norm::OPERATION,
     &cross_entropy::OPERATION,
+    &contrastive::OPERATION,
     &embed::OPERATION,
     &optimizer::OPERATION,
     &blend::OPERATION,
@@ -38,6 +41,7 @@ pub(crate) const OPERATIONS: &[&Operation] = &[
     &top_k::OPERATION,
     &top_k::SAMPLE,
     &pooling::OPERATION,
+    &log_mel::OPERATION,
     &cache::OPERATION,
     &norm_linear::OPERATION,
     &peak::BANDWIDTH,

@@ -68,5 +68,5 @@ pub(super) fn target(model: &SavedModel, settings: &Settings) -> Result<Target> 
             .push((TARGET_TOKENIZER, to_pretty_json(&side.for_export(side, (&padding, pad))?)));
     }
     let config: Map<_, _> = config.as_object().cloned().unwrap_or_default();
-    Ok(Target { family, config, tokenizer_files, start: pad })
+    Ok(Target { family, config, tokenizer_files, class: family.class.into(), start: Some(pad) })
 }

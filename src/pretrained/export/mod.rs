@@ -2,6 +2,7 @@
 
 mod fine_tuned;
 mod from_scratch;
+mod sentence_modules;
 mod target;
 #[cfg(test)]
 mod tests;
@@ -56,7 +57,8 @@ pub struct ExportSummary {
 }
 
 /// Writes a model that was trained or fine-tuned here into `out`, as a folder that `transformers`
-/// loads with `AutoModelForSeq2SeqLM` and `AutoTokenizer`. It needs no GPU.
+/// loads with its `Auto` classes, or that sentence-transformers loads if the model is an embedder. It
+/// needs no GPU.
 ///
 /// A fine-tuned model goes back to its own family. One that was trained from scratch becomes Marian
 /// if it is post-norm, and Pegasus if it is pre-norm.
@@ -93,23 +95,48 @@ pub fn export(
         ));
     }
     let mut model = SavedModel::open(&model_files, &settings)?;
-    let prefix = model.prompt.apply(&mut model.tokenizers, &mut model.generation)?;
-    let prefix = Some(prefix).filter(|prefix| !prefix.is_empty());
-    let target = match &model.origin {
+    let head = model.architecture.head.clone();
+    let sentence_head = head.as_ref().filter(|head| head.labels().is_none());
+    let prefix = match &head {
+        None => Some(model.prompt.apply(&mut model.tokenizers, &mut model.generation)?),
+        // sentence-transformers adds an embedder's prefix by itself.
+        Some(_) => model.prompt.prefix.clone().filter(|_| sentence_head.is_none()),
+    };
+    let prefix = prefix.filter(|prefix| !prefix.is_empty());
+    let mut target = match &model.origin {
         Some(origin) => fine_tuned::target(&model, origin)?,
+        None if head.is_some() => {
+            let problem = "`transformers` has no class for this model's encoder alone";
+            return Err(settings.unsupported(problem));
+        }
         None => from_scratch::target(&model, &settings)?,
     };
+    if model.tokenizers.starts_from_language() {
+        target.start = model.generation.forced_bos_token.take().or(target.start);
+    }
     let config = config(&model, &target, prefix.as_deref());
-    let generation = generation_config(&model, &target);
-    let mut files = vec![(GENERATION_CONFIG, &generation[..])];
-    files.extend(target.tokenizer_files.iter().map(|(name, bytes)| (*name, &bytes[..])));
+    let settings_files = match (&head, sentence_head) {
+        (None, _) => vec![(GENERATION_CONFIG, generation_config(&model, &target))],
+        (_, Some(head)) => sentence_modules::settings_files(&model, head),
+        (_, None) => Vec::new(),
+    };
+    let files = settings_files.iter().chain(&target.tokenizer_files);
+    let files = Vec::from_iter(files.map(|(name, bytes)| (*name, &bytes[..])));
     let tensors = weights::tensors(&model, &target);
 
     let _lock = claim_folder(folder, out, options)?;
     let weights = stage_tensors(out, WEIGHTS, Some(("format", "pt")), tensors)?;
+    let mut modules = Vec::new();
+    if let Some(head) = sentence_head {
+        modules = sentence_modules::stage_module_folders(&model, head, out)?;
+    }
     replace_model(out, weights, &files, &config)?;
     let mut files: Vec<_> =
         files.iter().map(|(name, _)| *name).chain([CONFIG, WEIGHTS]).map(String::from).collect();
+    for (name, staged) in modules {
+        staged.commit()?;
+        files.push(name);
+    }
     files.sort();
     Ok(ExportSummary { model_type: target.family.model_type.into(), files, prefix })
 }
@@ -141,10 +168,16 @@ fn claim_folder(model: &Path, out: &Path, options: &ExportOptions) -> Result<Opt
 fn config(model: &SavedModel, target: &Target, prefix: Option<&str>) -> Vec<u8> {
     let mut config = Value::from(target.config.clone());
     let ours = &model.architecture;
-    config["architectures"] = json!([target.family.class]);
+    config["architectures"] = json!([target.class]);
     config["dtype"] = "float32".into();
-    config["decoder_start_token_id"] = target.start.into();
-    config["tie_word_embeddings"] = ours.ties_output.into();
+    if let Some(prefix) = prefix {
+        config["prefix"] = prefix.into();
+    }
+    if ours.head.is_none() {
+        config["tie_word_embeddings"] = ours.ties_output.into();
+    }
+    let Some(start) = target.start else { return to_pretty_json(&config) };
+    config["decoder_start_token_id"] = start.into();
     if ours.stacks().any(|stack| stack.relative_positions.is_some()) {
         config["scale_decoder_outputs"] = ours.scales_output.into();
     } else {
@@ -152,9 +185,6 @@ fn config(model: &SavedModel, target: &Target, prefix: Option<&str>) -> Vec<u8> 
         config["normalize_before"] =
             ours.stacks().any(|stack| stack.norm_place == NormPlace::Pre).into();
         config["normalize_embedding"] = ours.stacks().any(|stack| stack.embedding_norm).into();
-    }
-    if let Some(prefix) = prefix {
-        config["prefix"] = prefix.into();
     }
     to_pretty_json(&config)
 }
@@ -164,11 +194,13 @@ fn generation_config(model: &SavedModel, target: &Target) -> Vec<u8> {
     let ours = &model.architecture;
     let longest = ours.max_positions().map_or(LONGEST_OUTPUT, |limit| limit.min(LONGEST_OUTPUT));
     generation.max_length.get_or_insert(Length::Total(longest));
-    if ours.start_token.is_none() && !generation.bad_words.contains(&vec![target.start]) {
-        generation.bad_words.push(vec![target.start]);
+    if let Some(start) = target.start.filter(|_| ours.start_token.is_none())
+        && !generation.bad_words.contains(&vec![start])
+    {
+        generation.bad_words.push(vec![start]);
     }
     let mut json = generation.to_json();
-    json.insert("decoder_start_token_id".into(), target.start.into());
+    json.extend(target.start.map(|start| ("decoder_start_token_id".into(), start.into())));
     for key in ["bos_token_id", "pad_token_id"] {
         json.extend(target.config.get(key).map(|id| (key.into(), id.clone())));
     }

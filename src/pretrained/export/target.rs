@@ -10,8 +10,10 @@ pub(super) struct Target {
     pub family: &'static Family,
     pub config: Map<String, Value>,
     pub tokenizer_files: Vec<(&'static str, Vec<u8>)>,
-    /// The decoder's start token. If our model starts from a zero embedding, so does this token.
-    pub start: u32,
+    /// The class that `transformers` loads it as.
+    pub class: String,
+    /// An encoder-decoder's start token. If our model starts from a zero embedding, so does this token.
+    pub start: Option<u32>,
 }
 
 /// The model's languages, under the keys that its `tokenizer_config.json` has for them.

@@ -73,7 +73,8 @@ fn an_unchanged_model_goes_back_to_the_tensors_that_transformers_saved() {
         let (out, _) = exported(&load(source.path()).unwrap().model);
         let [before, after] = [&source, &out]
             .map(|folder| WeightFile::find(&ModelFiles::folder(folder.path())).unwrap());
-        let names = || before.names().filter(|name| !name.contains("embed_tokens"));
+        let is_copy = |name: &str| name.contains("embed_tokens") && family != "marian_separate";
+        let names = || before.names().filter(|name| !is_copy(name));
         assert_eq!(Vec::from_iter(names()), Vec::from_iter(after.names()), "{family}");
         for name in names() {
             assert_eq!(before.shape(name), after.shape(name), "{name}");
@@ -97,7 +98,7 @@ fn a_fine_tuned_model_gives_the_same_text() {
             [&ours, &theirs].map(|each| &each.model.network.transformer.config);
         assert_eq!(ours_config, theirs_config);
         // CTranslate2 starts Marian from zero, whatever the checkpoint says.
-        assert_eq!(theirs_config.start_token.is_none(), family == "marian");
+        assert_eq!(theirs_config.start_token.is_none(), family.starts_with("marian"));
         let texts = |translator: &Translator| {
             Vec::from_iter(
                 translator.translate(&TEXTS, &options).unwrap().into_iter().map(|each| each.text),

@@ -6,7 +6,8 @@ use super::from_scratch::POSITIONS;
 use super::target::Target;
 use crate::error::Result;
 use crate::graph::Description;
-use crate::model::{NormPlace, Transformer};
+use crate::model::Transformer;
+use crate::pretrained::families::PEGASUS;
 use crate::pretrained::saved_model::SavedModel;
 use crate::pretrained::weight_file::LazyTensor;
 
@@ -18,9 +19,18 @@ const NEVER: f32 = -10_000.0;
 pub(super) fn tensors<'a>(model: &'a SavedModel, target: &'a Target) -> Vec<LazyTensor<'a>> {
     let (config, is_from_scratch) = (&model.architecture, model.origin.is_none());
     let mut tensors = Vec::new();
+    // An embedder's dense layers have files of their own, and its encoder is a bare one.
+    let is_embedder = config.head.is_some() && config.labels().is_none();
+    let prefix = if is_embedder { target.family.prefix } else { "" };
     for (_, ours) in Transformer::new(config.clone()).parameters.iter() {
+        if is_embedder && Transformer::is_in_head(ours) {
+            continue;
+        }
         let mut shape = ours.shape.clone();
         shape[0] += usize::from(is_from_scratch && ours.name == EMBEDDING);
+        if target.family.transposes(ours) {
+            shape.reverse();
+        }
         for parts in target.family.names_to_write(&ours.name, config) {
             let shape = [&[shape[0] / parts.len()], &shape[1..]].concat();
             let size: usize = shape.iter().product();
@@ -29,22 +39,24 @@ pub(super) fn tensors<'a>(model: &'a SavedModel, target: &'a Target) -> Vec<Lazy
                 // The output's bias is stored as one row.
                 let shape = if ours.name == "output.bias" { vec![1, size] } else { shape.clone() };
                 let values = move || read(model, target, &ours, index * size..(index + 1) * size);
+                let name = name.strip_prefix(prefix).unwrap_or(&name).into();
                 LazyTensor { name, shape, values: Box::new(values) }
             }));
         }
     }
+    let mut add = |ours: &str, shape: [usize; 2], values: Vec<f32>| {
+        let name = target.family.names_to_write(ours, config).concat().concat();
+        tensors.push(LazyTensor { name, shape: shape.into(), values: Box::new(|| Ok(values)) });
+    };
     if is_from_scratch {
-        let mut add = |ours: &str, shape: [usize; 2], values: Vec<f32>| {
-            let name = target.family.names_to_write(ours, config).concat().concat();
-            tensors.push(LazyTensor { name, shape: shape.into(), values: Box::new(|| Ok(values)) });
-        };
         let bias = [vec![0.0; config.vocab_size], vec![NEVER]].concat();
         add("output.bias", [1, bias.len()], bias);
-        // Pegasus computes the same table, but reports a checkpoint without it as incomplete.
-        if config.stacks().any(|stack| stack.norm_place == NormPlace::Pre) {
-            for ours in ["encoder.positions.weight", "decoder.positions.weight"] {
-                add(ours, [POSITIONS, config.width], sines_then_cosines(config.width));
-            }
+    }
+    // Pegasus computes the same table, but reports a checkpoint without it as incomplete.
+    if target.family.model_type == PEGASUS.model_type {
+        let positions = config.max_positions().filter(|_| !is_from_scratch).unwrap_or(POSITIONS);
+        for ours in ["encoder.positions.weight", "decoder.positions.weight"] {
+            add(ours, [positions, config.width], sines_then_cosines(positions, config.width));
         }
     }
     tensors
@@ -60,8 +72,14 @@ fn read(
     if model.origin.is_none() {
         values = with_sines_first(ours, values);
     }
-    if ours.name == EMBEDDING && model.architecture.start_token.is_none() {
-        let start = target.start as usize * width;
+    if target.family.transposes(ours) {
+        let (rows, columns) = (ours.rows(), ours.columns());
+        values = (0..values.len()).map(|at| values[at % rows * columns + at / rows]).collect();
+    }
+    if let Some(start) = target.start.filter(|_| model.architecture.start_token.is_none())
+        && ours.name == model.architecture.embedding_name()
+    {
+        let start = start as usize * width;
         values.resize(values.len().max(start + width), 0.0);
         values[start..start + width].fill(0.0);
     }
@@ -90,8 +108,8 @@ fn with_sines_first(ours: &Description, values: Vec<f32>) -> Vec<f32> {
     }
 }
 
-/// `[POSITIONS, width]`
-fn sines_then_cosines(width: usize) -> Vec<f32> {
+/// `[positions, width]`
+fn sines_then_cosines(positions: usize, width: usize) -> Vec<f32> {
     let sines = width.div_ceil(2);
     let value = |at: usize| {
         let (position, column) = (at / width, at % width);
@@ -99,5 +117,5 @@ fn sines_then_cosines(width: usize) -> Vec<f32> {
             position as f64 / libm::pow(10_000.0, (2 * (column % sines)) as f64 / width as f64);
         (if column < sines { libm::sin(angle) } else { libm::cos(angle) }) as f32
     };
-    (0..POSITIONS * width).map(value).collect()
+    (0..positions * width).map(value).collect()
 }

@@ -1,4 +1,4 @@
-//! BART, and the families that share its layers and names: Marian (OPUS-MT), Pegasus, and M2M100,
+//! BART, and the families that share its layers and names: mBART, Marian (OPUS-MT), Pegasus, and M2M100,
 //! of which NLLB is one.
 
 use super::family::{Family, activation_at};
@@ -27,6 +27,8 @@ pub(super) const BART: Family = Family {
     prefix: "model.",
     names: &[
         ("embedding", "shared|encoder.embed_tokens|decoder.embed_tokens|lm_head"),
+        ("encoder.embedding", "encoder.embed_tokens"),
+        ("decoder.embedding", "decoder.embed_tokens|lm_head"),
         ("output", "lm_head"),
         ("output.bias", "final_logits_bias"),
         ("@.positions", "@.embed_positions"),
@@ -48,15 +50,30 @@ pub(super) const BART: Family = Family {
     unties_stacks: true,
 };
 
+pub(super) const MBART: Family = Family {
+    model_type: "mbart",
+    class: "MBartForConditionalGeneration",
+    config: |config| {
+        let mut model = (BART.config)(config)?;
+        model.stacks_mut().for_each(|stack| stack.norm_place = NormPlace::Pre);
+        Ok(ModelConfig { starts_from_last_label: true, ..model })
+    },
+    tokenizer: TokenizerFamily::MBart,
+    ..BART
+};
+
 pub(in crate::pretrained) const MARIAN: Family = Family {
     model_type: "marian",
     class: "MarianMTModel",
     config: |config| {
-        config.only("share_encoder_decoder_embeddings", true)?;
-        shared(
-            config,
-            Defaults { vocab_size: 58_101, start: 58_100, activation: "gelu", scale: false },
-        )
+        let defaults =
+            Defaults { vocab_size: 58_101, start: 58_100, activation: "gelu", scale: false };
+        let mut model = shared(config, defaults)?;
+        if !config.or("share_encoder_decoder_embeddings", true)? {
+            model.source_vocab_size = Some(model.vocab_size);
+            model.vocab_size = config.or("decoder_vocab_size", model.vocab_size)?;
+        }
+        Ok(model)
     },
     tokenizer: TokenizerFamily::Marian,
     end: Some(0),
@@ -75,7 +92,7 @@ pub(in crate::pretrained) const PEGASUS: Family = Family {
         model.stacks_mut().for_each(|stack| stack.norm_place = NormPlace::Pre);
         Ok(model)
     },
-    tokenizer: TokenizerFamily::Generic,
+    tokenizer: TokenizerFamily::Pegasus,
     end: Some(1),
     ..BART
 };

@@ -1,4 +1,4 @@
-//! The encoders BERT and ALBERT.
+//! The encoders BERT, ALBERT and DistilBERT.
 
 use super::family::{Family, activation_at};
 use crate::error::Result;
@@ -74,7 +74,52 @@ pub(super) const ALBERT: Family = Family {
     unties_stacks: false,
 };
 
-fn shared(
+pub(super) const DISTILBERT: Family = Family {
+    model_type: "distilbert",
+    class: "DistilBertModel",
+    // With `sinusoidal_pos_embds`, the weights still hold the table of positions.
+    config: |config| {
+        let encoder = StackConfig {
+            max_positions: Some(config.or("max_position_embeddings", 512)?),
+            activation: activation_at(config, "activation", "gelu")?,
+            ..stack(
+                config.or("n_layers", 6)?,
+                config.or("n_heads", 12)?,
+                config.or("hidden_dim", 3_072)?,
+            )
+        };
+        let vocab_size = config.or("vocab_size", 30_522)?;
+        Ok(ModelConfig::new(vocab_size, config.or("dim", 768)?, Some(encoder), None))
+    },
+    prefix: "distilbert.",
+    names: &[
+        BERT.names[0],
+        BERT.names[1],
+        BERT.names[3],
+        ("@.layers.#.self_attention.query_key_value", "transformer.layer.#.attention.{q,k,v}_lin"),
+        ("@.layers.#.self_attention.output", "transformer.layer.#.attention.out_lin"),
+        ("@.layers.#.self_attention_norm", "transformer.layer.#.sa_layer_norm"),
+        ("@.layers.#.feed_forward.inner", "transformer.layer.#.ffn.lin1"),
+        ("@.layers.#.feed_forward.output", "transformer.layer.#.ffn.lin2"),
+        ("@.layers.#.feed_forward_norm", "transformer.layer.#.output_layer_norm"),
+    ],
+    ..BERT
+};
+
+/// The choices that all these encoders share.
+fn stack(layers: usize, heads: usize, feed_forward: usize) -> StackConfig {
+    StackConfig {
+        sinusoids: None,
+        learned_positions: Some(LearnedPositions { offset: 0 }),
+        scales_embeddings: false,
+        embedding_norm: true,
+        norm_epsilon: 1e-12,
+        ..StackConfig::new(layers, heads, feed_forward)
+    }
+}
+
+/// Reads a config with BERT's keys, given the family's defaults.
+pub(super) fn shared(
     config: &Settings,
     [vocab_size, width, feed_forward, heads]: [usize; 4],
     activation: &str,
@@ -82,15 +127,11 @@ fn shared(
     config.only("position_embedding_type", "absolute")?;
     config.only("is_decoder", false)?;
     let encoder = StackConfig {
-        sinusoids: None,
-        learned_positions: Some(LearnedPositions { offset: 0 }),
         max_positions: Some(config.or("max_position_embeddings", 512)?),
-        scales_embeddings: false,
         segments: config.or("type_vocab_size", 2)?,
-        embedding_norm: true,
         activation: activation_at(config, "hidden_act", activation)?,
         norm_epsilon: config.or("layer_norm_eps", 1e-12)?,
-        ..StackConfig::new(
+        ..stack(
             config.or("num_hidden_layers", 12)?,
             config.or("num_attention_heads", heads)?,
             config.or("intermediate_size", feed_forward)?,

@@ -18,6 +18,7 @@ pub(crate) struct Family {
     pub prefix: &'static str,
     /// Our name and theirs, both without `.weight` or `.bias`. `@` stands for the stack and `#` for
     /// the layer's number. `{q,k,v}` are tensors to stack, and `|` separates alternative names.
+    /// A tensor called `zeros` is all zeros, and is in no file.
     pub names: &'static [(&'static str, &'static str)],
     /// Whether its layers' matrices are `[inputs, outputs]`.
     pub transposed: bool,

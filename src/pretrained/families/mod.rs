@@ -3,13 +3,17 @@
 
 mod bart;
 mod bert;
+mod classifiers;
 mod family;
 mod gpt2;
 mod names;
+mod roberta;
 mod t5;
+mod whisper;
 
 #[cfg(not(target_family = "wasm"))]
 pub(super) use bart::{MARIAN, PEGASUS};
+pub(super) use classifiers::CLASSIFIER_ENDING;
 pub(super) use family::Family;
 
 use super::settings::Settings;
@@ -19,11 +23,18 @@ const ALL: &[Family] = &[
     bart::MARIAN,
     bart::PEGASUS,
     bart::BART,
+    bart::MBART,
     bart::M2M100,
     t5::T5,
+    t5::MT5,
     bert::BERT,
     bert::ALBERT,
+    bert::DISTILBERT,
+    roberta::ROBERTA,
+    roberta::XLM_ROBERTA,
+    roberta::MPNET,
     gpt2::GPT2,
+    whisper::WHISPER,
 ];
 
 impl Family {

@@ -1,11 +1,15 @@
 //! Reads a family's table of names: which of its tensors hold one of our parameters.
 
 use super::family::Family;
+use crate::graph::Description;
 use crate::model::ModelConfig;
 
 impl Family {
     /// Each list of tensors that may hold the parameter with this name, the likeliest first.
     pub fn names_to_read(&self, ours: &str) -> Vec<Vec<String>> {
+        if let Some(names) = self.head_names(ours) {
+            return names.into_iter().map(|name| vec![name]).collect();
+        }
         let (spellings, endings) = self.look_up(ours);
         let mut lists = Vec::new();
         for parts in spellings {
@@ -18,6 +22,9 @@ impl Family {
 
     /// Each list of tensors that `transformers` needs the parameter in. There is usually one.
     pub fn names_to_write(&self, ours: &str, config: &ModelConfig) -> Vec<Vec<String>> {
+        if let Some(names) = self.head_names(ours) {
+            return vec![names[..1].into()];
+        }
         let (mut spellings, endings) = self.look_up(ours);
         if config.stacks().any(|stack| stack.gated) && ours.contains(".inner.") {
             spellings.retain(|parts| parts.len() == 2);
@@ -31,6 +38,11 @@ impl Family {
         // The output projection is the task's head, which stands outside the prefix.
         let prefix = if ours.starts_with("output.") { "" } else { self.prefix };
         spellings.iter().map(|parts| spell(prefix, parts, endings[0])).collect()
+    }
+
+    /// Whether the family stores this parameter as `[inputs, outputs]`.
+    pub fn transposes(&self, ours: &Description) -> bool {
+        self.transposed && ours.is_projection()
     }
 
     /// The table's lists of tensors for a parameter, and the endings that they may have.

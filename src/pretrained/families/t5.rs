@@ -1,4 +1,4 @@
-//! T5, and Flan-T5 with its gated feed-forward.
+//! T5, and its gated forms: Flan-T5, ByT5 and mT5.
 
 use super::family::{Family, activation};
 use crate::error::Result;
@@ -9,7 +9,7 @@ use crate::text::TokenizerFamily;
 pub(super) const T5: Family = Family {
     model_type: "t5",
     class: "T5ForConditionalGeneration",
-    config,
+    config: |config| shared(config, &T5_DEFAULTS),
     tokenizer: TokenizerFamily::T5,
     end: Some(1),
     prefix: "",
@@ -43,8 +43,34 @@ pub(super) const T5: Family = Family {
     unties_stacks: false,
 };
 
-fn config(config: &Settings) -> Result<ModelConfig> {
-    let projection = config.or("feed_forward_proj", "relu".to_owned())?;
+pub(super) const MT5: Family = Family {
+    model_type: "mt5",
+    class: "MT5ForConditionalGeneration",
+    // Unlike T5, it never scales the decoder's output, even with a tied output projection.
+    config: |config| Ok(ModelConfig { scales_output: false, ..shared(config, &MT5_DEFAULTS)? }),
+    ..T5
+};
+
+struct Defaults {
+    vocab_size: usize,
+    layers: usize,
+    heads: usize,
+    feed_forward: usize,
+    projection: &'static str,
+}
+
+const T5_DEFAULTS: Defaults =
+    Defaults { vocab_size: 32_128, layers: 6, heads: 8, feed_forward: 2_048, projection: "relu" };
+const MT5_DEFAULTS: Defaults = Defaults {
+    vocab_size: 250_112,
+    layers: 8,
+    heads: 6,
+    feed_forward: 1_024,
+    projection: "gated-gelu",
+};
+
+fn shared(config: &Settings, defaults: &Defaults) -> Result<ModelConfig> {
+    let projection = config.or("feed_forward_proj", defaults.projection.to_owned())?;
     let (gated, name) = match projection.strip_prefix("gated-") {
         Some("gelu") => (true, "gelu_new"),
         Some(name) => (true, name),
@@ -66,14 +92,14 @@ fn config(config: &Settings) -> Result<ModelConfig> {
         norm_place: NormPlace::Pre,
         norm_epsilon: config.or("layer_norm_epsilon", 1e-6)?,
         ..StackConfig::new(
-            config.or("num_layers", 6)?,
-            config.or("num_heads", 8)?,
-            config.or("d_ff", 2_048)?,
+            config.or("num_layers", defaults.layers)?,
+            config.or("num_heads", defaults.heads)?,
+            config.or("d_ff", defaults.feed_forward)?,
         )
     };
     let decoder =
         StackConfig { layers: config.or("num_decoder_layers", encoder.layers)?, ..encoder };
-    let vocab_size = config.or("vocab_size", 32_128)?;
+    let vocab_size = config.or("vocab_size", defaults.vocab_size)?;
     let ties_output = config.or("tie_word_embeddings", true)?;
     Ok(ModelConfig {
         start_token: Some(config.or("decoder_start_token_id", 0)?),

@@ -9,12 +9,14 @@ use super::repository::{Listing, Repository};
 use crate::error::{Error, ErrorKind, Result, note, require};
 use crate::files::ModelFiles;
 use crate::pretrained::file_names::{
-    CONFIG, GENERATION_CONFIG, MODULES, SENTENCE_BERT_CONFIG, SENTENCE_TRANSFORMERS_CONFIG,
-    TARGET_TOKENIZER, WEIGHT_FILES,
+    ADAPTER_CONFIG, ADAPTER_WEIGHT_FILES, CONFIG, GENERATION_CONFIG, MODULES,
+    SENTENCE_BERT_CONFIGS, SENTENCE_TRANSFORMERS_CONFIG, TARGET_TOKENIZER, WEIGHT_FILES,
 };
 use crate::pretrained::loading::{check_all_but_weights, read_architecture};
 use crate::pretrained::options::{LoadOptions, Purpose};
-use crate::pretrained::other_formats;
+use crate::pretrained::other_formats::{self, is_lone_adapter};
+use crate::pretrained::peft;
+use crate::pretrained::sentence_modules::SentenceModules;
 use crate::pretrained::weight_file::shard_names;
 use crate::text::TOKENIZER_FILES;
 
@@ -51,6 +53,10 @@ impl Request<'_> {
         self.cancellation.check()?;
         let cache = &self.cache;
         let cached = cache.resolve(revision).filter(|commit| self.is_complete(commit));
+        // What kind of model it is does not change from commit to commit.
+        if let Some(commit) = cached.as_ref().filter(|_| self.purpose == Purpose::Inspecting) {
+            return Ok(self.files(commit));
+        }
         if self.settings.is_offline {
             let Some(commit) = cached else {
                 let problem = format!(
@@ -69,6 +75,7 @@ impl Request<'_> {
         let (error, fallback) = match repository.list(revision, cached.is_none()) {
             Err(error) => (error, cached),
             Ok(listing) => match self.download(&repository, &listing) {
+                Ok(files) if self.purpose == Purpose::Inspecting => return Ok(files),
                 Ok(files) => {
                     // The ref moves last, so that it never leads to a snapshot that is half there.
                     cache.set_ref(revision, &listing.commit)?;
@@ -93,15 +100,28 @@ impl Request<'_> {
         let commit = &listing.commit;
         let files = self.files(commit);
         let is_listed = |name: &str| listing.files.iter().any(|file| file == name);
-        other_formats::refuse(Path::new(self.id), &listing.files)?;
-        let listed_weights = WEIGHT_FILES.into_iter().find(|name| is_listed(name));
-        let Some(listed_weights) = listed_weights.filter(|_| is_listed(CONFIG)) else {
-            let problem = "this model on the hub lacks config.json, or both model.safetensors and \
-                pytorch_model.bin; choose one that `transformers` saved from PyTorch";
-            return Err(Error::file(ErrorKind::Unsupported, Path::new(self.id), problem));
-        };
-        repository.fetch(commit, CONFIG)?;
-        read_architecture(&files, self.purpose)?;
+        if is_listed(ADAPTER_CONFIG) {
+            repository.fetch(commit, ADAPTER_CONFIG)?;
+            peft::read_config(&files)?;
+            if let Some(name) = ADAPTER_WEIGHT_FILES.into_iter().find(|name| is_listed(name)) {
+                repository.fetch(commit, name)?;
+            }
+        }
+        if is_lone_adapter(is_listed) {
+            for name in listing.files.iter().filter(|name| is_settings_or_tokenizer(name)) {
+                repository.fetch(commit, name)?;
+            }
+            return Ok(files);
+        }
+        let has_modules = is_listed(MODULES) && !is_listed(CONFIG);
+        if !has_modules {
+            other_formats::refuse(Path::new(self.id), &listing.files)?;
+            if !is_listed(CONFIG) || !WEIGHT_FILES.into_iter().any(is_listed) {
+                return Err(self.lacks_weights());
+            }
+            repository.fetch(commit, CONFIG)?;
+            read_architecture(&files, self.purpose)?;
+        }
 
         for name in listing.files.iter().filter(|name| is_settings_or_tokenizer(name)) {
             repository.fetch(commit, name)?;
@@ -109,31 +129,64 @@ impl Request<'_> {
         for name in [GENERATION_CONFIG, MODULES].into_iter().filter(|name| !is_listed(name)) {
             self.cache.mark_absent(commit, name);
         }
-        // Python may have cached the weights in a format that is not our first choice.
-        let cached_weights = WEIGHT_FILES.into_iter().find(|name| files.contains(name));
-        if cached_weights.is_none() {
+        if self.purpose == Purpose::Inspecting {
+            return Ok(files);
+        }
+        if !WEIGHT_FILES.into_iter().any(|name| files.contains(name)) {
             check_all_but_weights(&files, self.purpose)?;
         }
-        let weights = cached_weights.unwrap_or(listed_weights);
-        repository.fetch(commit, weights)?;
-        for shard in shard_names(&files, weights)? {
-            repository.fetch(commit, &shard)?;
+        for folder in SentenceModules::read(&files, self.purpose)?.weight_folders() {
+            let inside = files.subfolder(folder);
+            // Python may have cached the weights in a format that is not our first choice.
+            let cached = WEIGHT_FILES.into_iter().find(|name| inside.contains(name));
+            let listed = WEIGHT_FILES.into_iter().find(|name| is_listed(&within(folder, name)));
+            let weights = cached.or(listed).ok_or_else(|| self.lacks_weights())?;
+            repository.fetch(commit, &within(folder, weights))?;
+            for shard in shard_names(&inside, weights)? {
+                repository.fetch(commit, &within(folder, &shard))?;
+            }
         }
         Ok(files)
+    }
+
+    fn lacks_weights(&self) -> Error {
+        let problem = "this model on the hub lacks config.json, or both model.safetensors and \
+            pytorch_model.bin; choose one that `transformers` saved from PyTorch";
+        Error::file(ErrorKind::Unsupported, Path::new(self.id), problem)
+    }
+
+    /// The names of the weights' files and shards, if the cache has each folder's main file.
+    fn cached_weights(&self, files: &ModelFiles) -> Option<Vec<String>> {
+        // A model whose modules are refused is complete enough to be told so offline.
+        let modules = SentenceModules::read(files, self.purpose);
+        let folders = modules.as_ref().map_or(vec![""], |it| it.weight_folders().collect());
+        let mut names = Vec::new();
+        for folder in folders {
+            let inside = files.subfolder(folder);
+            let main = WEIGHT_FILES.into_iter().find(|name| inside.contains(name))?;
+            let mut shards = shard_names(&inside, main).ok()?;
+            shards.insert(main.into());
+            names.extend(shards.iter().map(|name| within(folder, name)));
+            names.push(within(folder, CONFIG));
+        }
+        Some(names)
     }
 
     /// Python may have cached only the tokenizer, or only some of the shards.
     fn is_complete(&self, commit: &str) -> bool {
         let files = self.files(commit);
         let has_all = |shards: Vec<String>| shards.iter().all(|shard| files.contains(shard));
-        files.contains(CONFIG) && cached_weights(&files).is_some_and(has_all)
+        if files.contains(ADAPTER_CONFIG) && !files.contains(CONFIG) {
+            return ADAPTER_WEIGHT_FILES.into_iter().any(|name| files.contains(name));
+        }
+        self.cached_weights(&files).is_some_and(has_all)
     }
 
     fn use_cached(&self, commit: &str) -> Result<ModelFiles> {
         let files = self.files(commit);
         let mut names = self.cache.files(commit);
-        names.retain(|name| is_settings_or_tokenizer(name));
-        names.extend(cached_weights(&files).unwrap_or_default());
+        names.retain(|name| is_settings_or_tokenizer(name) || name.starts_with("adapter_"));
+        names.extend(self.cached_weights(&files).unwrap_or_default());
         let is_damaged = |name| {
             matches!(self.cache.state(commit, name), FileState::Damaged | FileState::Missing)
         };
@@ -143,10 +196,14 @@ impl Request<'_> {
         }
         // A model loads without this file, but gives other results.
         let optional = match self.purpose {
-            Purpose::Generating | Purpose::Training => GENERATION_CONFIG,
+            Purpose::Generating | Purpose::Training | Purpose::Transcribing => GENERATION_CONFIG,
             Purpose::Embedding => MODULES,
+            _ => return Ok(files),
         };
-        if !files.contains(optional) && !self.cache.is_known_absent(commit, optional) {
+        if files.contains(CONFIG)
+            && !files.contains(optional)
+            && !self.cache.is_known_absent(commit, optional)
+        {
             log::warn!(
                 "{}: the cache has no {optional}; if the hub has one, the results will differ \
                  until the model is loaded once with the hub in reach",
@@ -162,24 +219,23 @@ impl Request<'_> {
     }
 }
 
-/// The weights' main file and the shards that it names.
-fn cached_weights(files: &ModelFiles) -> Option<Vec<String>> {
-    let main = WEIGHT_FILES.into_iter().find(|name| files.contains(name))?;
-    let mut names = shard_names(files, main).ok()?;
-    names.insert(main.into());
-    Some(names.into_iter().collect())
+/// A file's name within the model, given its folder's path, which is empty at the top.
+fn within(folder: &str, name: &str) -> String {
+    match folder.trim_end_matches('/') {
+        "" => name.into(),
+        folder => format!("{folder}/{name}"),
+    }
 }
 
 fn is_settings_or_tokenizer(name: &str) -> bool {
-    // sentence-transformers keeps each module's settings in a folder such as `1_Pooling`.
-    let is_module_config = name.strip_suffix("/config.json").is_some_and(|module| {
-        module.starts_with(|first: char| first.is_ascii_digit())
-            && module.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
-    });
-    let settings =
-        [CONFIG, GENERATION_CONFIG, MODULES, SENTENCE_BERT_CONFIG, SENTENCE_TRANSFORMERS_CONFIG];
-    is_module_config
-        || settings.contains(&name)
+    // sentence-transformers keeps each module in a folder such as `1_Pooling`.
+    let is_module = |folder: &str| {
+        folder.starts_with(|first: char| first.is_ascii_digit())
+            && folder.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
+    };
+    let name = name.split_once('/').filter(|(folder, _)| is_module(folder)).map_or(name, |it| it.1);
+    [CONFIG, GENERATION_CONFIG, MODULES, SENTENCE_TRANSFORMERS_CONFIG].contains(&name)
+        || SENTENCE_BERT_CONFIGS.contains(&name)
         || name == TARGET_TOKENIZER
         || TOKENIZER_FILES.contains(&name)
 }

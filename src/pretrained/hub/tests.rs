@@ -274,7 +274,7 @@ fn a_model_that_cannot_run_is_refused_under_its_id_before_its_weights_are_downlo
         (
             CONFIG,
             json!({"model_type": "bart", "architectures": ["BartForSequenceClassification"]}),
-            "head",
+            "classifier",
         ),
     ];
     for (name, contents, words) in cases {
@@ -285,8 +285,27 @@ fn a_model_that_cannot_run_is_refused_under_its_id_before_its_weights_are_downlo
         assert!(setup.hub.downloads_of(WEIGHTS).is_empty());
     }
     let setup = Setup::new();
-    setup.hub.state().files = [("adapter_config.json".into(), Vec::new())].into();
+    setup.hub.state().files =
+        [("adapter_config.json".into(), br#"{"peft_type": "IA3"}"#.into())].into();
     setup.assert_fails(ErrorKind::Unsupported, &[ID, "PEFT"]);
+}
+
+#[test]
+fn every_module_of_a_sentence_transformers_model_is_downloaded() {
+    let mut setup = Setup::new();
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/heads/subfolder");
+    let mut names = vec!["modules.json".to_owned()];
+    for module in ["0_Transformer", "1_Pooling", "2_Dense"] {
+        let files = ModelFiles::folder(folder.join(module)).names();
+        names.extend(files.iter().map(|name| format!("{module}/{name}")));
+    }
+    setup.hub.state().files =
+        names.iter().map(|name| (name.clone(), fs::read(folder.join(name)).unwrap())).collect();
+    for is_offline in [false, true] {
+        setup.settings.is_offline = is_offline;
+        let files = fetch(ID, Purpose::Embedding, &setup.options, &setup.settings).unwrap();
+        assert!(names.iter().all(|name| files.contains(name)), "{files:?}");
+    }
 }
 
 #[test]

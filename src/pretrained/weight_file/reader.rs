@@ -80,7 +80,7 @@ impl WeightFile {
     }
 
     /// The file to name in an error about a tensor: its shard, or the main file if it is missing.
-    pub(super) fn path_of(&self, name: &str) -> &Path {
+    pub fn path_of(&self, name: &str) -> &Path {
         self.tensors.get(name).map_or(&self.path, |&(shard, _)| &self.shards[shard].0)
     }
 

@@ -16,9 +16,12 @@ pub struct CorpusOptions {
     pub source_lang: Option<String>,
     /// The target's language, for such a file.
     pub target_lang: Option<String>,
+    /// Whether the targets are labels, as for a classifier. A column of numbers or of repeated
+    /// words is then the target, where it would otherwise be ignored.
+    pub has_labels: bool,
 }
 
-builders!(CorpusOptions { source_lang: some into String, target_lang: some into String, });
+builders!(CorpusOptions { source_lang: some into String, target_lang: some into String, has_labels: bool, });
 
 impl CorpusOptions {
     /// Sets [`columns`](#structfield.columns).

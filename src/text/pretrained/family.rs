@@ -5,12 +5,19 @@
 #[cfg_attr(test, derive(serde::Deserialize))]
 pub(crate) enum TokenizerFamily {
     Marian,
+    /// Also RoBERTa.
     Bart,
+    /// Also mBART-50.
+    MBart,
+    Pegasus,
+    /// Also mT5 and ByT5.
     T5,
     /// Also NLLB.
     M2M100,
     Bert,
     Albert,
+    XlmRoberta,
+    MpNet,
     Gpt2,
     /// Uses its `tokenizer.json` as it is.
     Generic,

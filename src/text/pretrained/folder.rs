@@ -48,6 +48,10 @@ impl<'a> Folder<'a> {
         self.class().map_or(!self.has("vocab.json"), |class| class.starts_with("Nllb"))
     }
 
+    pub fn has_class(&self, start: &str) -> bool {
+        self.class().is_some_and(|class| class.starts_with(start))
+    }
+
     pub fn has(&self, name: &str) -> bool {
         self.files.contents.contains_key(name)
     }

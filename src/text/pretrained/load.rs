@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::family::TokenizerFamily;
 use super::files::TokenizerFiles;
 use super::folder::Folder;
-use super::{pipeline, sentencepiece};
+use super::{bytes, pipeline, sentencepiece, vocabulary};
 use crate::error::Result;
 use crate::text::tokenizer::Tokenizers;
 
@@ -20,6 +20,7 @@ impl Tokenizers {
         let folder = Folder::open(files, family, class)?;
         let source = match family {
             _ if folder.is_generic() => pipeline::tokenizer(&folder)?,
+            _ if folder.has_class("ByT5") => bytes::byt5(&folder, vocabulary::sentinels(&folder))?,
             TokenizerFamily::Marian => return sentencepiece::marian(&folder),
             TokenizerFamily::M2M100 if !folder.is_nllb() => sentencepiece::m2m100(&folder)?,
             _ => pipeline::tokenizer(&folder)?,
@@ -31,7 +32,11 @@ impl Tokenizers {
 
     /// Applies `src_lang` and `tgt_lang`. The source is English by default.
     fn set_stored_languages(&mut self, folder: &Folder) -> Result<()> {
-        let english = if folder.is_nllb() { "eng_Latn" } else { "en" };
+        let english = match folder.family {
+            TokenizerFamily::MBart => "en_XX",
+            _ if folder.is_nllb() => "eng_Latn",
+            _ => "en",
+        };
         let source = folder.settings["src_lang"].as_str().unwrap_or(english);
         let target = folder.settings["tgt_lang"].as_str();
         let codes = self.source.language_codes();

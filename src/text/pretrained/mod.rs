@@ -1,5 +1,6 @@
 //! The tokenizers of pretrained models, which give the ids that `transformers` 5 gives.
 
+mod bytes;
 mod charsmap;
 mod extend;
 mod family;

@@ -5,7 +5,9 @@
 use serde_json::{Value, json};
 use tokenizers::ModelWrapper;
 
-use super::family::TokenizerFamily::{Albert, Bart, Bert, Generic, Gpt2, M2M100, Marian, T5};
+use super::family::TokenizerFamily::{
+    Albert, Bart, Bert, Generic, Gpt2, M2M100, MBart, Marian, MpNet, Pegasus, T5, XlmRoberta,
+};
 use super::folder::{Folder, TOKENIZER};
 use super::languages;
 use super::special_tokens::Role;
@@ -50,24 +52,32 @@ pub(super) fn tokenizer(folder: &Folder) -> Result<Tokenizer> {
             let between = [end.as_slice(), begin.as_slice()].concat();
             Template::new(begin.as_slice(), &between, end.as_slice(), 1)
         }
-        Bart => {
+        Bart | MpNet => {
             let separator = id(Role::Sep)?;
             Template::new(&[id(Role::Cls)?], &[separator; 2], &[separator], 0)
+        }
+        XlmRoberta => {
+            let end = id(Role::Eos)?;
+            Template::new(&[id(Role::Bos)?], &[end; 2], &[end], 0)
         }
         Bert | Albert => {
             let separator = [id(Role::Sep)?];
             Template::new(&[id(Role::Cls)?], &separator, &separator, 1)
         }
-        T5 | M2M100 | Marian | Generic => {
+        Pegasus => Template::new(&[], &[], &[id(Role::Eos)?], 0),
+        T5 | M2M100 | MBart | Marian | Generic => {
             Template::new(&[], &[id(Role::Eos)?], &[id(Role::Eos)?], 0)
         }
     };
-    let languages = (folder.family == M2M100 && !folder.is_generic())
-        .then(|| languages::of_nllb(folder, &backend));
+    let languages = match folder.family {
+        M2M100 if !folder.is_generic() => Some(languages::of_nllb(folder, &backend)?),
+        MBart if !uses_file_as_is => Some(languages::of_mbart(folder, &backend)?),
+        _ => None,
+    };
     let is_bpe = matches!(backend.get_model(), ModelWrapper::BPE(_));
     let clean_up_spaces = folder.flag("clean_up_tokenization_spaces", false) && !is_bpe;
     Ok(Tokenizer {
-        languages: languages.transpose()?,
+        languages,
         backend: backend.into(),
         sentencepiece: None,
         template,
@@ -80,10 +90,14 @@ pub(super) fn tokenizer(folder: &Folder) -> Result<Tokenizer> {
 fn has_family_class(folder: &Folder) -> bool {
     let classes: &[_] = match folder.family {
         Bart => &["BartT", "RobertaT"],
-        T5 => &["T5T"],
+        MBart => &["MBart"],
+        Pegasus => &["PegasusT"],
+        T5 => &["T5T", "MT5T"],
         Bert => &["BertT", "DistilBertT", "ElectraT", "MobileBertT"],
         Albert => &["AlbertT"],
-        Gpt2 => &["GPT2T"],
+        XlmRoberta => &["XLMRobertaT"],
+        MpNet => &["MPNetT"],
+        Gpt2 => &["GPT2T", "WhisperT"],
         M2M100 | Marian => &["NllbT"],
         Generic => return false,
     };
@@ -99,7 +113,8 @@ fn family_pipeline(folder: &Folder, vocabulary: &Vocabulary) -> Value {
     let step = |kind: &str| json!({"type": kind});
     let replace = |pattern, by| json!({"type": "Replace", "pattern": pattern, "content": by});
     let sequence = |steps: Vec<Value>| json!({"type": "Sequence", "normalizers": steps});
-    let adds_prefix_space = folder.family != Albert || folder.flag("add_prefix_space", true);
+    let adds_prefix_space =
+        !matches!(folder.family, Albert | XlmRoberta) || folder.flag("add_prefix_space", true);
     let scheme = if adds_prefix_space { "always" } else { "never" };
     let metaspace = json!({"type": "Metaspace", "replacement": "▁", "prepend_scheme": scheme});
     let words = json!({"type": "Sequence", "pretokenizers": [step("WhitespaceSplit"), metaspace]});
@@ -119,7 +134,7 @@ fn family_pipeline(folder: &Folder, vocabulary: &Vocabulary) -> Value {
             let model = json!({"type": "BPE", "vocab": vocab, "merges": merges});
             [Value::Null, bytes.clone(), model, bytes]
         }
-        Bert => [
+        Bert | MpNet => [
             json!({
                 "type": "BertNormalizer",
                 "clean_text": true,
@@ -138,6 +153,21 @@ fn family_pipeline(folder: &Folder, vocabulary: &Vocabulary) -> Value {
             json!({"type": "WordPiece", "prefix": "##", "cleanup": true}),
         ],
         T5 => [json!(charsmap), words, unigram(2), metaspace],
+        XlmRoberta => [json!(charsmap), words, unigram(3), metaspace],
+        MBart => {
+            let is_mbart50 = folder.has_class("MBart50");
+            let strip = json!({"type": "Strip", "strip_left": false, "strip_right": true});
+            let collapse_spaces =
+                replace(json!({"Regex": " {2,}"}), if is_mbart50 { " " } else { "▁" });
+            let steps = charsmap.iter().cloned().chain([strip, collapse_spaces]).collect();
+            let splitter = if is_mbart50 { metaspace.clone() } else { words };
+            [sequence(steps), splitter, unigram(3), metaspace]
+        }
+        Pegasus => {
+            let first = charsmap.clone().unwrap_or_else(|| replace(json!({"String": "\n"}), " "));
+            let steps = vec![first, replace(json!({"Regex": " {2,}"}), " ")];
+            [sequence(steps), metaspace.clone(), unigram(105), metaspace]
+        }
         Albert => {
             let mut steps =
                 ["``", "''"].map(|quote| replace(json!({"String": quote}), "\"")).to_vec();

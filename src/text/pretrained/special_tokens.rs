@@ -6,7 +6,9 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use tokenizers::AddedToken;
 
-use super::family::TokenizerFamily::{Albert, Bart, Bert, Generic, Gpt2, M2M100, Marian, T5};
+use super::family::TokenizerFamily::{
+    Albert, Bart, Bert, Generic, Gpt2, M2M100, MBart, Marian, MpNet, Pegasus, T5, XlmRoberta,
+};
 use super::folder::{CONFIG, Folder};
 use crate::error::Result;
 
@@ -43,7 +45,11 @@ impl Folder<'_> {
         let defaults = match self.family {
             Marian | T5 | Generic => ["", "</s>", "<unk>", "", "<pad>", "", ""],
             M2M100 if !self.is_nllb() => ["<s>", "</s>", "<unk>", "</s>", "<pad>", "", ""],
-            Bart | M2M100 => ["<s>", "</s>", "<unk>", "</s>", "<pad>", "<s>", "<mask>"],
+            MpNet => ["<s>", "</s>", "[UNK]", "</s>", "<pad>", "<s>", "<mask>"],
+            Pegasus => ["", "</s>", "<unk>", "", "<pad>", "", "<mask_2>"],
+            Bart | MBart | M2M100 | XlmRoberta => {
+                ["<s>", "</s>", "<unk>", "</s>", "<pad>", "<s>", "<mask>"]
+            }
             Bert => ["", "", "[UNK]", "[SEP]", "[PAD]", "[CLS]", "[MASK]"],
             Albert => ["[CLS]", "[SEP]", "<unk>", "[SEP]", "<pad>", "[CLS]", "[MASK]"],
             Gpt2 => [END_OF_TEXT, END_OF_TEXT, END_OF_TEXT, "", "", "", ""],

@@ -3,14 +3,13 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value, json};
 
-use super::charsmap;
-use super::family::TokenizerFamily::{Albert, Bart, Bert, Gpt2, T5};
+use super::family::TokenizerFamily::{Albert, Bart, Bert, Gpt2, MBart, MpNet, Pegasus, T5};
 use super::folder::{Folder, TOKENIZER};
 use super::sentencepiece::ModelFile;
+use super::{charsmap, languages};
 use crate::error::Result;
 
-/// The default and the limit of T5's `extra_ids`, its number of sentinel tokens.
-const SENTINELS: u64 = 100;
+/// The limit of T5's `extra_ids`, its number of sentinel tokens.
 const MAX_SENTINELS: u64 = 1 << 16;
 
 pub(super) struct Vocabulary {
@@ -27,13 +26,17 @@ pub(super) struct Vocabulary {
 impl Vocabulary {
     pub fn read(folder: &Folder) -> Result<Self> {
         let name = match folder.family {
-            Bert => "vocab.txt",
+            Bert | MpNet => "vocab.txt",
             Bart | Gpt2 => "vocab.json",
-            T5 | Albert => "spiece.model",
+            T5 | Albert | Pegasus => "spiece.model",
+            MBart => "sentencepiece.bpe.model",
             _ => TOKENIZER,
         };
         let name = if folder.has(TOKENIZER) || !folder.has(name) { TOKENIZER } else { name };
-        let mut extra_special_tokens = sentinels(folder);
+        let mut extra_special_tokens = match folder.family {
+            MBart => languages::mbart_tokens(folder),
+            _ => sentinels(folder),
+        };
         let json = match name {
             "vocab.txt" => {
                 let text = folder.files.text(name)?;
@@ -46,11 +49,9 @@ impl Vocabulary {
                     text.lines().filter(|line| !line.starts_with("#version")).collect();
                 json!({"model": {"vocab": folder.files.json::<Value>(name)?, "merges": merges}})
             }
-            "spiece.model" => {
+            "spiece.model" | "sentencepiece.bpe.model" => {
                 let file = ModelFile::read(folder, name)?;
-                let pieces = file.pieces.iter().map(|piece| json!([piece.text, piece.score]));
-                let sentinels = extra_special_tokens.iter().rev().map(|text| json!([text, 0.0]));
-                let vocab: Value = pieces.chain(sentinels).collect();
+                let vocab = sentencepiece_vocabulary(folder, &file, &extra_special_tokens);
                 extra_special_tokens.extend(file.control_pieces());
                 let map = BASE64_STANDARD.encode(file.charsmap());
                 let normalizer = json!({"type": "Precompiled", "precompiled_charsmap": map});
@@ -64,11 +65,41 @@ impl Vocabulary {
     }
 }
 
-/// T5's sentinel tokens, from `<extra_id_0>` up. Its vocabulary ends with them, in reverse order.
-fn sentinels(folder: &Folder) -> Vec<String> {
-    let count = folder.settings["extra_ids"].as_u64().unwrap_or(SENTINELS).min(MAX_SENTINELS);
-    let count = if folder.family == T5 { count } else { 0 };
-    (0..count).map(|index| format!("<extra_id_{index}>")).collect()
+/// The pieces of a SentencePiece model, with the tokens that the family puts before and after them.
+fn sentencepiece_vocabulary(folder: &Folder, file: &ModelFile, extras: &[String]) -> Value {
+    let texts = |texts: &[&str]| Vec::from_iter(texts.iter().map(|&text| text.to_owned()));
+    // Each has the tokens that come first, the number of pieces that they replace, and those after.
+    let (before, replaced, after) = match folder.family {
+        MBart => {
+            (texts(&["<s>", "<pad>", "</s>", "<unk>"]), 3, [extras, &texts(&["<mask>"])].concat())
+        }
+        Pegasus => (
+            [&texts(&["<pad>", "</s>", "<mask_1>", "<mask_2>"]), &extras[1..]].concat(),
+            2,
+            Vec::new(),
+        ),
+        _ => (Vec::new(), 0, extras.iter().rev().cloned().collect()),
+    };
+    let special = |text: String| json!([text, 0.0]);
+    let pieces = file.pieces.iter().skip(replaced).map(|piece| json!([piece.text, piece.score]));
+    before.into_iter().map(special).chain(pieces).chain(after.into_iter().map(special)).collect()
+}
+
+/// The tokens that stand for masked text in pretraining, such as T5's `<extra_id_0>`.
+pub(super) fn sentinels(folder: &Folder) -> Vec<String> {
+    let count =
+        |key: &str, default| folder.settings[key].as_u64().unwrap_or(default).min(MAX_SENTINELS);
+    match folder.family {
+        T5 => {
+            let count = count("extra_ids", if folder.has_class("ByT5") { 125 } else { 100 });
+            (0..count).map(|index| format!("<extra_id_{index}>")).collect()
+        }
+        Pegasus => {
+            let unused = (2..count("offset", 103)).map(|index| format!("<unk_{index}>"));
+            ["<mask_1>".into()].into_iter().chain(unused).collect()
+        }
+        _ => Vec::new(),
+    }
 }
 
 fn find_charsmap(normalizer: &Value) -> tokenizers::Result<Option<Value>> {

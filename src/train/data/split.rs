@@ -40,7 +40,7 @@ pub(in crate::train) enum SplitKind {
 
 /// The training corpus, with the pairs that are held out for validation marked.
 pub(in crate::train) struct SplitCorpus<'a> {
-    corpus: &'a Corpus,
+    pub corpus: &'a Corpus,
     pub digest: CorpusDigest,
     pub kind: SplitKind,
     /// The indices of the held-out pairs, in order.

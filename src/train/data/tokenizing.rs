@@ -8,7 +8,7 @@ use super::{DataCache, SplitCorpus, SplitKind};
 use crate::error::{Error, Result};
 use crate::files::FileBytes;
 use crate::pretrained::Model;
-use crate::text::batching::{Example, Lengths};
+use crate::text::batching::{Batches, Example, Lengths};
 use crate::text::token_file::{TokenFile, TokenWriter};
 use crate::text::{Tokenizers, learn_tokenizers};
 use crate::train::events::Listener;
@@ -25,6 +25,14 @@ const CHUNK_BYTES: usize = 1 << 19;
 pub(in crate::train) struct Dataset {
     pub tokens: TokenFile,
     pub lengths: Lengths,
+}
+
+impl Dataset {
+    /// The batches that `seed` gives, after the first `drawn` pairs.
+    pub fn batches<O: Objective>(&self, recipe: &Recipe, seed: u64, drawn: u64) -> Batches {
+        Batches::new(self.tokens.pairs() as u32, recipe.batch_tokens, seed, drawn)
+            .of_at_most(O::MAX_BATCH_EXAMPLES)
+    }
 }
 
 impl SplitCorpus<'_> {
@@ -65,7 +73,7 @@ impl SplitCorpus<'_> {
         cache: &impl DataCache,
         listener: &mut Listener,
     ) -> Result<(Dataset, Vec<Pair>)> {
-        let key = (O::NAME, self.cache_key(), model.tokenizer_fingerprint()?, limit);
+        let key = (O::TASK, self.cache_key(), model.tokenizer_fingerprint()?, limit);
         let parse = |bytes| {
             let tokens = TokenFile::from_bytes(bytes)?;
             let held_out: Vec<Pair> = serde_json::from_slice(tokens.note()).ok()?;
@@ -99,7 +107,7 @@ impl SplitCorpus<'_> {
             if chunk_bytes >= CHUNK_BYTES || index + 1 == self.digest.pairs {
                 listener.working("tokenizing", Some(index as f64 / self.digest.pairs as f64));
                 let examples = O::tokenize(model, &chunk)?;
-                let mut kept = examples.iter().filter(|example| fits(example, limit));
+                let mut kept = examples.iter().filter(|example| fits(model, example, limit));
                 kept.try_for_each(|example| writer.push(example))?;
                 chunk.clear();
                 chunk_bytes = 0;
@@ -125,8 +133,11 @@ pub(in crate::train) fn tokenize_validation<O: Objective>(
 ) -> Result<Vec<(Pair, Example)>> {
     let count = pairs.len();
     let examples = O::tokenize(model, &pairs)?;
-    let kept: Vec<_> =
-        pairs.into_iter().zip(examples).filter(|(_, example)| fits(example, limit)).collect();
+    let kept: Vec<_> = pairs
+        .into_iter()
+        .zip(examples)
+        .filter(|(_, example)| fits(model, example, limit))
+        .collect();
     if is_required && kept.is_empty() {
         return Err(all_too_long("validation", limit));
     }
@@ -134,8 +145,13 @@ pub(in crate::train) fn tokenize_validation<O: Objective>(
     Ok(kept)
 }
 
-fn fits(example: &Example, limit: usize) -> bool {
-    example.lengths().iter().all(|&length| length <= limit)
+fn fits(model: &Model, example: &Example, limit: usize) -> bool {
+    let [source, target] = example.lengths();
+    match model.network.transformer.config.encoder {
+        Some(_) => source.max(target) <= limit,
+        // The decoder reads both as one sequence, without its last token.
+        None => source + target - 1 <= limit,
+    }
 }
 
 fn all_too_long(purpose: &str, limit: usize) -> Error {

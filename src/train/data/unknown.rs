@@ -78,10 +78,12 @@ impl SplitCorpus<'_> {
     }
 
     /// Every character of `prefix` and of the whole corpus that the tokenizers cannot spell, sorted.
+    /// With `has_labels` the targets are left out, since no tokenizer reads them.
     pub fn unknown_characters(
         &self,
         tokenizers: &Tokenizers,
         prefix: &str,
+        has_labels: bool,
         listener: &mut Listener,
     ) -> Result<String> {
         let mut unknown = BTreeSet::from_iter(tokenizers.source.unknown_characters(prefix));
@@ -91,7 +93,9 @@ impl SplitCorpus<'_> {
                 listener.working("finding unknown characters", Some(done));
             }
             unknown.extend(tokenizers.source.unknown_characters(&source));
-            unknown.extend(tokenizers.target().unknown_characters(&target));
+            if !has_labels {
+                unknown.extend(tokenizers.target().unknown_characters(&target));
+            }
             Ok(())
         })?;
         Ok(unknown.into_iter().collect())

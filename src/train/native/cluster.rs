@@ -15,7 +15,6 @@ use crate::gpu::block_on;
 use crate::kernels::Device;
 use crate::text::Corpus;
 use crate::train::events::{TrainEvent, TrainSummary};
-use crate::train::objective::Translation;
 use crate::train::run::Request;
 use crate::train::settings::TrainOptions;
 use crate::train::step::{Communicator, follow};
@@ -78,7 +77,7 @@ impl Cluster {
     /// Computes gradients for the leader until its run ends. `wants_stop` is called at each step, and can
     /// interrupt the run as the leader's callback can.
     pub fn follow(&self, device: &Device, mut wants_stop: impl FnMut() -> bool) -> Result<()> {
-        self.run_as(false, || block_on(follow::<Translation>(self, device, &mut wants_stop)))
+        self.run_as(false, || block_on(follow(self, device, &mut wants_stop)))
     }
 
     fn run_as<T>(&self, leader: bool, work: impl FnOnce() -> Result<T>) -> Result<T> {

@@ -8,7 +8,6 @@ use super::run_folder::RunFolder;
 use crate::error::{Error, Result};
 use crate::gpu::block_on;
 use crate::train::events::{Listener, TrainEvent, TrainSummary};
-use crate::train::objective::Translation;
 use crate::train::run::{Request, run};
 use crate::train::step::Communicator;
 
@@ -41,5 +40,5 @@ pub(in crate::train) fn train_in_folder(
     }
     let clock = || started.elapsed();
     let listener = Listener { on_event, wants_stop: false };
-    block_on(run::<Translation>(request, checkpoint, communicator, &mut folder, &clock, listener))
+    block_on(run(request, checkpoint, communicator, &mut folder, &clock, listener))
 }

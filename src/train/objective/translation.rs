@@ -1,71 +1,90 @@
-//! Sequence-to-sequence training with teacher forcing: the loss is the cross-entropy of each target
-//! token, and validation adds the BLEU of greedy outputs.
+//! Writing text, trained with teacher forcing: the loss is the cross-entropy of each target token,
+//! and validation adds the BLEU of greedy outputs. A decoder-only model reads the source as a prompt.
 
 use std::sync::Arc;
 
-use super::{Objective, Pair, Preview, Validator};
-use crate::error::{Error, Result, require};
-use crate::graph::{Batch, Graph, Packed, Tensor};
-use crate::infer::{TranslateOptions, Translator};
+use super::{
+    Objective, Pair, Preview, SAMPLES, VALIDATED_AT_ONCE, VALIDATION_BATCH_TOKENS, Validator,
+};
+use super::{sentence_lengths, spread};
+use crate::error::{Error, Result};
+use crate::graph::{Batch, Graph, Packed, SentenceLengths, Tensor};
+use crate::infer::{TranslateOptions, Translator, longest_sentence};
 use crate::model::{ModelConfig, Transformer};
-use crate::pretrained::{GenerationConfig, Model, Purpose};
+use crate::pretrained::{GenerationConfig, Length, Model, Purpose};
 use crate::text::batching::{Example, Lengths};
 use crate::text::{BleuTokenizer, bleu};
 use crate::train::events::{ValidationSample, ValidationScores};
-use crate::train::settings::Recipe;
+use crate::train::settings::{Recipe, TrainTask};
 
-/// Validation uses small batches, so that nearly all the device's memory is left for training.
-const BATCH_TOKENS: usize = 512;
 const MAX_BLEU_PAIRS: usize = 500;
-const SAMPLES: usize = 3;
-/// The number of pairs that are scored between two chances to stop.
-const SCORED_AT_ONCE: usize = 128;
 
 pub(crate) struct Translation {
-    start_token: u32,
+    model: ModelConfig,
     label_smoothing: f32,
 }
 
 impl Objective for Translation {
     type Validator = TranslationValidator;
 
-    const NAME: &str = "translate";
+    const TASK: TrainTask = TrainTask::Translate;
     const PURPOSE: Purpose = Purpose::Training;
-
-    fn check_model(config: &ModelConfig) -> Result<()> {
-        require!(
-            config.encoder.is_some() && config.decoder.is_some(),
-            "training on pairs needs a model with both an encoder and a decoder"
-        );
-        Ok(())
-    }
 
     fn tokenize(model: &Arc<Model>, pairs: &[Pair]) -> Result<Vec<Example>> {
         let pairs = pairs.iter().map(|(source, target)| (source.as_str(), target.as_str()));
         model.encode_pairs(&Vec::from_iter(pairs))
     }
 
-    /// The ratio of the lengths sets the default limit on an output's length.
-    fn note_lengths(model: &mut Model, recipe: &Recipe, lengths: impl Iterator<Item = [usize; 2]>) {
-        let ratio = &mut model.generation.length_ratio;
-        let base_ratio = if recipe.fine_tunes() { *ratio } else { 0.0 };
-        *ratio = GenerationConfig::length_ratio_for(lengths).max(base_ratio);
+    /// The lengths set the default limit on an output's length.
+    fn note_data(
+        model: &mut Model,
+        recipe: &mut Recipe,
+        lengths: impl Iterator<Item = [usize; 2]>,
+    ) -> Result<()> {
+        let generation = &mut model.generation;
+        if recipe.model.encoder.is_none() {
+            let longest = lengths.map(|[_, target]| target).max().unwrap_or(1);
+            generation.max_length = Some(Length::NewTokens(2 * longest));
+        } else {
+            let base_ratio = if recipe.fine_tunes() { generation.length_ratio } else { 0.0 };
+            generation.length_ratio = GenerationConfig::length_ratio_for(lengths).max(base_ratio);
+        }
+        Ok(())
     }
 
-    fn new(transformer: &Transformer, recipe: &Recipe) -> Self {
-        Self { start_token: transformer.start_token(), label_smoothing: recipe.label_smoothing }
+    fn new(transformer: &Transformer, recipe: &Recipe, _: Lengths) -> Self {
+        Self { model: transformer.config.clone(), label_smoothing: recipe.label_smoothing }
+    }
+
+    fn declare_batch(&self, capacity: [usize; 2], data: Lengths) -> Batch {
+        let [source, target] = [0, 1].map(|side| sentence_lengths(data, &[side]));
+        if self.model.encoder.is_some() {
+            return Batch::of_sentences(capacity, [source, target]);
+        }
+        let longest = (source.longest + target.longest).min(longest_sentence(&self.model));
+        let joined =
+            SentenceLengths { typical: longest.min(source.typical + target.typical), longest };
+        Batch::of_sentences([1, capacity[0] + capacity[1]], [joined; 2])
+            .pooling_targets(capacity[1])
     }
 
     fn record_loss(&self, graph: &mut Graph, transformer: &Transformer, batch: &Batch) -> Tensor {
-        transformer.losses(graph, batch, self.label_smoothing)
+        match self.model.encoder {
+            Some(_) => transformer.losses(graph, batch, self.label_smoothing),
+            None => transformer.continuation_losses(graph, batch, self.label_smoothing),
+        }
     }
 
     fn loss_terms(&self, examples: &[&Example]) -> usize {
         examples.iter().map(|example| example.target.len()).sum()
     }
 
-    fn pack(&self, examples: &[&Example], _: usize) -> Packed {
-        Packed::pairs(examples.iter().map(|example| example.sides()), |_| self.start_token)
+    fn pack(&self, examples: &[&Example]) -> Packed {
+        let pairs = examples.iter().map(|example| example.sides());
+        match self.model.encoder {
+            Some(_) => self.model.pack(pairs),
+            None => Packed::continuations(pairs),
+        }
     }
 }
 
@@ -80,17 +99,11 @@ pub(crate) struct TranslationValidator {
     bleu_tokenizer: BleuTokenizer,
 }
 
-/// At most `count` of the items, evenly spaced.
-fn spread<T>(items: &[T], count: usize) -> impl Iterator<Item = &T> {
-    let count = count.min(items.len());
-    (0..count).map(move |index| &items[index * items.len() / count])
-}
-
 fn greedy() -> TranslateOptions {
     TranslateOptions {
         beam: Some(1),
         seed: Some(0),
-        batch_tokens: Some(BATCH_TOKENS),
+        batch_tokens: Some(VALIDATION_BATCH_TOKENS),
         ..TranslateOptions::default()
     }
 }
@@ -118,7 +131,7 @@ impl Validator for TranslationValidator {
 
     async fn build_programs(&mut self) -> Result<()> {
         self.translator = Translator::new(self.model.clone());
-        self.translator.prepare_loss(&self.examples, BATCH_TOKENS).await?;
+        self.translator.prepare_loss(&self.examples, VALIDATION_BATCH_TOKENS).await?;
         self.translator.translate_while(&sources(&self.bleu_pairs), &greedy(), |_| false).await?;
         Ok(())
     }
@@ -140,12 +153,12 @@ impl Validator for TranslationValidator {
         let cost = self.cost() as f64;
         let mut total_loss = 0.0;
         let mut tokens = 0.0;
-        for examples in self.examples.chunks(SCORED_AT_ONCE) {
+        for examples in self.examples.chunks(VALIDATED_AT_ONCE) {
             if !keep_going(tokens / 3.0 / cost) {
                 return Ok(None);
             }
             let count = Lengths::of(examples).total[1] as f64;
-            total_loss += count * self.translator.loss(examples, BATCH_TOKENS).await?;
+            total_loss += count * self.translator.loss(examples, VALIDATION_BATCH_TOKENS).await?;
             tokens += count;
         }
         if !total_loss.is_finite() {
@@ -158,7 +171,8 @@ impl Validator for TranslationValidator {
         Ok(outputs.map(|outputs| {
             let pairs = outputs.iter().zip(&self.bleu_pairs);
             let pairs = pairs.map(|(output, (_, target))| (output.text.as_str(), target.as_str()));
-            ValidationScores { loss: total_loss / tokens, bleu: bleu(pairs, self.bleu_tokenizer) }
+            let bleu = bleu(pairs, self.bleu_tokenizer);
+            ValidationScores { loss: total_loss / tokens, bleu, accuracy: None }
         }))
     }
 

@@ -23,13 +23,16 @@ pub(in crate::train) struct Measurement {
     pub valid_loss: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub valid_bleu: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub valid_accuracy: Option<f64>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub averaged: bool,
 }
 
 impl Measurement {
     pub fn scores(&self) -> Option<ValidationScores> {
-        Some(ValidationScores { loss: self.valid_loss?, bleu: self.valid_bleu? })
+        let bleu = self.valid_bleu.unwrap_or(f64::NAN);
+        Some(ValidationScores { loss: self.valid_loss?, bleu, accuracy: self.valid_accuracy })
     }
 }
 

@@ -11,6 +11,7 @@ use minijinja::value::Serde;
 use minijinja::{Environment, Value, context};
 
 use super::events::ValidationSample;
+use super::settings::TrainTask;
 use crate::infer::AttentionMap;
 use heat_map::HeatMap;
 pub(super) use metrics::{History, Measurement, is_our_metrics};
@@ -21,6 +22,7 @@ pub(super) struct Report<'a> {
     pub title: &'a str,
     /// `running`, `finished`, `stopped early`, `interrupted` or `diverged`.
     pub status: &'a str,
+    pub task: TrainTask,
     pub max_steps: usize,
     /// The run's whole time, with its setup, validations and saving.
     pub seconds: f64,
@@ -41,7 +43,8 @@ impl Report<'_> {
         let rate = self.series(|m| m.learning_rate.map(f64::from), false);
         let speed = self.series(|m| m.target_tokens_per_second, false);
         let [valid_loss, averaged_loss] = [false, true].map(|a| self.series(|m| m.valid_loss, a));
-        let [bleu, averaged_bleu] = [false, true].map(|a| self.series(|m| m.valid_bleu, a));
+        let metric: Metric = |m| m.valid_bleu.or(m.valid_accuracy);
+        let [score, averaged_score] = [false, true].map(|averaged| self.series(metric, averaged));
         let plot = |series: &[(_, &[Point])], floor| Serde(Plot::new(series, step, floor));
         let samples = self.samples.iter().map(|s| [&s.source, &s.target, &s.output]);
         let values = context! {
@@ -54,7 +57,8 @@ impl Report<'_> {
             train_loss => train_loss.last().map(|&(_, loss)| loss),
             speed => speed.last().map(|&(_, speed)| speed),
             best_loss => self.best(|m| m.valid_loss, |new, old| new < old),
-            best_bleu => self.best(|m| m.valid_bleu, |new, old| new > old),
+            task => self.task.to_string(),
+            best_score => self.best(metric, |new, old| new > old),
             loss_plot => plot(
                 &[
                     ("training", &train_loss),
@@ -63,8 +67,8 @@ impl Report<'_> {
                 ],
                 Floor::MinValue,
             ),
-            bleu_plot =>
-                plot(&[("validation", &bleu), ("averaged", &averaged_bleu)], Floor::MinValue),
+            score_plot =>
+                plot(&[("validation", &score), ("averaged", &averaged_score)], Floor::MinValue),
             rate_plot => plot(&[("training", &rate)], Floor::Zero),
             speed_plot => plot(&[("training", &speed)], Floor::Zero),
             samples => Serde(samples.collect::<Vec<_>>()),

@@ -1,6 +1,7 @@
 use super::*;
 
 const BARE: Report = Report {
+    task: crate::TrainTask::Translate,
     title: "my-model",
     status: "running",
     max_steps: 20_000,

@@ -20,13 +20,27 @@ pub(super) use tuning::TuningLimits;
 
 use super::checkpoint::Checkpoint;
 use super::events::{Listener, TrainSummary};
-use super::objective::Objective;
+use super::objective::{Objective, with_objective};
 use super::step::Communicator;
 use crate::error::Result;
 use training_loop::TrainingLoop;
 
 /// Starts a run, or resumes it from `checkpoint`, and trains until it ends.
-pub(super) async fn run<'a, O: Objective>(
+pub(super) async fn run<'a>(
+    request: Request<'_>,
+    checkpoint: Option<Checkpoint>,
+    communicator: &'a dyn Communicator,
+    storage: &'a mut impl Storage,
+    clock: Clock<'a>,
+    listener: Listener<'a>,
+) -> Result<TrainSummary> {
+    let saved_task = checkpoint.as_ref().map(|checkpoint| checkpoint.state.recipe.task);
+    with_objective!(saved_task.or(request.options.task).unwrap_or_default(), O => {
+        run_objective::<O>(request, checkpoint, communicator, storage, clock, listener).await
+    })
+}
+
+async fn run_objective<'a, O: Objective>(
     request: Request<'_>,
     checkpoint: Option<Checkpoint>,
     communicator: &'a dyn Communicator,

@@ -17,7 +17,7 @@ use crate::train::checkpoint::{BaseModel, RunState};
 use crate::train::data::SplitCorpus;
 use crate::train::events::Listener;
 use crate::train::objective::Objective;
-use crate::train::settings::{Preset, Recipe, cannot_resume};
+use crate::train::settings::{Preset, Recipe, TrainTask, cannot_resume};
 
 /// The most added characters that a note lists.
 const MAX_LISTED: usize = 60;
@@ -39,6 +39,11 @@ pub(super) fn from_scratch<O: Objective>(
     let (mut recipe, tokenizers) = match resumed {
         Some(state) => (state.recipe.clone(), Tokenizers::from_texts(&state.tokenizers)?),
         None => {
+            require!(
+                O::TASK == TrainTask::Translate,
+                "this `task` fine-tunes a pretrained encoder; name one with `from`, such as \
+                 sentence-transformers/all-MiniLM-L6-v2"
+            );
             require!(options.lora.is_none(), "`lora` adapts a trained model; name one with `from`");
             require!(
                 !options.extend_vocabulary,
@@ -56,7 +61,6 @@ pub(super) fn from_scratch<O: Objective>(
     };
     recipe.model.vocab_size = tokenizers.source.vocab_size();
     recipe.model.validate()?;
-    O::check_model(&recipe.model)?;
     let network = Network::new(device, Transformer::new(recipe.model.clone()), WeightFormat::F32)?;
     let model = Model::new(network, tokenizers, GenerationConfig::default());
     Ok(InitialModel { recipe, model, base: None })
@@ -77,7 +81,6 @@ pub(super) async fn from_base<O: Objective>(
     }
     let (mut model, name) = storage.load_base_model(device, name, &load, O::PURPOSE).await?;
     let config = &model.network.transformer.config;
-    O::check_model(config)?;
     let hash = hash_weights(&model.network).await?;
     if let Some(saved) = saved.filter(|saved| saved.hash != hash) {
         let change = format!("the weights of {name} are not those that {} had", saved.name);
@@ -86,7 +89,7 @@ pub(super) async fn from_base<O: Objective>(
     let mut recipe = match resumed {
         Some(state) => state.recipe.clone(),
         None => {
-            let defaults = Recipe::for_fine_tuning(config.clone(), options.lora.is_some());
+            let defaults = Recipe::for_fine_tuning(config.clone(), O::TASK, options.lora.is_some());
             Recipe { prompt: model.prompt.clone(), ..defaults }.with(options)?
         }
     };
@@ -105,6 +108,7 @@ pub(super) async fn from_base<O: Objective>(
         let listed = String::from_iter(characters.iter().take(MAX_LISTED));
         note!("added {} characters to the vocabulary: {listed:?}{more}", characters.len());
     }
+    model = O::adapt_model(model, corpus.corpus, Seeds::new(recipe.seed).new_head()).await?;
     let config = &model.network.transformer.config;
     if resumed.is_some() && recipe.model != *config {
         return Err(cannot_resume(&format!("the config of {name} has changed")));
@@ -124,7 +128,8 @@ fn characters_to_add(
         return Ok(String::new());
     }
     let prefix = recipe.prompt.prefix.as_deref().unwrap_or("");
-    let characters = corpus.unknown_characters(&model.tokenizers, prefix, listener)?;
+    let has_labels = recipe.task == TrainTask::Classify;
+    let characters = corpus.unknown_characters(&model.tokenizers, prefix, has_labels, listener)?;
     if characters.is_empty() {
         note!("the vocabulary can already spell the whole corpus, so nothing is added to it");
     }
@@ -148,10 +153,17 @@ pub(super) fn check_unknown_text(
     if let Some(problem) = sources.describe("sources") {
         log::warn!("{problem}, so the model cannot read that text; {remedy}");
     }
-    if let Some(problem) = targets.describe("targets") {
-        let problem = format!("{problem}, so the model would learn to write <unk> there; {remedy}");
-        require!(!targets.is_most() || is_resumed || recipe.vocab_limit.is_some(), "{problem}");
-        log::warn!("{problem}");
+    match (recipe.task, targets.describe("targets")) {
+        (TrainTask::Translate, Some(problem)) => {
+            let problem =
+                format!("{problem}, so the model would learn to write <unk> there; {remedy}");
+            require!(!targets.is_most() || is_resumed || recipe.vocab_limit.is_some(), "{problem}");
+            log::warn!("{problem}");
+        }
+        (TrainTask::Embed, Some(problem)) => {
+            log::warn!("{problem}, so the model cannot read that text; {remedy}");
+        }
+        _ => {}
     }
     Ok(())
 }

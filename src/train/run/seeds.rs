@@ -20,6 +20,11 @@ impl Seeds {
         !self.weights
     }
 
+    /// Seeds a classification head that is added to a base model.
+    pub fn new_head(&self) -> u64 {
+        self.weights.rotate_left(32)
+    }
+
     /// Steps count from 1. `weights` and `data_order` take the generator's first four words.
     pub fn dropout(&mut self, step: usize) -> u32 {
         self.random.set_word_pos(3 + step as u128);

@@ -18,7 +18,7 @@ use crate::train::data::{
 use crate::train::events::{Listener, TrainEvent};
 use crate::train::objective::{Objective, Pair, Validator};
 use crate::train::report::History;
-use crate::train::settings::{Recipe, TrainOptions, Workload, cannot_resume};
+use crate::train::settings::{Recipe, TrainOptions, TrainTask, Workload, cannot_resume};
 use crate::train::step::{Communicator, WeightAverage, Worker};
 
 pub(super) async fn prepare<'a, O: Objective>(
@@ -45,18 +45,20 @@ pub(super) async fn prepare<'a, O: Objective>(
     let limit = recipe.max_sentence_tokens;
     let (data, held_out) = corpus.tokenize::<O>(&model, limit, storage.data_cache(), listener)?;
     let unshared = Arc::get_mut(&mut model).expect("only the validator will share the model");
-    O::note_lengths(unshared, &recipe, data.tokens.lengths());
+    O::note_data(unshared, &mut recipe, data.tokens.lengths())?;
 
     listener.working("building the shaders", None);
     let mut validator = validator::<O>(request, &model, held_out, &recipe).await.map_err(advise)?;
     let work = Workload {
         epoch: data.lengths.total[1],
+        pairs: data.lengths.count,
         validation: validator.as_ref().map_or(0, Validator::cost),
     };
     let ranks = communicator.size();
     let network = &model.network;
     if resumed.is_none() {
         recipe.fit_to(work, request.options);
+        O::check_batches(&recipe, data.lengths)?;
         let has_tuned =
             tune::<O>(request, network, &recipe, &data, ranks, listener).map_err(advise)?;
         // Validation must choose its variants from the tuned cache, as it will after resuming.
@@ -179,8 +181,11 @@ async fn initial_model<O: Objective>(
     model_setup::check_unknown_text(&initial, corpus, resumed.is_some())?;
     let InitialModel { recipe, model, .. } = &mut initial;
     model.prompt = recipe.prompt.clone();
+    if O::TASK != TrainTask::Translate {
+        model.tokenizers.set_languages(model.prompt.source_lang.as_deref(), None)?;
+    }
     if let Some(rank) = recipe.lora {
-        model.network.add_lora(rank)?;
+        model.network.add_lora(rank).await?;
     }
     // Training needs at least the gradients and one moment. Refuse now, before the slow tokenizing.
     let least_bytes = 2 * model.network.trained().1.bytes();

@@ -5,7 +5,6 @@ use std::time::Duration;
 use super::host::Clock;
 use super::trainer::Trainer;
 use crate::error::Result;
-use crate::text::batching::Batches;
 use crate::train::objective::{Objective, Validator};
 use crate::train::settings::{MAX_STEPS, TrainOptions};
 
@@ -53,7 +52,7 @@ impl<O: Objective> Trainer<'_, O> {
     async fn step_seconds(&mut self, trial: Duration, clock: Clock<'_>) -> Result<f64> {
         let network = &self.model.network;
         let tokens = &self.data.tokens;
-        let mut batches = Batches::new(tokens.pairs() as u32, self.state.recipe.batch_tokens, 0, 0);
+        let mut batches = self.data.batches::<O>(&self.state.recipe, 0, 0);
         let mut time = async |steps: u32| -> Result<Duration> {
             let started = clock();
             for seed in 0..steps {

@@ -106,6 +106,7 @@ impl<O: Objective> Trainer<'_, O> {
         let RunState { recipe, execution_plan, ranks, step, .. } = &self.state;
         let network = &self.model.network;
         TrainPlan {
+            task: recipe.task,
             preset: recipe.preset,
             parameters: network.transformer.parameters.count(),
             trained_parameters: network.trained().0.count(),

@@ -47,9 +47,8 @@ impl<'a, O: Objective, S: Storage> TrainingLoop<'a, O, S> {
     ) -> Self {
         let RunState { recipe, pairs_drawn, history, .. } = &trainer.state;
         let seeds = Seeds::new(recipe.seed);
-        let pairs = trainer.data.tokens.pairs() as u32;
         Self {
-            batches: Batches::new(pairs, recipe.batch_tokens, seeds.data_order, *pairs_drawn),
+            batches: trainer.data.batches::<O>(recipe, seeds.data_order, *pairs_drawn),
             seconds_before: history.0.last().map_or(0.0, |last| last.seconds),
             trainer,
             storage,
@@ -231,7 +230,8 @@ impl<'a, O: Objective, S: Storage> TrainingLoop<'a, O, S> {
             // A resumed run counts on from here, so this includes the validation.
             measurement.seconds = seconds;
             measurement.valid_loss = Some(scores.loss);
-            measurement.valid_bleu = Some(scores.bleu);
+            measurement.valid_bleu = Some(scores.bleu).filter(|bleu| !bleu.is_nan());
+            measurement.valid_accuracy = scores.accuracy;
             let samples = preview.samples.clone();
             self.preview = preview;
             let validation = Validation { step, averaged, scores, samples };
@@ -266,6 +266,7 @@ impl<'a, O: Objective, S: Storage> TrainingLoop<'a, O, S> {
             let report = Report {
                 title: &self.storage.title(),
                 status,
+                task: recipe.task,
                 max_steps: recipe.max_steps,
                 seconds: self.seconds(),
                 settings: &self.trainer.settings(),

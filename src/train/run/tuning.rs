@@ -12,7 +12,7 @@ use crate::gpu::{Stopwatch, block_on};
 use crate::kernels::tuning::{TuningBudget, TuningTask, wall_seconds};
 use crate::kernels::{Choice, Device, TunedBy};
 use crate::pretrained::Network;
-use crate::text::batching::{self, Batches, Lengths};
+use crate::text::batching::{self, Lengths};
 use crate::train::data::Dataset;
 use crate::train::events::{Listener, TrainEvent};
 use crate::train::objective::Objective;
@@ -129,9 +129,9 @@ impl Tuner<'_> {
     }
 
     /// Estimates this rank's seconds and number of passes in a step, by timing the first pass.
-    fn time_step(&self, trial: &mut Updater<impl Objective>) -> Result<(f64, f64)> {
+    fn time_step<O: Objective>(&self, trial: &mut Updater<O>) -> Result<(f64, f64)> {
         let tokens = &self.data.tokens;
-        let mut batches = Batches::new(tokens.pairs() as u32, self.recipe.batch_tokens, 0, 0);
+        let mut batches = self.data.batches::<O>(self.recipe, 0, 0);
         let batch = batches.next_batch(|pair| tokens.example(pair));
         let batch = Vec::from_iter(&batch);
         let pass = batching::passes(&batch, trial.capacity()).next().expect("a batch is not empty");

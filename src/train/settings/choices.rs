@@ -4,6 +4,22 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+/// What a model is trained to do with a corpus's pairs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum TrainTask {
+    /// To write the target, given the source. A decoder-only model, such as GPT-2, learns to
+    /// continue the source with the target.
+    #[default]
+    #[serde(alias = "generate")]
+    Translate,
+    /// To give the two texts of a pair similar vectors, with the batch's other targets as negatives.
+    Embed,
+    /// To give each source its target, which is a label.
+    Classify,
+}
+
 /// The rule that turns gradients into updates of the weights.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -35,6 +51,12 @@ pub enum Preset {
     Base,
     /// The big model of "Attention Is All You Need".
     Big,
+}
+
+impl fmt::Display for TrainTask {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(formatter)
+    }
 }
 
 impl fmt::Display for Optimizer {

@@ -8,7 +8,7 @@ mod recipe;
 mod resume;
 mod table;
 
-pub use choices::{Optimizer, Preset};
+pub use choices::{Optimizer, Preset, TrainTask};
 pub use lr_schedule::LrSchedule;
 pub(super) use recipe::Workload;
 pub(super) use resume::cannot_resume;

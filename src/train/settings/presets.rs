@@ -1,6 +1,6 @@
 //! The default value of each setting: in each preset, and in fine-tuning.
 
-use super::{LrSchedule, Optimizer, Preset, Recipe};
+use super::{LrSchedule, Optimizer, Preset, Recipe, TrainTask};
 use crate::kernels::Precision;
 use crate::kernels::optimizer::Adam;
 use crate::model::{ModelConfig, NormPlace, StackConfig};
@@ -48,6 +48,8 @@ impl Recipe {
         let stack =
             StackConfig { norm_place: norm, ..StackConfig::new(layers, heads, feed_forward) };
         Self {
+            task: TrainTask::Translate,
+            unpooled_tokens: 0,
             preset: Some(preset),
             model: ModelConfig::new(vocab_size, width, Some(stack), Some(stack)),
             lora: None,
@@ -82,10 +84,21 @@ impl Recipe {
     }
 
     /// [`fit_to`](Self::fit_to) sets the batch size and the number of steps later.
-    pub(in crate::train) fn for_fine_tuning(model: ModelConfig, has_lora: bool) -> Self {
-        // Wider models need lower learning rates: this is 1e-4 for T5-small and 5e-5 for BART-large.
-        let rate = 0.05 / model.width as f32;
+    pub(in crate::train) fn for_fine_tuning(
+        model: ModelConfig,
+        task: TrainTask,
+        has_lora: bool,
+    ) -> Self {
+        // Wider models need lower learning rates.
+        let width = model.width as f32;
+        let rate = match task {
+            // 1e-4 for T5-small, and 5e-5 for BART-large.
+            TrainTask::Translate => 0.05 / width,
+            // 2e-4 for MiniLM, 5e-5 for BERT-base and 3e-5 for BERT-large.
+            TrainTask::Embed | TrainTask::Classify => 30.0 / (width * width),
+        };
         Self {
+            task,
             preset: None,
             learning_rate: (if has_lora { 10.0 * rate } else { rate }).min(2e-3),
             max_sentence_tokens: model.max_positions().unwrap_or(usize::MAX).min(1_024),

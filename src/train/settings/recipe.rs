@@ -2,7 +2,7 @@
 
 use super::declare::{Rule, at_most};
 use super::table::SETTINGS;
-use super::{MAX_STEPS, Optimizer, Recipe, TrainOptions};
+use super::{MAX_STEPS, Optimizer, Recipe, TrainOptions, TrainTask};
 use crate::error::{Result, require};
 use crate::infer::longest_sentence;
 use crate::text::TokenizerKind;
@@ -16,6 +16,8 @@ const ADAMW_WEIGHT_DECAY: f32 = 0.01;
 pub(in crate::train) struct Workload {
     pub epoch: usize,
     pub validation: usize,
+    /// The pairs in an epoch.
+    pub pairs: usize,
 }
 
 impl TrainOptions {
@@ -76,6 +78,14 @@ impl Recipe {
         recipe.model.validate()?;
         at_most(longest_sentence(&self.model))("max_sentence_tokens", self.max_sentence_tokens)?;
         require!(
+            self.task != TrainTask::Embed || self.label_smoothing == 0.0,
+            "the contrastive loss has no `label_smoothing`"
+        );
+        require!(
+            self.task == TrainTask::Translate || self.bleu_tokenizer.is_none(),
+            "this `task` is validated by accuracy, so `bleu_tokenizer` does not apply"
+        );
+        require!(
             self.optimizer != Optimizer::Adam || self.weight_decay == 0.0,
             "adam has no `weight_decay`; set `optimizer` to adamw or muon"
         );
@@ -84,10 +94,15 @@ impl Recipe {
 
     /// Fills in the defaults that depend on the size of the data.
     pub(in crate::train) fn fit_to(&mut self, work: Workload, options: &TrainOptions) {
-        const FINE_TUNING_EPOCHS: usize = 3;
         if self.fine_tunes() {
-            self.batch_tokens = options.batch_tokens.unwrap_or((work.epoch / 50).clamp(256, 4_096));
-            let steps = (FINE_TUNING_EPOCHS * self.steps_per_epoch(work)).clamp(30, MAX_STEPS);
+            let tokens_of = |pairs: usize| (pairs * work.epoch).div_ceil(work.pairs);
+            let (epochs, batch_tokens) = match self.task {
+                TrainTask::Translate => (3, (work.epoch / 50).clamp(256, 4_096)),
+                TrainTask::Embed => (3, tokens_of((work.pairs / 50).clamp(16, 64))),
+                TrainTask::Classify => (4, tokens_of((work.pairs / 50).clamp(8, 32))),
+            };
+            self.batch_tokens = options.batch_tokens.unwrap_or(batch_tokens);
+            let steps = (epochs * self.steps_per_epoch(work)).clamp(30, MAX_STEPS);
             self.max_steps = options.max_steps.unwrap_or(steps);
         }
         self.set_steps(self.max_steps, work, options);

@@ -9,7 +9,7 @@ use super::declare::{
     Given, Rule, Setting, at_most, fraction, off_or_at_most, off_or_positive, positive, settings,
     show,
 };
-use super::{LrSchedule, Optimizer, Preset};
+use super::{LrSchedule, Optimizer, Preset, TrainTask};
 use crate::kernels::Precision;
 use crate::kernels::optimizer::Adam;
 use crate::model::{ModelConfig, NormPlace};
@@ -21,6 +21,9 @@ pub(in crate::train) const MAX_STEPS: usize = 1_000_000_000;
 settings! {
     // The recipe has a field of the same name, and of the type after the arrow.
     recipe_fields {
+        /// What the model learns. By default, to translate. The other tasks need a model in
+        /// [`from`](#structfield.from).
+        task: [some TrainTask] => #[serde(default)] TrainTask, Fixed;
         /// The model size and the defaults for the other settings. By default it is chosen from the
         /// corpus's size and the adapter.
         preset: [some Preset] => Option<Preset>, FromScratch;
@@ -32,8 +35,8 @@ settings! {
         extend_vocabulary: [bool] => #[serde(default)] bool, Fixed;
         /// The number of optimizer steps.
         max_steps: [some usize] => usize, MayChange, at_most(MAX_STEPS);
-        /// The target tokens in each step. A batch that does not fit the device's memory is split
-        /// into several passes, with gradient accumulation.
+        /// The target tokens in each step, or the texts' tokens in classification. A batch that does
+        /// not fit the device's memory is split into several passes, with gradient accumulation.
         batch_tokens: [some usize] => usize, Fixed, at_most(100_000_000);
         /// The optimizer. By default, Adam.
         optimizer: [some Optimizer] => Optimizer, Fixed;
@@ -83,6 +86,9 @@ settings! {
         tokenizers: [TokenizerKind; 2],
         vocab_limit: Option<usize>,
         adam: Adam,
+        /// The leading tokens of each text that an embedder's pooling leaves out.
+        #[serde(default)]
+        unpooled_tokens: usize,
     }
 
     // The closure lists the places in those fields that the setting is written to.
@@ -90,7 +96,7 @@ settings! {
         /// Gradient clipping: a gradient with a larger norm is scaled down to this norm. Zero turns
         /// it off.
         clip_norm: [some f32] => |recipe| [&mut recipe.adam.max_norm], MayChange, off_or_positive;
-        /// Text to put before each source. It is saved with the model, as the languages are.
+        /// Text to put before each source, and before an embedder's targets too. It is saved with the model, as the languages are.
         prefix: [some into String] => |recipe| [&mut recipe.prompt.prefix], Fixed;
         /// The sources' language, for M2M100 and NLLB.
         source_lang: [some into String] => |recipe| [&mut recipe.prompt.source_lang], Fixed;

@@ -12,7 +12,7 @@ use crate::kernels::{Device, WeightFormat};
 use crate::model::Transformer;
 use crate::pretrained::Network;
 use crate::text::batching::{Example, Lengths};
-use crate::train::objective::Objective;
+use crate::train::objective::{Objective, with_objective};
 use crate::train::settings::Recipe;
 
 /// The most target tokens in a pass of a gentle run, which keeps each dispatch short.
@@ -208,7 +208,7 @@ fn share_of(batch: &[Example], rank: usize, ranks: usize) -> Range<usize> {
 
 /// The main loop of every rank but the leader: runs the leader's commands until it shuts down.
 #[cfg_attr(not(feature = "mpi"), allow(dead_code))]
-pub(in crate::train) async fn follow<O: Objective>(
+pub(in crate::train) async fn follow(
     communicator: &dyn Communicator,
     device: &Device,
     wants_stop: &mut dyn FnMut() -> bool,
@@ -227,21 +227,23 @@ pub(in crate::train) async fn follow<O: Objective>(
     let mut network =
         Network::new(&device, Transformer::new(recipe.model.clone()), WeightFormat::F32)?;
     if let Some(rank) = recipe.lora {
-        network.add_lora(rank)?;
+        network.add_lora(rank).await?;
     }
-    let mut worker = Worker::<O>::new(communicator, &network, &recipe, data, Some(&plan)).await?;
-    require!(
-        worker.updater.scales_loss() == scales_loss,
-        "only some ranks' adapters have f16; set `precision` to f32"
-    );
-    loop {
-        match receive()? {
-            Command::BroadcastState => worker.broadcast_state(&network).await?,
-            Command::Step { batch, seed, learning_rate } => {
-                worker.step(&batch, seed, learning_rate, wants_stop()).await?;
+    with_objective!(recipe.task, O => {
+        let mut worker = Worker::<O>::new(communicator, &network, &recipe, data, Some(&plan)).await?;
+        require!(
+            worker.updater.scales_loss() == scales_loss,
+            "only some ranks' adapters have f16; set `precision` to f32"
+        );
+        loop {
+            match receive()? {
+                Command::BroadcastState => worker.broadcast_state(&network).await?,
+                Command::Step { batch, seed, learning_rate } => {
+                    worker.step(&batch, seed, learning_rate, wants_stop()).await?;
+                }
+                Command::Shutdown => return Ok(()),
+                Command::Build { .. } => return Err(mismatch()),
             }
-            Command::Shutdown => return Ok(()),
-            Command::Build { .. } => return Err(mismatch()),
         }
-    }
+    })
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::optimizer::plan_update;
 use crate::error::{Error, Result};
 use crate::gpu::Reader;
-use crate::graph::{Batch, Description, Graph, Parameter, Plan, SentenceLengths, Store};
+use crate::graph::{Batch, Description, Graph, Parameter, Plan, Store};
 use crate::kernels::optimizer::State;
 use crate::kernels::{
     Choice, Device, Executable, MAX_LOOP_ITERATIONS, Matrix, PinnedVariants, Step,
@@ -23,7 +23,11 @@ pub(crate) struct Updater<O = Translation> {
     device: Device,
     objective: O,
     batch: Batch,
+    /// The source and target tokens that one pass holds.
+    capacity: [usize; 2],
     recomputes: bool,
+    /// A forward pass that only stores its vectors, if the loss compares a batch's examples.
+    store_vectors: Option<Executable>,
     /// The forward and backward pass of one micro-batch.
     pub add_gradients: Executable,
     /// The optimizer's update.
@@ -95,7 +99,7 @@ impl<O: Objective> Updater<O> {
         max_rows: usize,
     ) -> Result<Self> {
         let device = network.device.with_precision(recipe.precision);
-        let rows = data.longest[1]..=max_rows.min(data.total[1]).min(MAX_LOOP_ITERATIONS);
+        let rows = data.longest[1]..=max_rows.min(data.total[1]).min(max_side_rows(network));
         match Self::build(&device, network, recipe, data, rows.clone(), false).await {
             Err(Error::OutOfMemory(_)) => {
                 Self::build(&device, network, recipe, data, rows, true).await
@@ -111,7 +115,7 @@ impl<O: Objective> Updater<O> {
         data: Lengths,
         plan: &ExecutionPlan,
     ) -> Result<Option<Self>> {
-        let is_possible = (data.longest[1]..=MAX_LOOP_ITERATIONS).contains(&plan.rows);
+        let is_possible = (data.longest[1]..=max_side_rows(network)).contains(&plan.rows);
         if plan.adapter != network.device.adapter().to_string() || !is_possible {
             return Ok(None);
         }
@@ -133,25 +137,35 @@ impl<O: Objective> Updater<O> {
         recomputes: bool,
     ) -> Result<Self> {
         let Network { transformer, weights, .. } = network;
-        let objective = O::new(transformer, recipe);
+        let objective = O::new(transformer, recipe, data);
         let stores = [(); 3].map(|()| weights.trained().same_layout());
         let losses = Matrix::declare(1, 2);
         let optimizer_state = Matrix::declare(1, State::WORDS);
         let record = |rows| {
-            let batch =
-                Batch::of_sentences([source_rows(rows, data), rows], sentence_lengths(data));
-            let loss_scale = State::loss_scale_in(&optimizer_state);
-            let mut graph =
+            let capacity = [source_rows(rows, data, max_side_rows(network)), rows];
+            let batch = objective.declare_batch(capacity, data);
+            let new_graph = || {
+                let loss_scale = State::loss_scale_in(&optimizer_state);
                 Graph::training(device, weights, &stores[0], loss_scale, recipe.dropout)
-                    .recomputing(recomputes);
+            };
+            let mut graph = new_graph().recomputing(recomputes);
             let row_losses = objective.record_loss(&mut graph, transformer, &batch);
             graph.add_to_total(&row_losses, &losses);
             let with_gradient = graph.backward();
             let update = plan_update(device, network, recipe, &stores, &optimizer_state);
-            ([graph.plan(&batch), update], (batch, with_gradient))
+            let mut plans = vec![graph.plan(&batch), update];
+            if O::COMPARES_EXAMPLES {
+                let mut graph = new_graph();
+                objective.record_vectors(&mut graph, transformer, &batch);
+                plans.push(graph.without_backward().plan(&batch));
+            }
+            (plans, (batch, capacity, with_gradient))
         };
-        let ([add_gradients, apply_gradients], (batch, with_gradient)) =
-            Plan::fit(device, "training", rows, record).await?;
+        let (programs, (batch, capacity, with_gradient)) =
+            Plan::fit_all(device, "training", rows, record).await?;
+        let mut programs = programs.into_iter();
+        let [add_gradients, apply_gradients] =
+            [(); 2].map(|()| programs.next().expect("each plan is built"));
         let mut trained = network.trained().0.iter();
         if let Some((_, unused)) = trained.find(|(each, _)| !with_gradient.contains(each)) {
             return Err(Error::Setting(format!(
@@ -164,7 +178,9 @@ impl<O: Objective> Updater<O> {
             device: device.clone(),
             objective,
             batch,
+            capacity,
             recomputes,
+            store_vectors: programs.next(),
             add_gradients,
             apply_gradients,
             gradients,
@@ -197,9 +213,8 @@ impl<O: Objective> Updater<O> {
         &self.device
     }
 
-    /// The source and target rows that one pass holds.
     pub fn capacity(&self) -> [usize; 2] {
-        self.batch.capacity()
+        self.capacity
     }
 
     /// The trained parameters, and then the optimizer's moments.
@@ -237,18 +252,27 @@ impl<O: Objective> Updater<O> {
         share: Range<usize>,
         seed: u32,
     ) -> Result<()> {
-        self.objective.begin_batch(batch, seed).await?;
         let terms = self.objective.loss_terms(batch);
-        let mut first = share.start;
+        let examples = batch.len();
+        let first_step =
+            Step { seed, token_weight: 1.0 / terms as f32, examples, ..Step::default() };
+        // Gradient caching (Gao et al., 2021): if the loss compares examples of different passes,
+        // all their vectors are computed first. Each pass then repeats its own, with the same dropout.
+        let is_split = share.len() < examples || batching::passes(batch, self.capacity).count() > 1;
+        if let Some(store_vectors) = self.store_vectors.as_mut().filter(|_| is_split) {
+            let mut step = first_step;
+            for pass in batching::passes(batch, self.capacity) {
+                let packed = self.objective.pack(pass);
+                self.batch.run(store_vectors, &packed, step).await?;
+                step = packed.step_after(step);
+            }
+        }
         // Dropout depends on a row's index in the whole batch, so splitting it changes no mask.
-        let first_row = Lengths::of(batch[..first].iter().copied()).total;
-        let mut step =
-            Step { seed, token_weight: 1.0 / terms as f32, first_row, ..Step::default() };
-        for pass in batching::passes(&batch[share], self.capacity()) {
-            let packed = self.objective.pack(pass, first);
+        let mut step = self.objective.pack(&batch[..share.start]).step_after(first_step);
+        for pass in batching::passes(&batch[share], self.capacity) {
+            let packed = self.objective.pack(pass);
             self.batch.run(&mut self.add_gradients, &packed, step).await?;
-            step.first_row = [0, 1].map(|side| step.first_row[side] + packed.rows()[side]);
-            first += pass.len();
+            step = packed.step_after(step);
         }
         self.loss_terms += terms;
         Ok(())
@@ -257,12 +281,9 @@ impl<O: Objective> Updater<O> {
     /// Does the host's work for a step and submits nothing. Returns the number of dispatches.
     pub fn dry_run(&mut self, batch: &[&Example]) -> usize {
         let mut dispatches = 0;
-        let mut first = 0;
-        for pass in batching::passes(batch, self.capacity()) {
-            let packed = black_box(self.objective.pack(pass, first));
-            dispatches +=
-                self.add_gradients.dry_run(&Step { rows: packed.rows(), ..Step::default() });
-            first += pass.len();
+        for pass in batching::passes(batch, self.capacity) {
+            let packed = black_box(self.objective.pack(pass));
+            dispatches += self.add_gradients.dry_run(&packed.sizes_in(Step::default()));
         }
         dispatches + self.apply_gradients.dry_run(&Step::default())
     }
@@ -310,16 +331,14 @@ impl<O: Objective> Updater<O> {
     }
 }
 
-fn sentence_lengths(data: Lengths) -> [SentenceLengths; 2] {
-    [0, 1].map(|side| SentenceLengths {
-        typical: data.total[side].div_ceil(data.count),
-        longest: data.longest[side],
-    })
+/// The most source or target tokens in a pass. A model with one stack may put both in one table.
+fn max_side_rows(network: &Network) -> usize {
+    MAX_LOOP_ITERATIONS / 2 * network.transformer.config.stacks().count()
 }
 
 /// Enough source rows for nearly every batch. The rare batch with more takes a second pass.
-fn source_rows(target_rows: usize, data: Lengths) -> usize {
+fn source_rows(target_rows: usize, data: Lengths, limit: usize) -> usize {
     let typical = target_rows as f64 * data.total[0] as f64 / data.total[1] as f64;
     let spare = (5.0 * typical.sqrt()).min(typical / 4.0);
-    ((typical + spare) as usize).min(data.total[0]).min(MAX_LOOP_ITERATIONS).max(data.longest[0])
+    ((typical + spare) as usize).min(data.total[0]).min(limit).max(data.longest[0])
 }

@@ -12,9 +12,9 @@ use crate::train::objective::Translation;
 use crate::train::step::{Communicator, Worker};
 
 /// A communicator between two threads, which stand for two processes.
-struct Thread<'a> {
-    rank: usize,
-    shared: &'a (Barrier, [Mutex<Vec<u8>>; 2]),
+pub(super) struct Thread<'a> {
+    pub rank: usize,
+    pub shared: &'a (Barrier, [Mutex<Vec<u8>>; 2]),
 }
 
 impl Thread<'_> {

@@ -45,7 +45,7 @@ impl Case {
             WeightFile::open_path(&fixture_path(&format!("fine_tuning/{family}.safetensors")))
                 .unwrap();
         if with_lora {
-            network.add_lora(rank).unwrap();
+            block_on(network.add_lora(rank)).unwrap();
             let (parameters, store) = network.trained();
             block_on(expected.upload(device.gpu(), parameters, store)).unwrap();
         }

@@ -12,7 +12,6 @@ use crate::pretrained::{LoadOptions, Model, Purpose};
 use crate::train::checkpoint::NewCheckpoint;
 use crate::train::data::{DataCache, NoCache};
 use crate::train::events::{Listener, TrainEvent, TrainSummary};
-use crate::train::objective::Translation;
 use crate::train::report::Measurement;
 use crate::train::run::{Request, Storage, run};
 use crate::train::step::SingleProcess;
@@ -92,7 +91,7 @@ fn train_in_memory(toy: &Toy) -> (TrainSummary, Memory) {
     let listener = Listener { on_event, wants_stop: false };
     let mut memory = Memory::default();
     // Unlike the library's own `block_on`, another executor makes every wait return `Pending`.
-    let running = run::<Translation>(request, None, &SingleProcess, &mut memory, &clock, listener);
+    let running = run(request, None, &SingleProcess, &mut memory, &clock, listener);
     (pollster::block_on(running).unwrap(), memory)
 }
 

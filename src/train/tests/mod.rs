@@ -5,6 +5,7 @@ mod fine_tuning;
 mod fixture;
 mod in_memory;
 mod mixed_precision;
+mod objectives;
 mod planning;
 mod runs;
 mod steps;

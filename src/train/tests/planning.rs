@@ -8,11 +8,11 @@ use crate::error::Result;
 use crate::gpu::block_on;
 use crate::graph::{Batch, Graph, Packed, Tensor};
 use crate::kernels::{Device, DeviceOptions};
-use crate::model::{ModelConfig, Transformer};
+use crate::model::Transformer;
 use crate::pretrained::{Model, Network, Purpose};
 use crate::text::batching::{Example, Lengths};
 use crate::train::objective::{Objective, Pair, Translation};
-use crate::train::{Preset, Recipe, Updater};
+use crate::train::{Preset, Recipe, TrainTask, Updater};
 
 #[test]
 fn the_planned_memory_matches_the_allocated_and_recomputing_takes_less() {
@@ -71,19 +71,27 @@ struct IgnoresTheSource(Translation);
 impl Objective for IgnoresTheSource {
     type Validator = <Translation as Objective>::Validator;
 
-    const NAME: &str = "test";
+    const TASK: TrainTask = Translation::TASK;
     const PURPOSE: Purpose = Translation::PURPOSE;
-
-    fn check_model(config: &ModelConfig) -> Result<()> {
-        Translation::check_model(config)
-    }
 
     fn tokenize(model: &Arc<Model>, pairs: &[Pair]) -> Result<Vec<Example>> {
         Translation::tokenize(model, pairs)
     }
 
-    fn new(transformer: &Transformer, recipe: &Recipe) -> Self {
-        Self(Translation::new(transformer, recipe))
+    fn note_data(
+        model: &mut Model,
+        recipe: &mut Recipe,
+        lengths: impl Iterator<Item = [usize; 2]>,
+    ) -> Result<()> {
+        Translation::note_data(model, recipe, lengths)
+    }
+
+    fn new(transformer: &Transformer, recipe: &Recipe, data: Lengths) -> Self {
+        Self(Translation::new(transformer, recipe, data))
+    }
+
+    fn declare_batch(&self, capacity: [usize; 2], data: Lengths) -> Batch {
+        self.0.declare_batch(capacity, data)
     }
 
     fn record_loss(&self, graph: &mut Graph, transformer: &Transformer, batch: &Batch) -> Tensor {
@@ -96,8 +104,8 @@ impl Objective for IgnoresTheSource {
         self.0.loss_terms(examples)
     }
 
-    fn pack(&self, examples: &[&Example], first: usize) -> Packed {
-        self.0.pack(examples, first)
+    fn pack(&self, examples: &[&Example]) -> Packed {
+        self.0.pack(examples)
     }
 }
 
@@ -107,7 +115,7 @@ fn a_trained_parameter_with_no_gradient_is_an_error() {
         let Fixture { mut network, recipe, batches, .. } =
             Fixture::load(&Device::for_tests(), "pre_norm");
         if let Some(rank) = lora {
-            network.add_lora(rank).unwrap();
+            block_on(network.add_lora(rank)).unwrap();
         }
         let data = Lengths::of(&batches[0]);
         let built =

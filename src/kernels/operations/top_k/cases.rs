@@ -4,7 +4,7 @@ use std::iter::repeat;
 
 use rand::RngExt;
 
-use super::{BANNED, IMPOSSIBLE, Selection, Strategies, Strategy};
+use super::{AllowedTokens, BANNED, IMPOSSIBLE, Selection, Strategies, Strategy};
 use crate::kernels::checking::{Array, log_sum_exp};
 use crate::kernels::launching::scramble;
 use crate::kernels::{Case, Launch, Shape, Side};
@@ -24,6 +24,8 @@ pub(super) fn best() -> Vec<Case> {
         case([6, 700], top(256), 50.0, false),
         case([4, 4500], top(40), 3.0, false),
         case([4, 5], top(8), 9.0, false),
+        restricted_case([12, 1031], Strategy::Greedy, false),
+        restricted_case([12, 263], top(6), true),
     ]
 }
 
@@ -56,11 +58,13 @@ pub(super) fn timed_sample(shape: &Shape) -> Case {
 pub(super) fn for_launch(launch: &Launch) -> Case {
     let is_sampling = launch.choice.operation.name == super::SAMPLE.name;
     let strategy = if is_sampling { SELF_CHECK_SAMPLING } else { top(launch.number("COUNT")) };
-    for_self_check(launch.choice.shape.sizes[1], strategy, launch.is_on("RENORMALISE"))
+    let strategies = Strategies::only(strategy, launch.is_on("RENORMALISE"));
+    let strategies = strategies.with_ranges(launch.is_on("RANGES"));
+    for_self_check(launch.choice.shape.sizes[1], strategy, strategies)
 }
 
-fn for_self_check(classes: usize, strategy: Strategy, renormalise: bool) -> Case {
-    case([6, classes.clamp(4, MAX_SELF_CHECK_CLASSES)], strategy, 1e4, renormalise)
+fn for_self_check(classes: usize, strategy: Strategy, strategies: Strategies) -> Case {
+    case_of([6, classes.clamp(4, MAX_SELF_CHECK_CLASSES)], strategy, 1e4, strategies)
 }
 
 fn top(candidates: usize) -> Strategy {
@@ -77,12 +81,57 @@ fn selection_of(row: usize, strategy: Strategy) -> Selection {
         },
         other => other,
     };
-    Selection { strategy, repetition_penalty: [1.5, 1.25][row % 2] }
+    Selection { strategy, repetition_penalty: [1.5, 1.25][row % 2], allowed: AllowedTokens::ALL }
+}
+
+/// The last tenth of the classes are timestamps. They outweigh the best text token where all of them
+/// are allowed, and seldom where only one is.
+fn allowed_in(row: usize, classes: usize) -> AllowedTokens {
+    let end = classes as u32;
+    let split = end - end.div_ceil(10);
+    match row % 6 {
+        0 => AllowedTokens::new(0..split - 1, split..u32::MAX),
+        1 => AllowedTokens::new(0..split - 1, end - 1..u32::MAX),
+        2 => AllowedTokens::new(0..0, split..end),
+        3 => AllowedTokens::new(split / 2..split, 0..0),
+        4 => AllowedTokens::new(1..split, split..split + 1),
+        _ => AllowedTokens::ALL,
+    }
+}
+
+/// Bans the classes that `allowed` rules out.
+fn restrict(scores: &mut [f64], allowed: AllowedTokens) {
+    let classes = scores.len();
+    let [mut text, timestamps] = [allowed.text, allowed.timestamps]
+        .map(|[start, end]| start as usize..classes.min(end as usize));
+    let best_text = scores[text.clone()].iter().copied().fold(LOWEST, f64::max);
+    if log_sum_exp(&scores[timestamps.clone()]) > best_text {
+        text = 0..0;
+    }
+    for (class, score) in scores.iter_mut().enumerate() {
+        if !text.contains(&class) && !timestamps.contains(&class) {
+            *score = LOWEST;
+        }
+    }
+}
+
+fn case(shape: [usize; 2], strategy: Strategy, levels: f32, renormalise: bool) -> Case {
+    case_of(shape, strategy, levels, Strategies::only(strategy, renormalise))
+}
+
+fn restricted_case(shape: [usize; 2], strategy: Strategy, renormalise: bool) -> Case {
+    case_of(shape, strategy, 1e4, Strategies::only(strategy, renormalise).with_ranges(true))
 }
 
 /// The logits are rounded to `levels` values on each side of zero, so few levels make ties.
-fn case([length, classes]: [usize; 2], strategy: Strategy, levels: f32, renormalise: bool) -> Case {
-    let mut case = Case::new(format!("{length}x{classes} {strategy:?}"));
+fn case_of(
+    [length, classes]: [usize; 2],
+    strategy: Strategy,
+    levels: f32,
+    strategies: Strategies,
+) -> Case {
+    let ranges = if strategies.ranges { " within ranges" } else { "" };
+    let mut case = Case::new(format!("{length}x{classes} {strategy:?}{ranges}"));
     let rows = case.live_rows(Side::Target, length);
     let logits = Array::from_fn(length, classes, |row, class| {
         let drawn = (case.random.random_range(-1.0..1.0) * levels).round() / levels * 8.0 - 1.0;
@@ -94,7 +143,7 @@ fn case([length, classes]: [usize; 2], strategy: Strategy, levels: f32, renormal
     let logits = case.input_from(rows, logits);
     let mut edited = Array::clone(&logits.values);
     let mut edits = Vec::new();
-    let mut requests: Vec<[u32; 7]> = Vec::new();
+    let mut requests: Vec<[u32; 11]> = Vec::new();
     let mut chosen = Array::zeros(length, 2 * strategy.candidates());
     for row in 0..length {
         // In two rows of three, the best class is banned, and the second best and the worst are
@@ -102,7 +151,10 @@ fn case([length, classes]: [usize; 2], strategy: Strategy, levels: f32, renormal
         let (order, scores) = (ranked(&edited[row]), &mut edited[row]);
         let mut log_total = log_sum_exp(scores);
         let has_edits = row % 3 != 2;
-        let selection = selection_of(row, strategy);
+        let mut selection = selection_of(row, strategy);
+        if strategies.ranges {
+            selection.allowed = allowed_in(row, classes);
+        }
         let own_edits = edits.len()..edits.len() + if has_edits { 3 } else { 0 };
         requests.push(bytemuck::cast(selection.row_request(own_edits, row as u32)));
         if has_edits {
@@ -115,7 +167,10 @@ fn case([length, classes]: [usize; 2], strategy: Strategy, levels: f32, renormal
                     origin + score * f64::from(selection.repetition_penalty).powf(-score.signum());
             }
         }
-        if renormalise {
+        // The shaders apply the ranges as they read, and store only the edits.
+        let scores = &mut scores.to_vec();
+        restrict(scores, selection.allowed);
+        if strategies.renormalize {
             log_total = log_sum_exp(scores);
         }
         // When the possible classes run out, the rest are class 0 with no chance.
@@ -142,12 +197,7 @@ fn case([length, classes]: [usize; 2], strategy: Strategy, levels: f32, renormal
         );
     }
     case.program(move |recorder| {
-        Strategies::only(strategy, renormalise).record(
-            recorder,
-            &logits.matrix,
-            [&requests, &edits],
-            &choices,
-        )
+        strategies.record(recorder, &logits.matrix, [&requests, &edits], &choices)
     });
     case
 }
@@ -195,11 +245,15 @@ mod tests {
     #[test]
     fn the_self_checks_case_passes_for_vocabularies_of_many_sizes() {
         let device = Device::for_tests();
-        for (operation, strategy) in
-            [(&SAMPLE, SELF_CHECK_SAMPLING), (&OPERATION, top(1)), (&OPERATION, top(8))]
-        {
+        for (operation, strategy, ranges) in [
+            (&SAMPLE, SELF_CHECK_SAMPLING, false),
+            (&OPERATION, top(1), false),
+            (&OPERATION, top(8), false),
+            (&OPERATION, top(1), true),
+        ] {
+            let strategies = Strategies::only(strategy, false).with_ranges(ranges);
             for classes in (4..=MAX_SELF_CHECK_CLASSES).rev().step_by(17) {
-                let case = for_self_check(classes, strategy, false);
+                let case = for_self_check(classes, strategy, strategies);
                 block_on(case.verify(&device, operation, &operation.variants[0])).unwrap().unwrap();
             }
         }

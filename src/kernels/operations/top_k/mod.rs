@@ -3,6 +3,8 @@
 
 mod cases;
 
+use std::ops::Range;
+
 use bytemuck::{Pod, Zeroable};
 
 use crate::kernels::launching::{ShaderFile, shader};
@@ -77,11 +79,30 @@ impl Strategy {
     }
 }
 
+/// The tokens that a row may choose from, as two ranges. If the timestamps together are likelier than
+/// the likeliest text token, only they remain. That is Whisper's rule. Sampling ignores all of this.
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct AllowedTokens {
+    text: [u32; 2],
+    timestamps: [u32; 2],
+}
+
+impl AllowedTokens {
+    pub const ALL: Self = Self::new(0..u32::MAX, 0..0);
+
+    pub const fn new(text: Range<u32>, timestamps: Range<u32>) -> Self {
+        Self { text: [text.start, text.end], timestamps: [timestamps.start, timestamps.end] }
+    }
+}
+
 /// The part of a request's settings that the shaders apply.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Selection {
     pub strategy: Strategy,
     pub repetition_penalty: f32,
+    /// Only programs that were built [`with_ranges`](Strategies::with_ranges) apply this.
+    pub allowed: AllowedTokens,
 }
 
 /// One row of `requests`. `Request` in `shaders/top_k/logits.wgsl` has the same fields in this order.
@@ -96,11 +117,12 @@ pub(crate) struct RowRequest {
     temperature: f32,
     top_k: u32,
     top_p: f32,
+    allowed: AllowedTokens,
 }
 
 impl Selection {
     /// The row of a sequence whose logit edits are these entries of `edits`.
-    pub fn row_request(self, edits: std::ops::Range<usize>, seed: u32) -> RowRequest {
+    pub fn row_request(self, edits: Range<usize>, seed: u32) -> RowRequest {
         let (temperature, top_k, top_p) = match self.strategy {
             Strategy::Sample { temperature, top_k, top_p } => (temperature, top_k, top_p),
             other => (0.0, other.candidates(), 1.0),
@@ -113,6 +135,7 @@ impl Selection {
             temperature,
             top_k: top_k.try_into().unwrap_or(u32::MAX),
             top_p,
+            allowed: self.allowed,
         }
     }
 }
@@ -126,6 +149,8 @@ pub(crate) struct Strategies {
     sampling: bool,
     /// Whether probabilities are normalised again after the edits. It is the same for a whole model.
     renormalize: bool,
+    /// Whether rows may restrict their [`AllowedTokens`], which takes one more pass over the logits.
+    ranges: bool,
 }
 
 impl Strategies {
@@ -138,12 +163,17 @@ impl Strategies {
         }
     }
 
+    pub fn with_ranges(self, ranges: bool) -> Self {
+        Self { ranges, ..self }
+    }
+
     pub fn union(self, other: Self) -> Self {
         Self {
             greedy: self.greedy || other.greedy,
             beam_candidates: self.beam_candidates.max(other.beam_candidates),
             sampling: self.sampling || other.sampling,
             renormalize: self.renormalize || other.renormalize,
+            ranges: self.ranges || other.ranges,
         }
     }
 
@@ -183,6 +213,7 @@ impl Strategies {
                 .constant("COUNT", candidates)
                 .switch("BEAMS", side == Side::BeamSearch)
                 .switch("RENORMALISE", self.renormalize)
+                .switch("RANGES", self.ranges && side != Side::Sampling)
                 .writes("logits", logits)
                 .reads("requests", requests)
                 .reads("edits", edits)

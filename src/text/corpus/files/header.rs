@@ -22,7 +22,13 @@ pub(super) fn columns(header: Option<&Row>, rows: &[Row]) -> Vec<Column> {
 
 /// The row that names the columns, if there clearly is one.
 pub(super) fn header<'a>(sample: &'a [Row], options: &CorpusOptions) -> Option<&'a Row> {
-    by_names(sample, options).or_else(|| by_contrast(sample, options))
+    let names_a_label = |row: &&Row| {
+        let is_label = |cell| names::CLASS_WORDS.split(' ').any(|word| names::same(cell, word));
+        options.has_labels && row.cells().any(is_label) && !row.cells().any(is_long_sentence)
+    };
+    by_names(sample, options)
+        .or_else(|| by_contrast(sample, options))
+        .or(sample.first().filter(names_a_label))
 }
 
 fn by_names<'a>(sample: &'a [Row], options: &CorpusOptions) -> Option<&'a Row> {

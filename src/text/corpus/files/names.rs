@@ -12,6 +12,8 @@ pub(super) const TARGET_WORDS: &str = "target tgt trg output translation transla
 const TEXT_WORDS: &str = "text sentence segment word pronunciation phonemes article document";
 const ID_WORDS: &str = "id idx index key no nr # uuid url score date";
 const LABEL_WORDS: &str = "label category class domain split lang language";
+/// The names of a column that a classifier learns, the surest first.
+pub(super) const CLASS_WORDS: &str = "label labels class category intent sentiment topic target";
 /// Language codes that are far more often something else, unless the user asks for that language.
 const NOT_LANGUAGES: &str = "id cat he no to is an as be my or so am run sun";
 const MAX_NAME_BYTES: usize = 40;

@@ -39,6 +39,10 @@ pub(super) fn select(
         return selection([find(columns, source)?, find(columns, target)?], Basis::Options);
     }
     let table = Table::new(columns, options);
+    if options.has_labels {
+        let (pair, basis) = table.text_and_label().ok_or_else(|| table.describe())?;
+        return selection(pair, basis);
+    }
     if let Some(pair) = table.by_language()? {
         return selection(pair, Basis::Options);
     }
@@ -147,6 +151,29 @@ impl<'a> Table<'a> {
             (None, Some(target)) => Some([other(target)?, target]),
             (None, None) => None,
         })
+    }
+
+    /// The column of texts and the column of their labels, if neither leaves a doubt.
+    fn text_and_label(&self) -> Option<([usize; 2], Basis)> {
+        let only = |indices: Vec<usize>| <[usize; 1]>::try_from(indices).ok().map(|[index]| index);
+        let mut named = names::CLASS_WORDS
+            .split(' ')
+            .flat_map(|word| self.those(|column| names::same(&column.name, word)));
+        if let Some(label) = named.next() {
+            let others = |test: &dyn Fn(&Column) -> bool| {
+                only(self.those(test).into_iter().filter(|&index| index != label).collect())
+            };
+            let text = others(&|_| true)
+                .or_else(|| others(&|column| names::is_text_name(&column.name, self.options)))
+                .or_else(|| others(&Column::is_prose))?;
+            return Some(([text, label], Basis::Names));
+        }
+        let pair = match (&self.candidates[..], only(self.those(Column::is_prose))) {
+            (&[first, second], Some(text)) if text == second => [second, first],
+            (&[first, second], _) => [first, second],
+            (_, text) => [text?, only(self.those(Column::has_labels))?],
+        };
+        Some((pair, Basis::Values))
     }
 
     /// The columns that are named as a source, surest first, and the one named as the target.

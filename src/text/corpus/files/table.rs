@@ -61,6 +61,9 @@ pub(super) fn detect_layout(
             quoted(&names[1..]),
             ignored(&columns, selection.columns)
         ));
+    } else if options.has_labels && selection.basis == Basis::Values {
+        let [text, label] = selection.columns.map(|index| index + 1);
+        file.note(format!("reading column {text} as the texts and column {label} as their labels"));
     } else if used.len() > 2 && selection.basis == Basis::Values {
         let count = used.len();
         let which = match selection.columns {
