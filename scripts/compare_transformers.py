@@ -32,10 +32,22 @@ BART_CNN = "facebook/bart-large-cnn"
 BERT = "google-bert/bert-base-uncased"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 GPT2 = "distilbert/distilgpt2"
+EMBEDDERS = [
+    MINILM,
+    "sentence-transformers/all-mpnet-base-v2",
+    "FacebookAI/xlm-roberta-base",
+    "FacebookAI/roberta-base",
+    "albert/albert-base-v2",
+]
+RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
+SENTIMENT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+ENTAILMENT = "facebook/bart-large-mnli"
 
 PREFIX = "translate English to German: "
 FLAGS = {"num_beams": "--beam", "max_new_tokens": "--max-length"}
 RELATIVE_ERROR = 1e-4
+MIN_COSINE = 0.99999
+SCORE_ERROR = 1e-3
 # A near tie is one that this much noise on the oracle's own scores turns the other way.
 TIE_NOISE = 1e-3
 
@@ -276,17 +288,42 @@ def bert(c: Comparison) -> Iterator[Check]:
             yield close(f"{BERT} {pooling} of {kind}", ours, theirs[pooling])
 
 
-def minilm(c: Comparison) -> Iterator[Check]:
+def embedders(c: Comparison) -> Iterator[Check]:
     lines = [*SENTENCES, *ODD_TEXT, " ".join([ARTICLE] * 3)]
-    theirs = c.oracle("embed", MINILM, lines)
-    ours = c.each_line("embed", MINILM, lines)
-    cosines = [
-        sum(x * y for x, y in zip(a, b, strict=True)) / math.hypot(*a) / math.hypot(*b)
-        for a, b in zip(ours, theirs, strict=True)
-    ]
-    passed = all(cosine >= 0.9999 for cosine in cosines)
-    yield passed, f"{MINILM}: least cosine {min(cosines):.7f} of {len(lines)} (at least 0.9999)"
-    yield close(MINILM, ours, theirs)
+    for model in EMBEDDERS:
+        theirs = c.oracle("embed", model, lines)
+        ours = c.each_line("embed", model, lines)
+        least = min(
+            sum(x * y for x, y in zip(a, b, strict=True)) / math.hypot(*a) / math.hypot(*b)
+            for a, b in zip(ours, theirs, strict=True)
+        )
+        found = f"least cosine {least:.7f} of {len(lines)} (at least {MIN_COSINE})"
+        yield least >= MIN_COSINE, f"{model}: {found}"
+        yield close(model, ours, theirs)
+
+
+def reranker(c: Comparison) -> Iterator[Check]:
+    query = "When does the ferry sail again?"
+    lines = [*SENTENCES, *ODD_TEXT[2:], " ".join([ARTICLE] * 3)]
+    theirs = c.oracle("rerank", RERANKER, query, lines)
+    ours = c.each_line("rerank", RERANKER, lines, "--query", query)
+    error = max(abs(each["score"] - theirs[each["index"]]) for each in ours)
+    yield error <= SCORE_ERROR, f"{RERANKER}: {len(lines)} scores within {error:.1e}"
+    order = sorted(range(len(lines)), key=lambda index: -theirs[index])
+    yield [each["index"] for each in ours] == order, f"{RERANKER}: the order is the oracle's"
+
+
+def classifiers(c: Comparison) -> Iterator[Check]:
+    hypotheses = ["This is about travel.", "The road was open.", "Prices went up."]
+    pairs = [f"{a}\t{b}" for a in SENTENCES[:3] for b in hypotheses]
+    texts = [*SENTENCES, *ODD_TEXT[:8], " ".join([ARTICLE] * 3)]
+    for model, lines, flags in [(SENTIMENT, texts, []), (ENTAILMENT, pairs, ["--pairs"])]:
+        ours = c.each_line("classify", model, lines, *flags)
+        both = list(zip(ours, c.oracle("classify", model, lines), strict=True))
+        error = max(abs(a["scores"][label] - b[label]) for a, b in both for label in b)
+        same = sum(a["label"] == max(b, key=b.get) for a, b in both)
+        found = f"the same label on {same} of {len(lines)}, and scores within {error:.1e}"
+        yield error <= SCORE_ERROR and same == len(lines), f"{model}: {found}"
 
 
 def weights(c: Comparison) -> Iterator[Check]:
@@ -393,7 +430,8 @@ def gpu_speed(c: Comparison) -> Iterator[Check]:
 ROWS: dict[str, Callable[[Comparison], Iterator[Check]]] = {
     row.__name__.replace("_", "-"): row
     for row in [
-        *[minilm, bert, scores, flan_t5_small, bart_base, distilgpt2, t5_small],
+        *[embedders, reranker, classifiers],
+        *[bert, scores, flan_t5_small, bart_base, distilgpt2, t5_small],
         *[bart_large_cnn, weights, loading_memory, input_memory, step_time, gpu_speed],
     ]
 }

@@ -10,7 +10,7 @@ from typing import Any
 import sacrebleu
 import torch
 import transformers
-from sentence_transformers import SentenceTransformer
+from sentence_transformers import CrossEncoder, SentenceTransformer
 from torch import Tensor
 
 BATCH = 16
@@ -109,7 +109,25 @@ def pooled_states(model: str, lines: list[str]) -> dict[str, list[list[float]]]:
 
 
 def embed(model: str, lines: list[str]) -> list[list[float]]:
-    return [vector.tolist() for vector in SentenceTransformer(model, device="cpu").encode(lines)]
+    return [
+        vector.tolist()
+        for vector in SentenceTransformer(model, device="cpu").encode(lines, batch_size=1)
+    ]
+
+
+def rerank(model: str, query: str, lines: list[str]) -> list[float]:
+    scores = CrossEncoder(model, device="cpu").predict(
+        [(query, each) for each in lines], batch_size=1
+    )
+    return [float(each) for each in scores]
+
+
+def classify(model: str, lines: list[str]) -> list[dict[str, float]]:
+    """Each label's score. A tab separates two segments."""
+    pipeline = transformers.pipeline("text-classification", model, device="cpu", top_k=None)
+    inputs = [dict(zip(["text", "text_pair"], line.split("\t"), strict=False)) for line in lines]
+    results = pipeline(inputs, truncation=True)
+    return [{each["label"]: each["score"] for each in scores} for scores in results]
 
 
 def seconds_on_gpu(model: str, lines: list[str], options: dict[str, int], batch: int) -> float:

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 MIN_COSINE = 0.9999
+MAX_SCORE_ERROR = 1e-3
 MIN_IDENTICAL_GREEDY = 0.95
 # CTranslate2 stops a search as `early_stopping: true` does, so a few lines differ by default.
 MIN_IDENTICAL_WITH_BEAMS = 0.8
@@ -31,6 +32,12 @@ def cosine(a: list[float], b: list[float]) -> float:
     if len(a) != len(b) or not 0 < lengths < math.inf:
         return 0.0
     return sum(x * y for x, y in zip(a, b, strict=True)) / lengths
+
+
+def of_scores(ours: list[float], theirs: list[float]) -> Agreement:
+    near = sum(abs(a - b) <= MAX_SCORE_ERROR for a, b in zip(ours, theirs, strict=True))
+    description = f"{near} of {len(ours)} scores are within {MAX_SCORE_ERROR} of wgformer's"
+    return Agreement(near / len(ours), 1, description)
 
 
 def of_translations(ours: list[str], theirs: list[str], beam: int) -> Agreement:

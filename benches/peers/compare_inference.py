@@ -1,4 +1,4 @@
-"""Times embedding beside ONNX Runtime's WebGPU provider, and translation beside CTranslate2."""
+"""Times embedding and reranking beside ONNX Runtime on WebGPU, translation beside CTranslate2."""
 
 import argparse
 import itertools
@@ -24,9 +24,18 @@ class Comparison(Report):
         options = self.options
         job = self.job("embedding", options.embed, options.embed_lines, scratch)
         job["onnx"] = options.onnx or options.embed
-        table = self.compare(job, "onnxruntime", agreement.of_embeddings)
+        self.beside_onnx_runtime(job, agreement.of_embeddings)
+
+    def reranking(self, scratch: Path) -> None:
+        options = self.options
+        job = self.job("reranking", options.rerank, options.embed_lines, scratch)
+        job |= {"onnx": options.rerank_onnx or options.rerank, "query": options.query}
+        self.beside_onnx_runtime(job, agreement.of_scores)
+
+    def beside_onnx_runtime(self, job: Json, check: Callable[[Any, Any], Agreement]) -> None:
+        table = self.compare(job, "onnxruntime", check)
         if table.peers:
-            table.notes.append(adapter_note(self.adapters, options.device))
+            table.notes.append(adapter_note(self.adapters, self.options.device))
         self.add(table)
 
     def translation(self, beam: int, scratch: Path) -> None:
@@ -128,7 +137,10 @@ def parse_options() -> argparse.Namespace:
     add("file", type=Path, help="one text a line; blank lines are skipped")
     add("--embed", metavar="MODEL", help="a sentence-transformers folder or Hugging Face id")
     add("--onnx", metavar="MODEL", help="where its onnx/model.onnx is, if elsewhere")
-    add_count("--embed-lines", default=DEFAULT_LINES, help="how many lines to embed")
+    add_count("--embed-lines", default=DEFAULT_LINES, help="how many to embed or rerank")
+    add("--rerank", metavar="MODEL", help="a cross-encoder's folder or Hugging Face id")
+    add("--rerank-onnx", metavar="MODEL", help="where its onnx/model.onnx is, if elsewhere")
+    add("--query", default="Who is playing outside?", metavar="TEXT", help="to rerank against")
     add("--translate", metavar="MODEL", help="a model folder or Hugging Face id")
     add_count("--translate-lines", default=DEFAULT_LINES, help="how many lines to translate")
     add("--prefix", default="", metavar="TEXT", help="goes before each line to translate")
@@ -137,8 +149,8 @@ def parse_options() -> argparse.Namespace:
     add_count("--batch-tokens", nargs="+", default=[512, 2048], help="each keeps its fastest")
     add_report_arguments(parser)
     options = parser.parse_args()
-    if not (options.embed or options.translate):
-        parser.error("name something to compare, with --embed or --translate")
+    if not (options.embed or options.rerank or options.translate):
+        parser.error("name something to compare, with --embed, --rerank or --translate")
     try:
         with options.file.open(encoding="utf-8-sig") as file:
             most = max(options.embed_lines, options.translate_lines)
@@ -157,6 +169,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         if options.embed:
             comparison.embedding(Path(scratch))
+        if options.rerank:
+            comparison.reranking(Path(scratch))
         if options.translate:
             for beam in options.beam:
                 comparison.translation(beam, Path(scratch))

@@ -1,4 +1,4 @@
-"""Times embedding in ONNX Runtime's WebGPU provider, and prints the result as JSON.
+"""Times embedding or reranking in ONNX Runtime's WebGPU provider, and prints the result as JSON.
 
 README.md describes the job.
 """
@@ -18,6 +18,10 @@ WEBGPU = "WebGpuExecutionProvider"
 # that work out shapes, belong on the CPU.
 HEAVY_OPERATORS = ("MatMul", "Gemm", "Attention", "Softmax", "Normalization", "Gelu")
 LOG_ERRORS_ONLY = 3
+LENGTH_LIMITS = {
+    "embedding": ("sentence_bert_config.json", "max_seq_length"),
+    "reranking": ("tokenizer_config.json", "model_max_length"),
+}
 
 
 def model_file(model: str, name: str) -> Path:
@@ -27,15 +31,16 @@ def model_file(model: str, name: str) -> Path:
     return Path(require("huggingface_hub", "huggingface_hub").hf_hub_download(model, name))
 
 
-def load_tokenizer(model: str) -> Any:  # noqa: ANN401 (the library has no types here)
+def load_tokenizer(job: Json) -> Any:  # noqa: ANN401 (the library has no types here)
     """Cuts a text where sentence-transformers and wgformer do."""
-    path = model_file(model, "tokenizer.json")
+    path = model_file(job["model"], "tokenizer.json")
     tokenizer = require("tokenizers", "tokenizers").Tokenizer.from_file(str(path))
-    settings = model_file(model, "sentence_bert_config.json")
+    name, key = LENGTH_LIMITS[job["operation"]]
+    settings = model_file(job["model"], name)
     if not settings.is_file():
-        raise SystemExit(f"error: {model} is no sentence-transformers model: {settings} is missing")
+        raise SystemExit(f"error: {settings} is missing, and should give the length limit")
     tokenizer.no_padding()
-    tokenizer.enable_truncation(json.loads(settings.read_bytes())["max_seq_length"])
+    tokenizer.enable_truncation(json.loads(settings.read_bytes())[key])
     return tokenizer
 
 
@@ -50,7 +55,7 @@ def batches_by_length(rows: list[list[int]], batch_tokens: int) -> list[list[int
     return batches
 
 
-class Embedder:
+class Encoder:
     def __init__(self, job: Json, profile_folder: str | None = None) -> None:
         onnxruntime = require("onnxruntime", "onnxruntime-webgpu")
         self.numpy = require("numpy", "numpy")
@@ -73,28 +78,31 @@ class Embedder:
             raise LeftOutError("its WebGPU provider did not start, and it fell back to the CPU")
         self.session.disable_fallback()
         self.input_names = [each.name for each in self.session.get_inputs()]
-        self.tokenizer = load_tokenizer(job["model"])
+        self.tokenizer = load_tokenizer(job)
+        self.query: str | None = job.get("query")
 
-    def embed(self, lines: list[str], batch_tokens: int) -> list[Any]:
-        rows = [encoding.ids for encoding in self.tokenizer.encode_batch(lines)]
-        vectors: dict[int, Any] = {}
-        for batch in batches_by_length(rows, batch_tokens):
-            pooled = self.embed_batch([rows[index] for index in batch])
-            vectors.update(zip(batch, pooled, strict=True))
-        return [vectors[index] for index in range(len(rows))]
+    def process(self, lines: list[str], batch_tokens: int) -> list[Any]:
+        texts = [(self.query, line) if self.query else line for line in lines]
+        rows = self.tokenizer.encode_batch(texts)
+        results: dict[int, Any] = {}
+        for batch in batches_by_length([row.ids for row in rows], batch_tokens):
+            outputs = self.process_batch([rows[index] for index in batch])
+            results.update(zip(batch, outputs, strict=True))
+        return [results[index] for index in range(len(rows))]
 
-    def embed_batch(self, rows: list[list[int]]) -> list[Any]:
-        """The mean of each row's last hidden states, scaled to a length of 1."""
+    def process_batch(self, rows: list[Any]) -> list[Any]:
+        """Each row's logit, or the mean of its last hidden states, scaled to a length of 1."""
         np = self.numpy
-        ids = np.zeros((len(rows), max(map(len, rows))), np.int64)
-        mask = np.zeros_like(ids)
+        ids, mask, segments = np.zeros((3, len(rows), max(map(len, rows))), np.int64)
         for index, row in enumerate(rows):
-            ids[index, : len(row)] = row
+            ids[index, : len(row)] = row.ids
             mask[index, : len(row)] = 1
-        inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
-        [states] = self.session.run(
-            ["last_hidden_state"], {name: inputs[name] for name in self.input_names}
-        )
+            segments[index, : len(row)] = row.type_ids
+        inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": segments}
+        inputs = {name: inputs[name] for name in self.input_names}
+        if self.query:
+            return list(self.session.run(["logits"], inputs)[0][:, 0])
+        [states] = self.session.run(["last_hidden_state"], inputs)
         # [rows, 1, length] x [rows, length, width]
         sums = (mask[:, None].astype(np.float32) @ states)[:, 0]
         return list(sums / np.linalg.norm(sums, axis=1, keepdims=True))
@@ -103,9 +111,9 @@ class Embedder:
 def confirm_placement(job: Json, line: str) -> str:
     """Profiles one line, in a session that is not timed, and says where its nodes ran."""
     with tempfile.TemporaryDirectory() as folder:
-        embedder = Embedder(job, folder)
-        embedder.embed([line], 1)
-        events = json.loads(Path(embedder.session.end_profiling()).read_bytes())
+        encoder = Encoder(job, folder)
+        encoder.process([line], 1)
+        events = json.loads(Path(encoder.session.end_profiling()).read_bytes())
     nodes = [event["args"] for event in events if "provider" in event.get("args", {})]
     on_cpu = Counter(node["op_name"] for node in nodes if node["provider"] != WEBGPU)
     on_webgpu = len(nodes) - on_cpu.total()
@@ -119,15 +127,15 @@ def confirm_placement(job: Json, line: str) -> str:
 def run(job: Json) -> Json:
     lines = read_lines(job)
     placement = confirm_placement(job, lines[0])
-    embedder = Embedder(job)
+    encoder = Encoder(job)
     result = fastest(
-        [time_passes(partial(embedder.embed, lines, size), size) for size in job["batch_tokens"]]
+        [time_passes(partial(encoder.process, lines, size), size) for size in job["batch_tokens"]]
     )
     return result | {
-        "outputs": [vector.tolist() for vector in result["outputs"]],
+        "outputs": [output.tolist() for output in result["outputs"]],
         "mode": "webgpu",
         "device": "its WebGPU provider",
-        "version": embedder.version,
+        "version": encoder.version,
         "notes": [placement],
     }
 

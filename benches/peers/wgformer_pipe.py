@@ -1,4 +1,4 @@
-"""Times `wgformer embed` or `wgformer translate` on lines, and prints the result as JSON.
+"""Times `wgformer embed`, `rerank` or `translate` on lines, and prints the result as JSON.
 
 One process answers every pass through a pipe, so that loading and compiling fall in the warm-up.
 README.md describes the jobs.
@@ -15,6 +15,8 @@ from wall_clock import Json
 def arguments_of(job: Json) -> list[str]:
     if job["operation"] == "embedding":
         return ["embed", "--pooling=mean", "--normalize=true"]
+    if job["operation"] == "reranking":
+        return ["rerank", "--json-lines", f"--query={job['query']}"]
     return [
         "translate",
         f"--prefix={job['prefix']}",
@@ -58,8 +60,11 @@ def time_process(job: Json, batch_tokens: int) -> Json:
         result = time_passes(process_lines, batch_tokens)
 
     answers = [answer.decode().removesuffix("\n") for answer in result["outputs"]]
-    is_embedding = job["operation"] == "embedding"
-    return result | {"outputs": list(map(json.loads, answers)) if is_embedding else answers}
+    if job["operation"] == "embedding":
+        return result | {"outputs": list(map(json.loads, answers))}
+    if job["operation"] == "reranking":
+        return result | {"outputs": [json.loads(answer)["score"] for answer in answers]}
+    return result | {"outputs": answers}
 
 
 def run(job: Json) -> Json:
