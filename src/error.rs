@@ -204,7 +204,6 @@ impl Error {
 
     /// A copy with the same variant, kind and message, for reporting one failure to several
     /// callers. `Error` is not `Clone`, because `io::Error` is not.
-    #[allow(dead_code)]
     pub(crate) fn duplicate(&self) -> Self {
         match self {
             Self::Setting(message) => Self::Setting(message.clone()),

@@ -12,6 +12,8 @@
 //! # Ok::<(), wgformer::Error>(())
 //! ```
 //!
+//! It can keep tags and placeholders, use a [`Glossary`], and translate a [`Document`] in place.
+//!
 //! An [`Embedder`] turns texts into vectors, a [`Classifier`] labels them, and a [`Reranker`] scores
 //! them against a query. A [`Transcriber`] turns speech into text. [`train`] turns a [`Corpus`] into
 //! a model folder.
@@ -73,7 +75,9 @@ pub use infer::{
     TextChunk, TextStream, TranslateOptions, Translation, Translator,
 };
 #[cfg(not(target_family = "wasm"))]
-pub use infer::{EvaluateOptions, Evaluation};
+pub use infer::{
+    ChangedOutput, Comparison, DocumentProgress, DocumentText, EvaluateOptions, Evaluation,
+};
 pub use infer::{
     SpeechTask, TranscribeOptions, Transcriber, Transcript, TranscriptSegment, TranscriptStream,
 };
@@ -85,8 +89,11 @@ pub use pretrained::{Download, LoadOptions, ModelInfo, ModelKind};
 #[cfg(not(target_family = "wasm"))]
 pub use pretrained::{ExportOptions, ExportSummary, export};
 pub use text::{
-    BleuTokenizer, Corpus, CorpusOptions, CorpusSummary, Lines, TokenizerKind, bleu, chrf,
+    BleuTokenizer, Corpus, CorpusOptions, CorpusSummary, Glossary, GlossaryTerm, Lines,
+    TokenizerKind, bleu, chrf, language_tag,
 };
+#[cfg(not(target_family = "wasm"))]
+pub use text::{Document, DocumentFormat, bootstrap::PairedTest};
 #[cfg(feature = "mpi")]
 pub use train::Cluster;
 #[cfg(not(target_family = "wasm"))]

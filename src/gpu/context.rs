@@ -189,7 +189,7 @@ impl Gpu {
         self.fault.get_or_init(|| Fault::Lost(reason.into()));
     }
 
-    pub(super) fn check_health(&self) -> Result<()> {
+    pub(crate) fn check_health(&self) -> Result<()> {
         self.fault.get().map_or(Ok(()), |fault| Err(fault.into()))
     }
 

@@ -30,6 +30,10 @@ pub struct AccuracyEvaluation {
     /// The target that the model chose for each source.
     #[serde(skip)]
     pub predictions: Vec<String>,
+    /// Whether each of those is right.
+    #[serde(skip)]
+    #[cfg_attr(target_family = "wasm", expect(dead_code))]
+    pub(super) are_right: Vec<bool>,
 }
 
 /// What a model made of one pair.
@@ -50,6 +54,7 @@ impl AccuracyEvaluation {
             pairs,
             cut_off: count(|each| each.cut_off),
             predictions: outcomes.iter().map(|each| each.prediction.into()).collect(),
+            are_right: outcomes.iter().map(|each| each.is_right).collect(),
         }
     }
 

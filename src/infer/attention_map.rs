@@ -47,6 +47,10 @@ impl Translator {
             config.encoder.is_some(),
             "this model has no encoder, so it has no cross-attention"
         );
+        require!(
+            !options.keep_markup && translation.terms.is_empty(),
+            "with `keep_markup` or a `glossary` the model reads a changed text, so there is no attention map"
+        );
         let target = &translation.token_ids;
         require!(!target.is_empty(), "an empty translation has no attention");
         let preprocessor = Preprocessor::new(&self.model, options)?;
@@ -61,10 +65,7 @@ impl Translator {
         let record = |_| {
             let mut graph = Graph::inference(device, weights);
             let batch = Batch::declare(packed.rows(), packed.rows());
-            let keys_and_values = transformer.cross_attention_kv(&mut graph, &batch);
-            let layers = graph.cross_attention_weights(|graph| {
-                transformer.decode(graph, &batch, &keys_and_values, &[]);
-            });
+            let layers = transformer.cross_attention_weights(&mut graph, &batch);
             ([graph.plan(&batch)], (batch, layers))
         };
         let ([mut executable], (batch, layers)) =

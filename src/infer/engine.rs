@@ -1,13 +1,17 @@
 //! The decoding engine's public interface: `submit`, `cancel` and `step`, on text.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::task::Poll;
 
+use futures_util::future::{BoxFuture, FutureExt};
+
+use super::constrained::{self, Draft};
 use super::decoding::{Progress, SequenceId};
 use super::output_processor::OutputProcessor;
 use super::preprocessor::Preprocessor;
 use super::{TranslateOptions, Translation, Translator};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// Identifies a request to one [`Engine`]. Later requests have greater ids.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -20,7 +24,8 @@ pub struct RequestUpdate {
     /// The request.
     pub id: RequestId,
     /// The new text. A request's updates, end to end, are the text of its translation. A beam search
-    /// gives only the text that all its beams agree on.
+    /// gives only the text that all its beams agree on. With `keep_markup`, or with a glossary's term,
+    /// the text comes whole in the last update.
     pub text: String,
     /// The translation or the error, in a request's last update.
     pub result: Option<Result<Translation>>,
@@ -58,12 +63,21 @@ pub struct Engine {
     unfinished: BTreeMap<RequestId, OutputProcessor>,
     /// Blank texts, which need no decoding.
     blank: Vec<RequestId>,
+    /// The texts with markup or terms, which are decoded in several rounds.
+    jobs: Vec<Job>,
+}
+
+struct Job {
+    ids: Vec<RequestId>,
+    /// A translation for each id. The mutex only makes the engine `Sync`.
+    future: Mutex<BoxFuture<'static, Result<Vec<Translation>>>>,
 }
 
 impl Engine {
     pub(super) fn new(translator: Translator) -> Self {
         let caller = translator.core.new_caller();
-        Self { translator, caller, submitted: 0, unfinished: BTreeMap::new(), blank: Vec::new() }
+        let (unfinished, blank, jobs) = Default::default();
+        Self { translator, caller, submitted: 0, unfinished, blank, jobs }
     }
 
     /// Tokenizes `text` and queues it. It joins the batch as soon as there is room.
@@ -86,10 +100,22 @@ impl Engine {
         streams: bool,
     ) -> Result<()> {
         let preprocessor = Arc::new(Preprocessor::new(&self.translator.model, options)?);
+        let mut plain = Vec::new();
+        let mut drafts = Vec::new();
+        let mut ids = Vec::new();
+        for (index, &text) in texts.iter().enumerate() {
+            match Draft::new(&preprocessor, index, text)? {
+                Some(draft) => {
+                    drafts.push(draft);
+                    ids.push(RequestId(self.submitted + index));
+                }
+                None => plain.push((index, text)),
+            }
+        }
         let mut sequences = Vec::new();
-        for (text, requests) in texts.iter().zip(preprocessor.requests(texts, streams)?) {
-            let id = RequestId(self.submitted);
-            self.submitted += 1;
+        for (&(index, text), requests) in plain.iter().zip(preprocessor.requests(&plain, streams)?)
+        {
+            let id = RequestId(self.submitted + index);
             self.unfinished.insert(id, OutputProcessor::new(preprocessor.clone(), text, &requests));
             if requests.is_empty() {
                 self.blank.push(id);
@@ -98,6 +124,11 @@ impl Engine {
             sequences.extend(ids.zip(requests));
         }
         self.translator.core.submit(sequences);
+        self.submitted += texts.len();
+        if !drafts.is_empty() {
+            let future = constrained::translate(self.translator.clone(), preprocessor, drafts);
+            self.jobs.push(Job { ids, future: Mutex::new(future.boxed()) });
+        }
         Ok(())
     }
 
@@ -106,16 +137,18 @@ impl Engine {
     pub fn cancel(&mut self, id: RequestId) -> bool {
         self.translator.core.cancel(|each| each.caller == self.caller && each.text == id.0);
         self.blank.retain(|&other| other != id);
-        self.unfinished.remove(&id).is_some()
+        let had_job = self.jobs.extract_if(.., |job| job.ids == [id]).count() > 0;
+        self.unfinished.remove(&id).is_some() || had_job
     }
 
     /// Whether every request has had its last update, or has been cancelled.
     pub fn is_idle(&self) -> bool {
-        self.unfinished.is_empty()
+        self.unfinished.is_empty() && self.jobs.is_empty()
     }
 
     /// Advances the batch by one token, and returns the updates of this engine's requests. There are
     /// none while they wait for room. The device starts on the next token before this returns.
+    /// If all of them have markup or terms, it goes on until one has finished.
     #[cfg(not(target_family = "wasm"))]
     pub fn step(&mut self) -> Vec<RequestUpdate> {
         crate::gpu::block_on(self.step_async())
@@ -124,16 +157,33 @@ impl Engine {
     /// The async form of [`step`](Self::step). It is cancel safe: if the future is dropped, as in a
     /// `select!`, the next call returns its updates.
     pub async fn step_async(&mut self) -> Vec<RequestUpdate> {
-        let has_only_blanks = self.blank.len() == self.unfinished.len();
-        let progress = match has_only_blanks {
-            true => Vec::new(),
-            false => self.translator.core.step(self.caller).await,
-        };
-        self.updates(progress)
+        let Self { translator, caller, unfinished, blank, jobs, .. } = self;
+        let is_decoding = blank.len() < unfinished.len();
+        let has_nothing_to_wait_for = !is_decoding && (jobs.is_empty() || !blank.is_empty());
+        let mut step = is_decoding.then(|| translator.core.step(*caller).boxed());
+        let (mut updates, progress) = std::future::poll_fn(|context| {
+            let mut updates = Vec::new();
+            jobs.retain_mut(|job| {
+                let future = job.future.get_mut().unwrap_or_else(PoisonError::into_inner);
+                let Poll::Ready(result) = future.poll_unpin(context) else { return true };
+                updates.extend(job.last_updates(&result));
+                false
+            });
+            match step.as_mut().map(|step| step.poll_unpin(context)) {
+                Some(Poll::Ready(progress)) => Poll::Ready((updates, progress)),
+                _ if updates.is_empty() && !has_nothing_to_wait_for => Poll::Pending,
+                _ => Poll::Ready((updates, Vec::new())),
+            }
+        })
+        .await;
+        drop(step);
+        updates.extend(self.updates(progress));
+        updates
     }
 
-    /// Finishes every request with the tokens that it has.
+    /// Finishes every request with the tokens that it has. One with markup or terms is dropped.
     pub(super) fn stop(&mut self) -> Vec<RequestUpdate> {
+        self.jobs.clear();
         self.updates(self.translator.core.stop(self.caller))
     }
 
@@ -177,6 +227,17 @@ impl Engine {
     }
 }
 
+impl Job {
+    fn last_updates(&self, result: &Result<Vec<Translation>>) -> Vec<RequestUpdate> {
+        let update = |(index, &id): (usize, &RequestId)| {
+            let result = result.as_ref().map(|all| all[index].clone()).map_err(Error::duplicate);
+            let text = result.as_ref().map(|each| each.text.clone()).unwrap_or_default();
+            RequestUpdate { id, text, result: Some(result) }
+        };
+        self.ids.iter().enumerate().map(update).collect()
+    }
+}
+
 impl Drop for Engine {
     fn drop(&mut self) {
         if !self.is_idle() {
@@ -187,6 +248,6 @@ impl Drop for Engine {
 
 impl std::fmt::Debug for Engine {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(formatter, "Engine({} unfinished requests)", self.unfinished.len())
+        write!(formatter, "Engine({} unfinished requests)", self.unfinished.len() + self.jobs.len())
     }
 }

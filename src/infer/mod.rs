@@ -2,13 +2,19 @@
 //!
 //! A text passes through the [`preprocessor`], which makes requests of token ids, then through
 //! [`decoding`], and then through its [`output_processor`], which makes text again. [`Engine`] ties
-//! the three together. [`Translator::translate`] and [`TextStream`] are short loops over it.
+//! the three together. [`Translator::translate`] and [`TextStream`] are short loops over it. A text
+//! with markup or a glossary's terms goes through [`constrained`] instead.
 
 mod accuracy;
 mod attention_map;
 mod classifier;
+#[cfg(not(target_family = "wasm"))]
+mod comparison;
+mod constrained;
 mod decoding;
 mod detokenizer;
+#[cfg(not(target_family = "wasm"))]
+mod document;
 mod embedder;
 mod encoder_input;
 mod engine;
@@ -38,7 +44,11 @@ pub use accuracy::AccuracyEvaluation;
 pub(crate) use accuracy::unknown_label;
 pub use attention_map::AttentionMap;
 pub use classifier::{Classification, Classifier, ClassifyOptions};
+#[cfg(not(target_family = "wasm"))]
+pub use comparison::{ChangedOutput, Comparison};
 pub(crate) use decoding::{EngineCore, Request};
+#[cfg(not(target_family = "wasm"))]
+pub use document::{DocumentProgress, DocumentText};
 pub use embedder::{EmbedOptions, Embedder, Embedding};
 pub use engine::{Engine, RequestId, RequestUpdate};
 #[cfg(not(target_family = "wasm"))]

@@ -6,7 +6,7 @@ use super::{BATCH_TOKENS, MAX_SENTENCE_TOKENS};
 use crate::builders::builders;
 use crate::error::{Error, Result, require};
 use crate::pretrained::{GenerationConfig, Length};
-use crate::text::Tokenizer;
+use crate::text::{Glossary, Tokenizer};
 
 /// The most beams, and the most outputs for one text.
 const MAX_OUTPUTS: usize = 64;
@@ -66,6 +66,14 @@ pub struct TranslateOptions {
     /// Translates each sentence of a text alone, and joins the results. A sentence that is too long
     /// for the model is split further. The prefixes and length limits apply to each sentence.
     pub split_sentences: bool,
+    /// Keeps tags, entities, placeholders such as `%s` and `{name}`, URLs and e-mail addresses. Each
+    /// comes out once and unchanged, and tags go around the words that translate their contents. Block
+    /// tags and line breaks divide a text into parts that are translated alone.
+    pub keep_markup: bool,
+    /// Terms and the translations that they must get. [`Translation::terms`](super::Translation::terms)
+    /// says which were used.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub glossary: Option<Glossary>,
     /// The source tokens in a batch. More is faster and takes more memory. By default 2,048. Calls
     /// to one model share batches, which have the largest size that any call has asked for.
     pub batch_tokens: Option<usize>,
@@ -92,6 +100,8 @@ builders!(TranslateOptions {
     forced_last: some into String,
     target_prefix: some into String,
     split_sentences: bool,
+    keep_markup: bool,
+    glossary: some Glossary,
     batch_tokens: some usize,
 });
 

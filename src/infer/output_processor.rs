@@ -8,7 +8,7 @@ use super::decoding::{Output, Request};
 use super::detokenizer::Detokenizer;
 use super::preprocessor::Preprocessor;
 use crate::error::Result;
-use crate::text::sentences;
+use crate::text::{GlossaryTerm, sentences};
 
 /// One translated text.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -17,6 +17,7 @@ pub struct Translation {
     /// The output. For a model that continues text, it is the continuation alone.
     pub text: String,
     /// The log-probability of its tokens, divided by their count to the power of the length penalty.
+    /// Where a term had to be forced, only the tokens after it count.
     pub score: f64,
     /// Whether it reached the length limit, or was stopped, before the model ended it.
     pub cut_off: bool,
@@ -37,6 +38,10 @@ pub struct Translation {
     /// pretrained model's `text` has nothing there: T5 writes `cœur` as `cur`.
     #[serde(skip_serializing_if = "is_zero")]
     pub unknown_output_tokens: usize,
+    /// Each occurrence of a term of the [`glossary`](super::TranslateOptions::glossary) in the input,
+    /// and whether the output has its translation.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub terms: Vec<GlossaryTerm>,
 }
 
 fn is_zero(count: &usize) -> bool {
@@ -59,13 +64,8 @@ struct Part {
 
 impl OutputProcessor {
     pub fn new(preprocessor: Arc<Preprocessor>, text: &str, requests: &[Request]) -> Self {
-        let part = |request: &Request| {
-            let input_tokens = match request.source.len() {
-                0 => request.prompt.len() - preprocessor.target_prefix.len(),
-                source_tokens => source_tokens,
-            };
-            Part { input_tokens, outputs: None }
-        };
+        let part =
+            |request| Part { input_tokens: preprocessor.input_tokens(request), outputs: None };
         let parts = requests.iter().map(part).collect();
         let unknown_input =
             if requests.is_empty() { Vec::new() } else { preprocessor.unknown_input(text) };
@@ -94,7 +94,8 @@ impl OutputProcessor {
     pub fn finish(&self) -> Result<(String, Translation)> {
         let mut translations = Vec::new();
         for part in &self.parts {
-            translations.extend(self.translations(part)?);
+            let outputs = part.outputs.as_deref().unwrap_or_default();
+            translations.extend(self.preprocessor.translations(outputs, part.input_tokens)?);
         }
         let mut translation = if self.preprocessor.options.split_sentences {
             join_sentences(translations)
@@ -106,12 +107,17 @@ impl OutputProcessor {
         translation.unknown_input.clone_from(&self.unknown_input);
         Ok((self.detokenizer.unsent(&translation.text).into(), translation))
     }
+}
 
+impl Preprocessor {
     /// A request's `n_best` outputs. One that was stopped before its first token has an empty one.
-    fn translations(&self, part: &Part) -> Result<Vec<Translation>> {
-        let Preprocessor { tokenizers, target_prefix, options, .. } = &*self.preprocessor;
-        let empty = Translation { input_tokens: part.input_tokens, ..Translation::default() };
-        let outputs = part.outputs.as_deref().unwrap_or_default();
+    pub fn translations(
+        &self,
+        outputs: &[Output],
+        input_tokens: usize,
+    ) -> Result<Vec<Translation>> {
+        let Self { tokenizers, target_prefix, options, .. } = self;
+        let empty = Translation { input_tokens, ..Translation::default() };
         if outputs.is_empty() {
             return Ok(vec![Translation { cut_off: true, ..empty }]);
         }
@@ -133,7 +139,7 @@ impl OutputProcessor {
 }
 
 /// The score is the mean of the sentences' scores, weighted by their tokens.
-fn join_sentences(mut sentences: Vec<Translation>) -> Translation {
+pub(super) fn join_sentences(mut sentences: Vec<Translation>) -> Translation {
     if sentences.len() <= 1 {
         return sentences.pop().unwrap_or_default();
     }

@@ -21,6 +21,7 @@ use crate::text::{Tokenizers, is_blank, sentences};
 const DECODER_ONLY_SOURCE_LENGTH: usize = 16;
 
 /// A model's tokenizers and generation config, with one call's options applied.
+#[derive(Clone)]
 pub(super) struct Preprocessor {
     pub model: Arc<Model>,
     pub options: TranslateOptions,
@@ -31,6 +32,8 @@ pub(super) struct Preprocessor {
     pub start_token: u32,
     /// The tokens that every output is forced to start with.
     pub target_prefix: Vec<u32>,
+    /// The token that comes before any output's text, such as that of its language.
+    first_token: Option<u32>,
 }
 
 impl Preprocessor {
@@ -46,28 +49,36 @@ impl Preprocessor {
         let language = generation.forced_bos_token.take_if(|_| tokenizers.starts_from_language());
         let start_token = language.unwrap_or(model.network.transformer.start_token());
 
-        let mut target_prefix = Vec::new();
-        if let Some(text) = &options.target_prefix
-            && !text.trim().is_empty()
-        {
-            warn_if_unspellable(tokenizers.target(), "target_prefix", text);
-            target_prefix.extend(generation.forced_bos_token.take());
-            target_prefix.extend(tokenizers.target().encode_plain(text)?);
-        }
         let forced = [generation.forced_bos_token, generation.forced_eos_token];
         check_ids(
             model.network.transformer.config.vocab_size,
             &Vec::from_iter(forced.into_iter().flatten()),
         )?;
-        Ok(Self {
+        let preprocessor = Self {
             model: model.clone(),
             options: options.clone(),
             tokenizers,
+            first_token: generation.forced_bos_token,
             generation: Arc::new(generation),
             source_prefix,
             start_token,
-            target_prefix,
-        })
+            target_prefix: Vec::new(),
+        };
+        match options.target_prefix.as_deref().filter(|text| !text.trim().is_empty()) {
+            Some(text) => {
+                warn_if_unspellable(preprocessor.tokenizers.target(), "target_prefix", text);
+                preprocessor.with_target_prefix(text)
+            }
+            None => Ok(preprocessor),
+        }
+    }
+
+    /// The same, with every output forced to start with `text`.
+    pub fn with_target_prefix(&self, text: &str) -> Result<Self> {
+        let mut target_prefix = Vec::from_iter(self.first_token);
+        target_prefix.extend(self.tokenizers.target().encode_plain(text)?);
+        let generation = GenerationConfig { forced_bos_token: None, ..(*self.generation).clone() };
+        Ok(Self { target_prefix, generation: Arc::new(generation), ..self.clone() })
     }
 
     pub fn config(&self) -> &ModelConfig {
@@ -108,38 +119,60 @@ impl Preprocessor {
     }
 
     /// The requests of each text: one for each of its samples or, with `split_sentences`, for each
-    /// of its sentences. A blank text has none.
-    pub fn requests(&self, texts: &[&str], streams: bool) -> Result<Vec<Vec<Request>>> {
-        // Each piece is decoded alone, and comes with the index of its text.
+    /// of its sentences. A blank text has none. Each text comes with its index among the caller's.
+    pub fn requests(&self, texts: &[(usize, &str)], streams: bool) -> Result<Vec<Vec<Request>>> {
+        // Each piece is decoded alone, and comes with its text's place in `texts`.
         let mut pieces = Vec::new();
-        for (index, text) in texts.iter().enumerate() {
-            pieces.extend(self.pieces(index, text)?.into_iter().map(|piece| (index, piece)));
+        for (place, &(index, text)) in texts.iter().enumerate() {
+            pieces.extend(self.pieces(index, text)?.into_iter().map(|piece| (place, piece)));
         }
         let sources = self.encode_sources(&pieces.iter().map(|each| each.1).collect::<Vec<_>>())?;
-
-        let samples = if self.generation.do_sample { self.options.n_best.unwrap_or(1) } else { 1 };
-        let seed = self.options.seed.unwrap_or(RandomState::new().hash_one(0));
         let mut requests = vec![Vec::new(); texts.len()];
-        for ((index, piece), source) in pieces.into_iter().zip(sources) {
-            check_sentence(self.config(), index, &source)?;
-            if is_blank(piece) || source.is_empty() {
-                continue;
-            }
-            let request = self.request(index, source)?;
-            // The seeds depend on the text and on its place, but not on the other texts.
-            let mut seeds = ChaCha8Rng::seed_from_u64(xxh3_64_with_seed(piece.as_bytes(), seed));
-            seeds.set_stream(self.options.texts_before.wrapping_add(index as u64));
-            for _ in 0..samples {
-                // Only the first sample or sentence is streamed.
-                let streams = streams && requests[index].is_empty();
-                requests[index].push(Request {
-                    seed: seeds.next_u32(),
-                    streams,
-                    ..request.clone()
-                });
-            }
+        for ((place, piece), source) in pieces.into_iter().zip(sources) {
+            requests[place].extend(self.samples(texts[place].0, piece, source)?);
+        }
+        // Only the first sample or sentence is streamed.
+        for first in requests.iter_mut().filter_map(|requests| requests.first_mut()) {
+            first.streams = streams;
         }
         Ok(requests)
+    }
+
+    /// The requests of one piece of the text at `index`, given its tokens: one, or one for each sample.
+    pub fn samples(&self, index: usize, piece: &str, source: Vec<u32>) -> Result<Vec<Request>> {
+        check_sentence(self.config(), index, &source)?;
+        if is_blank(piece) || source.is_empty() {
+            return Ok(Vec::new());
+        }
+        let request = self.request(index, source)?;
+        // The seeds depend on the text and on its place, but not on the other texts.
+        let seed = self.options.seed.unwrap_or_else(|| RandomState::new().hash_one(0));
+        let mut seeds = ChaCha8Rng::seed_from_u64(xxh3_64_with_seed(piece.as_bytes(), seed));
+        seeds.set_stream(self.options.texts_before.wrapping_add(index as u64));
+        let count = if self.generation.do_sample { self.options.n_best.unwrap_or(1) } else { 1 };
+        Ok((0..count).map(|_| Request { seed: seeds.next_u32(), ..request.clone() }).collect())
+    }
+
+    /// The request that continues this target prefix, which counts towards the length limits of
+    /// `original`. `None` if the caller's limit, or the model's positions, leave no room.
+    pub fn continuation(&self, original: &Self, source: &[u32]) -> Option<Request> {
+        let mut request = self.request(0, source.to_vec()).ok()?;
+        let forced = self.target_prefix.len().saturating_sub(original.target_prefix.len());
+        if let Some(limit) = self.options.max_length {
+            request.max_new_tokens = request.max_new_tokens.min(limit.saturating_sub(forced));
+        }
+        if self.options.min_length.is_some() {
+            request.min_new_tokens = request.min_new_tokens.saturating_sub(forced);
+        }
+        Some(request).filter(|request| request.max_new_tokens > 0)
+    }
+
+    /// The number of tokens that the model reads of a request's text.
+    pub fn input_tokens(&self, request: &Request) -> usize {
+        match request.source.len() {
+            0 => request.prompt.len() - self.target_prefix.len(),
+            source_tokens => source_tokens,
+        }
     }
 
     /// The whole text or, with `split_sentences`, its sentences.

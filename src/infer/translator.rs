@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use super::constrained::Aligner;
 use super::preprocessor::Preprocessor;
 use super::program_cache::ProgramCache;
 use super::scoring_program::ScoringProgram;
 use super::{Engine, EngineCore, TextStream, TranslateOptions, Translation};
 use crate::error::Result;
 use crate::pretrained::Model;
-use crate::text::sentences;
+use crate::text::{markup, sentences};
 
 /// A model that writes text: it translates, summarises or continues.
 ///
@@ -26,12 +27,14 @@ pub struct Translator {
     pub(crate) model: Arc<Model>,
     pub(super) core: Arc<EngineCore>,
     pub(super) scoring: Arc<ProgramCache<ScoringProgram>>,
+    pub(super) aligner: Arc<Aligner>,
 }
 
 impl Translator {
     pub(crate) fn new(model: impl Into<Arc<Model>>) -> Self {
         let model = model.into();
-        Self { core: Arc::new(EngineCore::new(model.clone())), model, scoring: Arc::default() }
+        let core = Arc::new(EngineCore::new(model.clone()));
+        Self { core, model, scoring: Arc::default(), aligner: Arc::default() }
     }
 
     /// Translates each text. A blank text gives an empty translation. A text's result does not
@@ -140,6 +143,14 @@ impl Translator {
             && self.model.network.transformer.config.encoder.is_some()
             && !summarises
             && sentences::split(text).len() > 1
+    }
+
+    /// Whether [`keep_markup`](TranslateOptions::keep_markup) is off, and `text` has markup that this
+    /// model is likely to damage.
+    pub fn suggests_keeping_markup(&self, text: &str, options: &TranslateOptions) -> bool {
+        !options.keep_markup
+            && self.model.network.transformer.config.encoder.is_some()
+            && markup::has_markup(text)
     }
 }
 

@@ -193,6 +193,15 @@ impl Device {
         }
     }
 
+    /// Fails if earlier work has shown that the device is lost or broken. All later work on it then
+    /// fails too. This does not wait for the device.
+    pub fn check_health(&self) -> Result<()> {
+        match &self.backing {
+            Backing::Open(gpu) => gpu.check_health(),
+            Backing::Described(_) => Ok(()),
+        }
+    }
+
     /// Whether the library may keep caches on disk. See [`DeviceOptions::no_disk`].
     pub(crate) fn may_use_disk(&self) -> bool {
         !self.no_disk

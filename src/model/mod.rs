@@ -31,6 +31,7 @@ use crate::graph::{
     Activation, Batch, Description, Graph, Init, KvCache, Parameter, Parameters, Pooling, Role,
     Tensor,
 };
+use crate::kernels::Matrix;
 
 pub(crate) struct Transformer {
     pub config: ModelConfig,
@@ -112,6 +113,15 @@ impl Transformer {
         } else {
             hidden
         }
+    }
+
+    /// The weights of each decoder layer's cross-attention with teacher forcing, as
+    /// `[target tokens · heads, longest source]`.
+    pub fn cross_attention_weights(&self, graph: &mut Graph, batch: &Batch) -> Vec<Matrix> {
+        let keys_and_values = self.cross_attention_kv(graph, batch);
+        graph.cross_attention_weights(|graph| {
+            self.decode(graph, batch, &keys_and_values, &[]);
+        })
     }
 
     /// The logits of the next token at each position, `[tokens, vocabulary]` (3.4).

@@ -33,13 +33,22 @@ pub fn bleu<'a>(
     pairs: impl IntoIterator<Item = (&'a str, &'a str)>,
     tokenizer: BleuTokenizer,
 ) -> f64 {
-    let mut totals = [Overlap::default(); MAX_ORDER];
-    for (hypothesis, reference) in pairs {
-        let (hypothesis, reference) = (tokenizer.words(hypothesis), tokenizer.words(reference));
-        for (total, n) in totals.iter_mut().zip(1..) {
-            total.add(Overlap::between(&hypothesis, &reference, n));
-        }
-    }
+    let counts =
+        pairs.into_iter().map(|(hypothesis, reference)| counts(hypothesis, reference, tokenizer));
+    score(&Overlap::totals(counts))
+}
+
+/// One pair's n-grams of each order.
+pub(super) fn counts(
+    hypothesis: &str,
+    reference: &str,
+    tokenizer: BleuTokenizer,
+) -> [Overlap; MAX_ORDER] {
+    let (hypothesis, reference) = (tokenizer.words(hypothesis), tokenizer.words(reference));
+    std::array::from_fn(|order| Overlap::between(&hypothesis, &reference, order + 1))
+}
+
+pub(super) fn score(totals: &[Overlap; MAX_ORDER]) -> f64 {
     if totals[0].matched == 0 || totals[MAX_ORDER - 1].hypothesis == 0 {
         return 0.0;
     }

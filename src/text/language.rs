@@ -82,6 +82,15 @@ fn script(text: &str) -> Option<String> {
     Some(tag.script().or(implied)?.replace("Kore", "Hang"))
 }
 
+/// The short BCP 47 tag for a model's code or a name: `deu_Latn`, `de_DE` and `German` give `de`. Only
+/// Chinese keeps its script, as in `zh-Hant`.
+pub fn language_tag(code: &str) -> String {
+    match (primary(code), script(code)) {
+        (language, Some(script)) if language == "zh" => format!("zh-{script}"),
+        (language, _) => language,
+    }
+}
+
 /// Whether two codes or names can mean the same language. Regions do not matter, but scripts do:
 /// `zho_Hant` matches `zh` and `zh-TW`, and not `zh-CN`.
 pub(crate) fn same_language(one: &str, other: &str) -> bool {
@@ -130,6 +139,12 @@ mod tests {
             }
         }
         assert!(same_language("zh", "zh-TW") && same_language("English (UK)", "en"));
+    }
+
+    #[test]
+    fn a_tag_is_short() {
+        let tags = ["deu_Latn", "en_XX", "pt-BR", "zho_Hant", "zh", "ceb"].map(language_tag);
+        assert_eq!(tags, ["de", "en", "pt", "zh-Hant", "zh", "ceb"]);
     }
 
     #[test]

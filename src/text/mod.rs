@@ -1,13 +1,19 @@
-//! Text processing on the CPU: reading corpora, tokenizing, batching, BLEU and chrF.
+//! Text processing on the CPU: corpora, documents, markup, tokenizing, batching, BLEU and chrF.
 
 mod backend;
 pub(crate) mod batching;
 mod bleu;
+#[cfg(not(target_family = "wasm"))]
+pub(crate) mod bootstrap;
 mod chrf;
 mod corpus;
+#[cfg(not(target_family = "wasm"))]
+mod documents;
+mod glossary;
 mod language;
 mod language_tokens;
 mod lines;
+pub(crate) mod markup;
 mod ngrams;
 mod pretrained;
 mod sentence_ends;
@@ -22,6 +28,10 @@ mod vocabulary;
 pub use bleu::{BleuTokenizer, bleu};
 pub use chrf::chrf;
 pub use corpus::{Corpus, CorpusOptions, CorpusSummary};
+#[cfg(not(target_family = "wasm"))]
+pub use documents::{Document, DocumentFormat};
+pub use glossary::{Glossary, GlossaryTerm};
+pub use language::language_tag;
 pub(crate) use language::{is_single_language, same_language};
 pub use lines::Lines;
 pub(crate) use lines::is_blank;

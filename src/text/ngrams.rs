@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::hash::Hash;
 
 /// The number of n-grams of one order in each text, and in both.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(super) struct Overlap {
     pub hypothesis: usize,
     pub reference: usize,
@@ -31,10 +31,17 @@ impl Overlap {
         }
     }
 
-    pub fn add(&mut self, other: Self) {
-        self.hypothesis += other.hypothesis;
-        self.reference += other.reference;
-        self.matched += other.matched;
+    /// Adds up the counts of each order, over all pairs.
+    pub fn totals<const N: usize>(pairs: impl IntoIterator<Item = [Self; N]>) -> [Self; N] {
+        let mut totals = [Self::default(); N];
+        for pair in pairs {
+            for (total, counts) in totals.iter_mut().zip(pair) {
+                total.hypothesis += counts.hypothesis;
+                total.reference += counts.reference;
+                total.matched += counts.matched;
+            }
+        }
+        totals
     }
 }
 

@@ -68,7 +68,7 @@ fn candidates(text: &str) -> BTreeMap<usize, bool> {
 }
 
 /// Chinese and Japanese, with their punctuation.
-fn is_written_without_spaces(character: char) -> bool {
+pub(super) fn is_written_without_spaces(character: char) -> bool {
     matches!(character, '\u{3000}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}' | '\u{f900}'..='\u{faff}'
         | '\u{ff00}'..='\u{ff9f}' | '\u{20000}'..='\u{3ffff}')
 }
@@ -98,10 +98,15 @@ pub(crate) fn join<'a>(sentences: impl IntoIterator<Item = &'a str>) -> String {
     let mut gap = "";
     for sentence in sentences.into_iter().map(str::trim).filter(|sentence| !sentence.is_empty()) {
         text.extend([gap, sentence]);
-        let unquoted = sentence.trim_end_matches(['”', '’', '"', '…']);
-        gap = if unquoted.ends_with(is_written_without_spaces) { "" } else { " " };
+        gap = gap_after(sentence);
     }
     text
+}
+
+/// A space, unless the text ends in a script that has none.
+pub(crate) fn gap_after(text: &str) -> &'static str {
+    let unquoted = text.trim_end_matches(['”', '’', '"', '…']);
+    if unquoted.ends_with(is_written_without_spaces) { "" } else { " " }
 }
 
 #[cfg(test)]

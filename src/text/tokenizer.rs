@@ -1,7 +1,7 @@
 //! Encodes text as token ids and decodes it again, for pretrained models and for those that
 //! wgformer trained from scratch ("our own").
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 
@@ -27,6 +27,8 @@ pub(crate) struct Tokenizer {
     pub(super) template: Template,
     pub(super) conventions: Conventions,
     pub(super) languages: Option<LanguageTokens>,
+    /// Finding them reads the whole vocabulary, and every call to translate asks for them.
+    pub(super) language_tags: Arc<OnceLock<Vec<String>>>,
 }
 
 /// How special tokens are treated in input and output.
@@ -91,6 +93,7 @@ impl Tokenizer {
             template: Template::new(&[], &[], &[END], 0),
             conventions: Conventions::Ours,
             languages: None,
+            language_tags: Arc::default(),
         })
     }
 
@@ -223,7 +226,7 @@ impl Tokenizer {
     /// The `de` of each token such as `>>de<<`, in alphabetical order. A multilingual Marian model
     /// takes its target language from such a token at the start of the source.
     pub fn language_tags(&self) -> Vec<String> {
-        self.codes_between(">>", "<<")
+        self.language_tags.get_or_init(|| self.codes_between(">>", "<<")).clone()
     }
 
     /// The codes in all tokens that consist of `prefix`, a code and `suffix`, in alphabetical order.

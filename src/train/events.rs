@@ -219,6 +219,10 @@ pub struct TrainSummary {
     pub valid: Option<ValidationScores>,
     /// In fine-tuning, the scores of the base model.
     pub valid_before: Option<ValidationScores>,
+    /// The number of validation pairs.
+    pub valid_pairs: usize,
+    /// Whether those are too few, under 200, to tell if fine-tuning helped.
+    pub too_few_valid_pairs: bool,
     /// The mean speed, leaving out preparation, validation and saving.
     pub target_tokens_per_second: f64,
     /// The device memory that the run took.

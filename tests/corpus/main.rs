@@ -1,5 +1,6 @@
 //! However a corpus was saved, it gives the same pairs as a clean file, or an error that says why.
 
+mod bilingual;
 mod columns;
 mod formats;
 mod properties;

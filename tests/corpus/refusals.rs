@@ -22,7 +22,10 @@ fn documents_with_markup_are_not_read_as_lines() {
         ("msgid \"Open\"\nmsgstr \"Öffnen\"\n", "gettext"),
     ];
     for (text, kind) in documents {
-        refuse("a.en", text, "", kind);
+        // Alone, a PO file is a corpus.
+        if kind != "gettext" {
+            refuse("a.en", text, "", kind);
+        }
         let message =
             visit(&[("a.en", text.as_bytes()), ("a.de", text.as_bytes())], "").unwrap_err();
         assert!(message.contains(kind), "{message}");

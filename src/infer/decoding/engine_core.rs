@@ -6,6 +6,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::task::{Context, Poll};
 
 use futures_util::future::{BoxFuture, FutureExt, Shared};
 use futures_util::lock::Mutex as AsyncMutex;
@@ -89,6 +90,8 @@ impl EngineCore {
         self.submit(ids.zip(requests.iter().cloned()).collect());
         let mut results = std::collections::BTreeMap::new();
         while results.len() < requests.len() {
+            // Under `block_on` a step never waits, and other futures of this task need their turn.
+            yield_now().await;
             for (id, progress) in self.step(caller).await {
                 if let Progress::Finished(result) = progress {
                     results.insert(id, result);
@@ -113,6 +116,18 @@ impl EngineCore {
     pub fn used_slots(&self) -> [usize; 2] {
         self.scheduler.lock().used_slots()
     }
+}
+
+async fn yield_now() {
+    let mut has_yielded = false;
+    let poll = |context: &mut Context| {
+        if std::mem::replace(&mut has_yielded, true) {
+            return Poll::Ready(());
+        }
+        context.waker().wake_by_ref();
+        Poll::Pending
+    };
+    std::future::poll_fn(poll).await;
 }
 
 struct CancelOnDrop<'a> {

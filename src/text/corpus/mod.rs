@@ -54,7 +54,7 @@ impl Part {
 }
 
 impl Corpus {
-    /// Opens a TSV, CSV, JSON, JSON Lines or TMX file, which may be compressed with gzip.
+    /// Opens a TSV, CSV, JSON, JSON Lines, TMX, XLIFF or PO file, which may be compressed with gzip.
     #[cfg(not(target_family = "wasm"))]
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         Self::open_with(&[path], &CorpusOptions::default())

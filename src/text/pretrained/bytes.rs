@@ -37,5 +37,6 @@ pub(super) fn byt5(folder: &Folder, sentinels: Vec<String>) -> Result<Tokenizer>
         template: Template::new(&[], &END, &END, 0),
         conventions: Conventions::Bytes,
         languages: None,
+        language_tags: Default::default(),
     })
 }

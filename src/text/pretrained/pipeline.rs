@@ -78,6 +78,7 @@ pub(super) fn tokenizer(folder: &Folder) -> Result<Tokenizer> {
     let clean_up_spaces = folder.flag("clean_up_tokenization_spaces", false) && !is_bpe;
     Ok(Tokenizer {
         languages,
+        language_tags: Default::default(),
         backend: backend.into(),
         sentencepiece: None,
         template,

@@ -156,5 +156,6 @@ fn tokenizer(
         sentencepiece: Some(sentencepiece.into()),
         conventions: Conventions::Transformers { clean_up_spaces },
         languages: None,
+        language_tags: Default::default(),
     })
 }

@@ -10,7 +10,7 @@ mod tests;
 use minijinja::value::Serde;
 use minijinja::{Environment, Value, context};
 
-use super::events::ValidationSample;
+use super::events::{ValidationSample, ValidationScores};
 use super::settings::TrainTask;
 use crate::infer::AttentionMap;
 use heat_map::HeatMap;
@@ -28,9 +28,21 @@ pub(super) struct Report<'a> {
     pub seconds: f64,
     pub settings: &'a [(String, String)],
     pub history: &'a [Measurement],
+    /// Present in fine-tuning.
+    pub change: Option<Change>,
     pub samples: &'a [ValidationSample],
     /// The cross-attention of the first sample.
     pub attention: Option<&'a AttentionMap>,
+}
+
+/// The validation scores before and after fine-tuning.
+#[derive(Clone, Copy, serde::Serialize)]
+pub(super) struct Change {
+    pub before: Option<ValidationScores>,
+    pub after: Option<ValidationScores>,
+    pub pairs: usize,
+    /// Whether the validation pairs are too few to tell if it helped.
+    pub has_too_few_pairs: bool,
 }
 
 /// Reads one metric from a measurement, if it has that metric.
@@ -59,6 +71,7 @@ impl Report<'_> {
             best_loss => self.best(|m| m.valid_loss, |new, old| new < old),
             task => self.task.to_string(),
             best_score => self.best(metric, |new, old| new > old),
+            change => Serde(self.change),
             loss_plot => plot(
                 &[
                     ("training", &train_loss),

@@ -8,6 +8,7 @@ const BARE: Report = Report {
     seconds: 0.0,
     settings: &[],
     history: &[],
+    change: None,
     samples: &[],
     attention: None,
 };
@@ -111,4 +112,17 @@ fn text_from_the_user_is_escaped() {
     .page();
     assert!(!page.contains("<script"));
     assert_eq!(page.matches("&lt;script&gt;&amp;&quot;").count(), 9);
+}
+
+#[test]
+fn fine_tuning_shows_before_and_after_and_doubts_a_small_validation_set() {
+    assert!(!BARE.page().contains("Before and after"));
+    let [before, after] = [validated(0, 3.0, 20.0), validated(9, 2.5, 24.25)].map(|m| m.scores());
+    for has_too_few_pairs in [false, true] {
+        let change = Some(Change { before, after, pairs: 60, has_too_few_pairs });
+        let page = Report { change, ..BARE }.page();
+        assert!(page.contains("<td>3.000</td><td>2.500</td><td>−0.500</td>"), "{page}");
+        assert!(page.contains("<td>20.00</td><td>24.25</td><td>+4.25</td>"), "{page}");
+        assert_eq!(page.contains("too small to tell"), has_too_few_pairs);
+    }
 }

@@ -12,12 +12,14 @@ use crate::train::checkpoint::RunState;
 use crate::train::data::Dataset;
 use crate::train::events::{TrainEnding, TrainPlan, TrainSummary};
 use crate::train::objective::{Objective, Validator};
-use crate::train::report::Measurement;
+use crate::train::report::{Change, Measurement};
 use crate::train::settings::Workload;
 use crate::train::step::{WeightAverage, Worker};
 
 /// A held-out split with fewer pairs than this is too small to choose a model by.
 const MIN_TRUSTED_PAIRS: usize = 20;
+/// With fewer validation pairs, chance moves BLEU or accuracy by as much as most fine-tuning does.
+const MIN_TELLING_PAIRS: usize = 200;
 
 pub(super) struct Trainer<'a, O: Objective> {
     pub state: RunState,
@@ -144,11 +146,22 @@ impl<O: Objective> Trainer<'_, O> {
         all.filter_map(|(name, value)| Some((name.replace('_', " "), value?))).collect()
     }
 
+    /// In fine-tuning: the scores of the base model, and those of the model that is kept.
+    pub fn change(&self) -> Change {
+        let before = self.state.history.0.first().filter(|first| first.step == 0);
+        Change {
+            before: before.and_then(Measurement::scores),
+            after: self.kept().and_then(Measurement::scores),
+            pairs: self.valid_pairs(),
+            has_too_few_pairs: self.valid_pairs() < MIN_TELLING_PAIRS,
+        }
+    }
+
     pub fn summary(&self, ending: TrainEnding, seconds: f64) -> TrainSummary {
         let RunState { step, history, .. } = &self.state;
         let kept = self.kept();
         let last = history.last_of_training();
-        let before = history.0.first().filter(|first| first.step == 0);
+        let change = self.change();
         TrainSummary {
             ending,
             steps: *step,
@@ -156,8 +169,10 @@ impl<O: Objective> Trainer<'_, O> {
             train_loss: last.and_then(|last| last.train_loss).unwrap_or_default(),
             kept_step: kept.map_or(0, |kept| kept.step),
             kept_average: kept.is_some_and(|kept| kept.averaged),
-            valid: kept.and_then(Measurement::scores),
-            valid_before: before.and_then(Measurement::scores),
+            valid: change.after,
+            valid_before: change.before,
+            valid_pairs: change.pairs,
+            too_few_valid_pairs: self.state.recipe.fine_tunes() && change.has_too_few_pairs,
             target_tokens_per_second: last
                 .and_then(|last| last.target_tokens_per_second)
                 .unwrap_or_default(),

@@ -271,6 +271,7 @@ impl<'a, O: Objective, S: Storage> TrainingLoop<'a, O, S> {
                 seconds: self.seconds(),
                 settings: &self.trainer.settings(),
                 history: &history.0,
+                change: recipe.fine_tunes().then(|| self.trainer.change()),
                 samples: &self.preview.samples,
                 attention: self.preview.attention.as_ref(),
             };

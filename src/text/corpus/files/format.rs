@@ -2,6 +2,7 @@
 
 use super::file::CorpusFile;
 use crate::error::Result;
+use crate::text::DocumentFormat;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Format {
@@ -9,11 +10,18 @@ pub(super) enum Format {
     Csv,
     Json,
     Tmx,
+    /// Gettext PO or XLIFF.
+    Bilingual,
 }
 
 impl Format {
     pub fn of(file: &CorpusFile) -> Result<Self> {
         let head = file.head()?;
+        if let Ok(Some(DocumentFormat::Po | DocumentFormat::Xliff)) =
+            DocumentFormat::detect(&file.path, &head)
+        {
+            return Ok(Self::Bilingual);
+        }
         let format = Self::by_name(file).unwrap_or_else(|| Self::by_content(head.trim_start()));
         if format != Self::Tmx {
             check_plain_lines(file, &head)?;
@@ -62,12 +70,14 @@ pub(super) fn check_plain_lines(file: &CorpusFile, head: &str) -> Result<()> {
         "SGML; put the text of each <seg> on a line of its own"
     } else if starts_with(&["<tmx"]) || (starts_with(&["<?xml", "<!"]) && head.contains("<tmx")) {
         "TMX, which holds both languages; name it alone, and end its name in .tmx"
-    } else if starts_with(&["<?xml", "<!doctype", "<xliff", "<html"]) {
-        "XML or HTML, and not TMX; convert it to TMX, TSV or JSON"
+    } else if starts_with(&["<xliff"]) || (starts_with(&["<?xml"]) && head.contains("<xliff")) {
+        "XLIFF, which holds both languages; name it alone"
+    } else if starts_with(&["<?xml", "<!doctype", "<html"]) {
+        "XML or HTML, and not TMX or XLIFF; convert it to one of those, or to TSV"
     } else if has_line(&is_cue) {
         "a subtitle file; put each pair of sentences on a line, without the times"
     } else if has_line(&|line| line.starts_with("msgstr \"")) {
-        "a gettext PO file; convert it to TMX, TSV or JSON"
+        "a gettext PO file, which holds both languages; name it alone, and end its name in .po"
     } else if starts_with(&["version https://git-lfs"]) {
         "a Git LFS pointer, and not the data; run `git lfs pull`"
     } else {

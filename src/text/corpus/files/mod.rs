@@ -5,6 +5,7 @@
 //! every pass over the corpus.
 
 mod aligned;
+mod bilingual;
 mod column;
 mod dialect;
 mod file;

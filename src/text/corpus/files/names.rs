@@ -4,7 +4,7 @@ use crate::text::corpus::options::CorpusOptions;
 use crate::text::language::{self, same_language};
 
 /// In these two lists, an earlier word is a surer sign than a later one.
-pub(super) const SOURCE_WORDS: &str = "source src input original question prompt instruction \
+pub(super) const SOURCE_WORDS: &str = "source src input original question prompt instruction term \
     quelle ausgangstext origen fuente источник оригинал 原文 원문";
 pub(super) const TARGET_WORDS: &str = "target tgt trg output translation translated reference \
     answer response completion summary ziel zieltext übersetzung traduction cible traducción \

@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 
 use super::file::CorpusFile;
 use super::format::{Format, check_plain_lines};
-use super::{aligned, dialect, json, table, tmx};
+use super::{aligned, bilingual, dialect, json, table, tmx};
 use crate::error::{Error, Result, require};
 use crate::text::corpus::options::CorpusOptions;
 use crate::text::corpus::summary::{CorpusSummary, OnRow, RowCounter};
@@ -27,6 +27,7 @@ enum Layout {
     Table(table::Layout),
     Json(json::Layout),
     Tmx(tmx::Layout),
+    Bilingual(bilingual::Layout),
 }
 
 impl Source {
@@ -71,6 +72,7 @@ impl Source {
                 Layout::Table(table::detect_layout(file, dialect::of_csv(file, options)?, options)?)
             }
             Some(Format::Json) => Layout::Json(json::detect_layout(file, options)?),
+            Some(Format::Bilingual) => Layout::Bilingual(bilingual::detect_layout(file, options)?),
             Some(Format::Tmx) => Layout::Tmx(tmx::detect_layout(file, options)?),
         };
         Ok(known.insert(layout).clone())
@@ -82,6 +84,7 @@ impl Source {
             Layout::Aligned(layout) => layout.read(&self.files, on_row),
             Layout::Table(layout) => layout.read(file, is_first, on_row),
             Layout::Json(layout) => layout.read(file, on_row),
+            Layout::Bilingual(layout) => layout.read(on_row),
             Layout::Tmx(layout) => layout.read(file, on_row),
         }
     }
