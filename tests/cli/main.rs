@@ -3,6 +3,7 @@
 mod bad_input;
 mod corpus;
 mod devices;
+mod documents;
 mod drivers;
 mod export;
 mod faults;
@@ -17,6 +18,7 @@ mod pretrained;
 #[cfg(feature = "mpi")]
 mod ranks;
 mod releases;
+mod serving;
 mod shaders;
 mod tasks;
 mod training;

@@ -45,6 +45,21 @@ fn t5_small_translates_as_transformers_does() {
 }
 
 #[test]
+fn t5_small_puts_tags_and_terms_where_they_belong() {
+    let workspace = Workspace::new();
+    workspace.write("terms.tsv", "dog\tHund\ncat\tMieze\nSmall Garden\tSmall Garden\n");
+    workspace.write(
+        "in.txt",
+        "I have <b>bought</b> a new <a href=\"%(url)s\">house</a> for {name}.\nThe dog runs through the park.\nWe have a cat in Small Garden.\n",
+    );
+    let line = "translate --model google-t5/t5-small --target-lang de in.txt --keep-markup --glossary terms.tsv";
+    assert_eq!(
+        workspace.succeed(line).stdout,
+        "Ich habe ein neues <a href=\"%(url)s\">Haus</a> für {name} <b>gekauft</b>.\nDer Hund läuft durch den Park.\nWir haben eine Mieze im Small Garden.\n"
+    );
+}
+
+#[test]
 fn minilm_embeds_as_sentence_transformers_does() {
     let (workspace, cases) = (Workspace::new(), &expected("real.json")["embed"]);
     let text = |case: &Value| {

@@ -9,7 +9,7 @@ use wgformer::{Corpus, CorpusOptions, Device, DeviceOptions};
 
 use crate::{Outcome, terminal};
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Device")]
 pub struct DeviceArguments {
     /// The adapter, by its index in `wgformer devices` or by part of its name
@@ -50,8 +50,7 @@ impl DeviceArguments {
 }
 
 /// The help for an argument that names a corpus.
-pub const DATA_HELP: &str =
-    "One TSV, CSV, JSON Lines or TMX file, or two line-aligned files with the source first";
+pub const DATA_HELP: &str = "One TSV, CSV, JSON Lines, TMX, XLIFF or PO file, or two line-aligned files with the source first";
 
 #[derive(clap::Args)]
 pub struct CorpusArguments {

@@ -6,6 +6,7 @@ mod bench;
 mod bench_tables;
 mod check;
 mod classify;
+mod comparison;
 mod completions;
 mod corpus;
 mod devices;
@@ -22,6 +23,7 @@ mod prefix_hint;
 mod ranks;
 mod rerank;
 mod score;
+mod serve;
 mod shaders;
 mod status;
 mod table;
@@ -33,6 +35,8 @@ mod train_settings;
 mod transcribe;
 mod transcript_files;
 mod translate;
+mod translate_document;
+mod translation_warnings;
 mod tune;
 mod unknown_text;
 mod vector_file;
@@ -63,7 +67,7 @@ enum Command {
     Devices,
     /// Train a model on pairs of text, from scratch or from another model
     Train(Box<train::Arguments>),
-    /// Write one line of output for each line of input
+    /// Translate lines of text, or a PO, XLIFF, SRT or WebVTT document
     #[command(visible_alias = "generate")]
     Translate(translate::Arguments),
     /// Turn recordings of speech into text or subtitles
@@ -78,6 +82,8 @@ enum Command {
     Classify(classify::Arguments),
     /// Score each line against a query, and print the best first
     Rerank(rerank::Arguments),
+    /// Serve models over HTTP, with the APIs of LibreTranslate, OpenAI and Cohere
+    Serve(serve::Arguments),
     /// Report what training would read from a corpus, and what it would drop
     Corpus(corpus::Arguments),
     /// Write a trained model as a folder that transformers loads
@@ -138,6 +144,7 @@ fn main() -> ExitCode {
         Command::Embed(arguments) => embed::run(&arguments, json),
         Command::Classify(arguments) => classify::run(&arguments, json),
         Command::Rerank(arguments) => rerank::run(&arguments, json),
+        Command::Serve(arguments) => serve::run(&arguments, json),
         Command::Corpus(arguments) => corpus::run(&arguments, json),
         Command::Export(arguments) => export::run(&arguments, json),
         Command::Check(arguments) => check::run(&arguments, json),

@@ -1,15 +1,17 @@
 //! The arguments of the commands that load a model.
 
 use std::ops::Deref;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use wgformer::{Device, LoadOptions, ModelKind, TranslateOptions, WeightFormat};
+use wgformer::{
+    CorpusOptions, Device, Glossary, LoadOptions, ModelKind, TranslateOptions, WeightFormat,
+};
 
 use crate::Outcome;
 use crate::arguments::{DeviceArguments, choice};
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct LoadArguments {
     /// A model folder, or a Hugging Face id such as google-t5/t5-small
     #[arg(long)]
@@ -37,6 +39,15 @@ pub struct ModelArguments {
     loading: LoadArguments,
 }
 
+impl ModelArguments {
+    fn options(&self) -> TranslateOptions {
+        let mut options = TranslateOptions::default();
+        options.prefix.clone_from(&self.prefix);
+        options.batch_tokens = self.batch_tokens;
+        options
+    }
+}
+
 impl Deref for ModelArguments {
     type Target = LoadArguments;
 
@@ -46,6 +57,11 @@ impl Deref for ModelArguments {
 }
 
 impl LoadArguments {
+    /// The same device and weight format, for another model's main revision.
+    pub fn for_model(&self, model: &Path) -> Self {
+        Self { model: model.into(), revision: None, ..self.clone() }
+    }
+
     pub fn kind(&self) -> wgformer::Result<ModelKind> {
         let mut options = LoadOptions::default();
         options.revision.clone_from(&self.revision);
@@ -99,12 +115,37 @@ pub struct LanguageArguments {
 
 impl LanguageArguments {
     pub fn options(&self, model: &ModelArguments) -> TranslateOptions {
-        let mut options = TranslateOptions::default();
-        options.prefix.clone_from(&model.prefix);
-        options.batch_tokens = model.batch_tokens;
+        self.add_to(model.options())
+    }
+
+    fn add_to(&self, mut options: TranslateOptions) -> TranslateOptions {
         options.source_lang.clone_from(&self.source_lang);
         options.target_lang.clone_from(&self.target_lang);
         options
+    }
+}
+
+#[derive(Default, PartialEq, clap::Args)]
+pub struct TermArguments {
+    /// Keep tags, entities, placeholders such as %s and {name}, URLs and e-mail addresses intact
+    #[arg(long)]
+    keep_markup: bool,
+    /// Terms and the translations that they must get, as CSV, TSV or TBX
+    #[arg(long, value_name = "FILE")]
+    pub glossary: Option<PathBuf>,
+}
+
+impl TermArguments {
+    /// The languages in `options` choose among the glossary's.
+    pub fn add_to(&self, mut options: TranslateOptions) -> Outcome<TranslateOptions> {
+        options.keep_markup = self.keep_markup;
+        if let Some(path) = &self.glossary {
+            let mut languages = CorpusOptions::default();
+            languages.source_lang.clone_from(&options.source_lang);
+            languages.target_lang.clone_from(&options.target_lang);
+            options.glossary = Some(Glossary::open(path, &languages)?);
+        }
+        Ok(options)
     }
 }
 
@@ -167,7 +208,11 @@ impl DecodingArguments {
     }
 
     pub fn options(&self, model: &ModelArguments) -> TranslateOptions {
-        let mut options = self.languages.options(model);
+        self.add_to(model.options())
+    }
+
+    pub fn add_to(&self, options: TranslateOptions) -> TranslateOptions {
+        let mut options = self.languages.add_to(options);
         options.beam = self.beam;
         options.n_best = self.n_best;
         options.length_penalty = self.length_penalty;

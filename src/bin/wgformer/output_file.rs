@@ -14,7 +14,8 @@ use crate::{Failure, Outcome, terminal};
 pub struct Format {
     /// What messages call it.
     pub name: &'static str,
-    /// The extensions that a file of this kind may have, the usual one first.
+    /// The extensions that a file of this kind may have, the usual one first. If there is none, it
+    /// may have any.
     pub extensions: &'static [&'static str],
     /// Whether a file that starts with this text is one that the command wrote.
     pub is_ours: fn(&str) -> bool,
@@ -24,7 +25,8 @@ impl Format {
     /// Whether the path's extension, or its lack of one, fits this format.
     pub fn fits(&self, path: &Path) -> bool {
         let extension = path.extension().unwrap_or_default();
-        self.extensions.iter().any(|known| extension.eq_ignore_ascii_case(known))
+        self.extensions.is_empty()
+            || self.extensions.iter().any(|known| extension.eq_ignore_ascii_case(known))
     }
 
     /// Refuses a path that names another format, an input, or a file that the command did not write.

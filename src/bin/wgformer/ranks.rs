@@ -101,7 +101,7 @@ impl Ranks {
     pub fn follow(&self, open_device: impl Fn() -> Outcome<Device>) -> Outcome<bool> {
         #[cfg(feature = "mpi")]
         if let Some(cluster) = self.cluster.as_ref().filter(|cluster| !cluster.is_leader()) {
-            crate::interrupt::listen();
+            crate::interrupt::listen(crate::interrupt::TRAINING_STOPS);
             cluster.follow(&open_device()?, crate::interrupt::was_asked_for)?;
             return Ok(true);
         }

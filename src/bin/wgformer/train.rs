@@ -66,7 +66,7 @@ pub fn run(arguments: &Arguments, matches: &ArgMatches, json: bool) -> Outcome {
             match *event {
                 // Until now there was nothing to save, and Ctrl-C simply ended the process.
                 TrainEvent::Started(ref plan) => {
-                    interrupt::listen();
+                    interrupt::listen(interrupt::TRAINING_STOPS);
                     saved_step = Some(plan.resumed_steps).filter(|&step| step > 0);
                 }
                 TrainEvent::Saved { step, .. } => saved_step = Some(step),
@@ -98,6 +98,13 @@ fn print_result(
 ) -> Outcome {
     if summary.valid_before.zip(summary.valid).is_some_and(|(old, new)| new.loss > old.loss) {
         note("warning: the validation loss is higher than before; try a lower --lr, or more pairs");
+    }
+    if summary.too_few_valid_pairs && summary.valid.is_some() {
+        note(format!(
+            "warning: with {} pairs, the validation set is too small to tell whether fine-tuning \
+             helped; `wgformer evaluate --baseline` tests that on more",
+            summary.valid_pairs
+        ));
     }
     let printed = if json { print_json(summary) } else { print_summary(summary, task, saved_in) };
     match summary.ending {
