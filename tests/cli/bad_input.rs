@@ -42,7 +42,7 @@ fn bad_settings_are_named() {
 
 #[test]
 fn a_missing_or_cut_model_file_is_named() {
-    let translate = "translate --model model test.tsv";
+    let translate = "translate --model model";
     Workspace::new().fail(2, translate, &["model: there is no such folder"]);
     for name in ["config.json", "model.safetensors", "tokenizer.json"] {
         let (workspace, path) = (Workspace::with_model(), format!("model/{name}"));
@@ -67,7 +67,7 @@ fn a_config_that_does_not_fit_its_weights_is_refused() {
     ];
     for (from, to, words) in edits {
         workspace.write("model/config.json", config.replace(from, to));
-        workspace.fail(2, "translate --model model test.tsv", &[words]);
+        workspace.fail(2, "translate --model model", &[words]);
     }
 }
 

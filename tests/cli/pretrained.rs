@@ -229,7 +229,7 @@ fn what_cannot_be_run_is_named() {
     japanese
         .write("model/tokenizer_config.json", r#"{"tokenizer_class": "BertJapaneseTokenizer"}"#);
     japanese.fail(2, "embed --model model pairs.tsv", &["BertJapaneseTokenizer"]);
-    Workspace::with_fixture("bert").fail(2, "translate --model model pairs.tsv", &["no decoder"]);
+    Workspace::with_fixture("bert").fail(2, "translate --model model", &["no decoder"]);
     Workspace::with_fixture("gpt2").fail(2, "embed --model model pairs.tsv", &["no encoder"]);
 
     let edits = [

@@ -65,5 +65,5 @@ fn no_file_is_replaced_without_overwrite_and_a_text_model_is_refused() {
     workspace.fail(2, &format!("{TRANSCRIBE} talk.wav --out talk.wav --overwrite"), &[".srt"]);
     assert_eq!(workspace.text("talk.srt"), "corrected by hand");
     workspace.fail(2, "transcribe --model t5 talk.wav", &["reads text"]);
-    workspace.fail(2, "translate --model whisper/model pairs.tsv", &["transcribe"]);
+    workspace.fail(2, "translate --model whisper/model", &["transcribe"]);
 }
