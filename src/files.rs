@@ -118,8 +118,9 @@ impl ModelFiles {
         }
     }
 
-    /// Makes messages show `label` in place of the folder.
-    pub(crate) fn labelled(self, label: impl Into<PathBuf>) -> Self {
+    /// Makes messages call the model `label`, such as the address that it came from.
+    #[must_use]
+    pub fn labelled(self, label: impl Into<PathBuf>) -> Self {
         Self { location: label.into(), ..self }
     }
 

@@ -23,8 +23,11 @@
 //! read, have the level `Info` and the target `wgformer::note`.
 
 #![warn(missing_docs)]
-// Without the lab, nothing outside the tests runs the kernels' cases.
-#![cfg_attr(not(feature = "unstable-lab"), allow(dead_code, unused_imports))]
+// Without the lab, nothing outside the tests runs the kernels' cases. The web has only part of it.
+#![cfg_attr(
+    any(not(feature = "unstable-lab"), target_family = "wasm"),
+    allow(dead_code, unused_imports)
+)]
 
 // Each module may import only those below it here.
 #[cfg(feature = "unstable-lab")]
@@ -100,8 +103,8 @@ pub use train::Cluster;
 pub use train::train;
 pub use train::{
     LrSchedule, Optimizer, Preset, Schedule, TrainActivity, TrainEnding, TrainEvent, TrainOptions,
-    TrainPlan, TrainProgress, TrainSummary, TrainTask, Validation, ValidationSample,
-    ValidationScores, overlong_pairs,
+    TrainPlan, TrainProgress, TrainSummary, TrainTask, TrainedModel, Validation, ValidationSample,
+    ValidationScores, overlong_pairs, train_in_memory,
 };
 /// The version of wgpu that [`Device::from_wgpu`] takes.
 #[cfg(feature = "unstable-wgpu")]

@@ -1,4 +1,7 @@
-// A small matmul variant to start from. See shaders/matmul/contract.wgsl for the contract.
+// @replaces matmul/register_tile.wgsl in matmul=register_tile
+//
+// A small matmul variant. `wgformer shaders matmul --starter register_tile` shows the contract, and
+// the file that is included here.
 //
 //     wgformer bench matmul --shader examples/shaders/four_by_four.wgsl
 //

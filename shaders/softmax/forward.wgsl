@@ -1,5 +1,8 @@
 // The masked softmax of each row of scores[rows, columns] (section 3.2.3 of the paper). Masked
-// columns get a weight of exactly zero, by `select`: their scores may be anything.
+// columns get a weight of exactly zero, by `select`: their scores may be anything. A row's unmasked
+// columns are its first ones, at least one of them. Row `row / rows_per_span` of `spans` holds their
+// count in its second integer and a position in its third. With CAUSAL, a column past that position is
+// masked too.
 //
 // LANES threads own a row. One pass finds its log-sum-exp, and a second writes the weights.
 #include "softmax/mask.wgsl"

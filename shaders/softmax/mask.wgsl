@@ -1,5 +1,5 @@
-// The number of unmasked columns in a row. `spans` is attention's table, with an entry
-// for every `rows_per_span` rows: one for each head.
+// The number of unmasked columns in a row. `spans` is attention's table, so its entry serves
+// `rows_per_span` rows: one for each head. forward.wgsl describes the mask.
 #include "common/views.wgsl"
 #include "common/rows.wgsl"
 

@@ -35,11 +35,11 @@ impl fmt::Display for AdapterKind {
 pub struct Adapter {
     /// The name that the driver gives.
     pub name: String,
-    /// `vulkan`, `metal` or `dx12`.
+    /// `vulkan`, `metal`, `dx12` or, in a browser, `webgpu`.
     pub backend: String,
     /// Discrete, integrated or software.
     pub kind: AdapterKind,
-    /// The driver's name and version.
+    /// The driver's name and version. In a browser, the browser's.
     pub driver: String,
     /// The optional shader features it has, of `f16`, `subgroups`, `cooperative-matrix` and
     /// `timestamps`.
@@ -114,7 +114,15 @@ pub(super) async fn choose(wanted: Option<&str>) -> Result<(Adapter, wgpu::Adapt
 async fn ranked() -> Result<Vec<(Adapter, wgpu::Adapter)>> {
     let settings = wgpu::InstanceDescriptor::new_without_display_handle_from_env();
     let backends = settings.backends;
-    let found = wgpu::Instance::new(settings).enumerate_adapters(backends).await;
+    let instance = wgpu::Instance::new(settings);
+    let found = if cfg!(target_family = "wasm") {
+        // A browser gives one adapter, and by default a laptop's weaker one.
+        let power_preference = wgpu::PowerPreference::HighPerformance;
+        let options = wgpu::RequestAdapterOptions { power_preference, ..Default::default() };
+        instance.request_adapter(&options).await.into_iter().collect()
+    } else {
+        instance.enumerate_adapters(backends).await
+    };
     let described = found.into_iter().map(|each| {
         let (features, limits) = offer(&each)?;
         Ok((describe(&each, features, limits), each))
@@ -153,6 +161,8 @@ fn report_if_software(adapter: &Adapter) {
     let remedy = if cfg!(target_os = "linux") {
         "install your card's Vulkan driver; in a container, pass the GPU in, and for NVIDIA's set \
          NVIDIA_DRIVER_CAPABILITIES=graphics,compute,utility"
+    } else if cfg!(target_family = "wasm") {
+        "turn on the browser's graphics acceleration, and update your card's driver"
     } else {
         "install your card's driver"
     };

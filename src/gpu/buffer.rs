@@ -28,6 +28,9 @@ pub(super) struct Memory {
 impl Drop for Memory {
     fn drop(&mut self) {
         self.allocated_bytes.fetch_sub(self.raw.size(), Relaxed);
+        // A browser would keep the memory until its garbage collector ran. Submitted work still ends.
+        #[cfg(target_family = "wasm")]
+        self.raw.destroy();
     }
 }
 
@@ -103,6 +106,8 @@ impl Gpu {
     /// Overwrites words from `first` on, and waits, so that wgpu's staging copy is freed at once.
     /// This is for loading; each step's inputs go through a [`Replay`](super::Replay).
     pub async fn write<T: Pod>(&self, buffer: &Buffer, first: usize, values: &[T]) -> Result<()> {
+        // On the web the allocation may have failed, and writing to it would end the device's use.
+        self.settle_error_scopes().await?;
         self.counters.buffers.fetch_add(1, Relaxed);
         self.queue.write_buffer(buffer.raw(), 4 * first as u64, bytemuck::cast_slice(values));
         self.wait_for(self.submit([self.copy_encoder().finish()])).await

@@ -127,6 +127,8 @@ impl Gpu {
         max_memory: Option<u64>,
     ) -> Result<Self> {
         let adapter = adapter::describe(handle, device.features(), device.limits());
+        #[cfg(target_family = "wasm")]
+        let adapter = super::browser::with_names(adapter, &device);
         let is_mock = adapter::is_mock()?;
         if is_mock {
             log::warn!(
@@ -229,8 +231,16 @@ impl Gpu {
                 // The remaining errors follow from this one, and a cached pipeline may be invalid.
                 taken.1.clear();
                 lock(&self.pipelines).clear();
-                self.check_health()?;
-                return Err((&Fault::from(error)).into());
+                let fault = Fault::from(error);
+                // Work that used a buffer which was never allocated is refused too, but is no cause.
+                let is_cause = matches!(
+                    (&fault, self.fault.get()),
+                    (Fault::OutOfMemory, Some(Fault::Refused(_)))
+                );
+                if !is_cause {
+                    self.check_health()?;
+                }
+                return Err((&fault).into());
             }
         }
         self.check_health()

@@ -2,6 +2,8 @@
 //! outside this folder only `Device::from_wgpu` names a wgpu type.
 
 mod adapter;
+#[cfg(target_family = "wasm")]
+mod browser;
 mod buffer;
 mod completion;
 mod context;
@@ -11,7 +13,6 @@ mod pending_read;
 mod pipeline;
 mod reader;
 mod replay;
-#[cfg(not(target_family = "wasm"))]
 mod stopwatch;
 #[cfg(test)]
 mod tests;
@@ -31,7 +32,6 @@ pub(crate) use pipeline::Access;
 pub(crate) use pipeline::diagnose;
 pub(crate) use reader::{QueuedRead, ReadRequest, Reader};
 pub(crate) use replay::{Arguments, Dispatch, MAX_PARAMETER_WORDS, Replay};
-#[cfg(not(target_family = "wasm"))]
 pub(crate) use stopwatch::Stopwatch;
 #[cfg(not(target_family = "wasm"))]
 pub(crate) use wait::block_on;

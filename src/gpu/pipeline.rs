@@ -40,6 +40,16 @@ impl Gpu {
         Ok(pipeline)
     }
 
+    /// A browser wants subgroups enabled by a directive that naga does not take. It shares the
+    /// first line, so that an error keeps its line number.
+    fn shader_source<'a>(&self, wgsl: &'a str) -> wgpu::ShaderSource<'a> {
+        let needs_directive = cfg!(target_family = "wasm")
+            && self.adapter.has("subgroups")
+            && wgsl.contains("subgroup");
+        let with_directive = || format!("enable subgroups; {wgsl}").into();
+        wgpu::ShaderSource::Wgsl(if needs_directive { with_directive() } else { wgsl.into() })
+    }
+
     fn compile(
         &self,
         label: &str,
@@ -48,8 +58,7 @@ impl Gpu {
         bounds_checks: bool,
     ) -> Pipeline {
         let label = Some(label);
-        let source =
-            wgpu::ShaderModuleDescriptor { label, source: wgpu::ShaderSource::Wgsl(wgsl.into()) };
+        let source = wgpu::ShaderModuleDescriptor { label, source: self.shader_source(wgsl) };
         let checks = if bounds_checks {
             wgpu::ShaderRuntimeChecks::checked()
         } else {
@@ -98,6 +107,35 @@ impl Gpu {
             cache: None,
         });
         Pipeline { raw, layout }
+    }
+}
+
+#[cfg(not(target_family = "wasm"))]
+impl Gpu {
+    /// The compiler's error message and line number for invalid WGSL, or `None` if it is valid.
+    pub async fn diagnose(&self, wgsl: &str) -> Option<(String, Option<usize>)> {
+        diagnose(wgsl)
+    }
+}
+
+#[cfg(target_family = "wasm")]
+impl Gpu {
+    /// The browser's error message and line number for invalid WGSL, or `None` if it is valid.
+    pub async fn diagnose(&self, wgsl: &str) -> Option<(String, Option<usize>)> {
+        let source = self.shader_source(wgsl);
+        // Invalid WGSL is a validation error too, which outside a scope would end the device's use.
+        let (module, refusal) = {
+            let scope = self.device.push_error_scope(wgpu::ErrorFilter::Validation);
+            let description = wgpu::ShaderModuleDescriptor { label: None, source };
+            (self.device.create_shader_module(description), scope.pop())
+        };
+        refusal.await?;
+        let mut messages = module.get_compilation_info().await.messages.into_iter();
+        let error =
+            messages.find(|each| each.message_type == wgpu::CompilationMessageType::Error)?;
+        // A message that is about no line has line 0.
+        let line = error.location.map(|place| place.line_number as usize).filter(|&line| line > 0);
+        Some((error.message, line))
     }
 }
 

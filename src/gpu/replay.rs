@@ -244,7 +244,6 @@ impl Replay {
     }
 
     /// The seconds that these dispatches of the last run take, when they run again.
-    #[cfg(not(target_family = "wasm"))]
     pub async fn time(
         &self,
         gpu: &Gpu,

@@ -1,13 +1,16 @@
 //! Times compute passes with GPU timestamps, or with the host's clock if the device has none.
 
-use std::time::Instant;
-
+use web_time::Instant;
 use wgpu::BufferUsages as Usage;
 
 use super::buffer::Memory;
 use super::wait::Submission;
 use super::{Gpu, Reader};
 use crate::error::Result;
+
+/// A browser's clock may not advance at all during short work, and no rate follows from a time of
+/// zero.
+const MIN_SECONDS: f64 = 1e-6;
 
 pub(crate) struct Stopwatch {
     queries: Option<wgpu::QuerySet>,
@@ -58,7 +61,7 @@ impl Stopwatch {
             last = gpu.submit([commands]);
         }
         gpu.wait_for(last).await?;
-        let host_seconds = started.elapsed().as_secs_f64();
+        let host_seconds = started.elapsed().as_secs_f64().max(MIN_SECONDS);
 
         if let Some(queries) = &self.queries {
             let mut encoder = gpu.copy_encoder();

@@ -166,7 +166,7 @@ impl Device {
     }
 
     /// Records launches as `adapter` would get them, on a machine that may have no GPU.
-    pub(in crate::kernels) fn described(adapter: Adapter) -> Self {
+    pub(crate) fn described(adapter: Adapter) -> Self {
         Self {
             traits: DeviceTraits {
                 software: adapter.kind == AdapterKind::Software,

@@ -6,16 +6,14 @@ mod device;
 mod launching;
 mod operations;
 mod selection;
-#[cfg(not(target_family = "wasm"))]
 pub(crate) mod tuning;
 
 pub(crate) use checking::{Case, CaseRun, Trial, distinct_launches};
 pub use device::{Device, DeviceOptions, Precision};
 pub use launching::WeightFormat;
-#[cfg(test)]
-pub(crate) use launching::Word;
 pub(crate) use launching::{
-    ChoosingRows, Count, Dropout, Executable, Launch, Matrix, Recorder, ShaderFile, Side, Step,
+    ChoosingRows, Constant, Count, Dropout, Executable, Launch, Matrix, Member, Pass, Recorder,
+    ShaderFault, ShaderFile, Side, Step, Word,
 };
 pub use operations::pooling::Pooling;
 pub(crate) use operations::*;

@@ -4,10 +4,10 @@ use serde::Serialize;
 
 use super::{Status, named_or_all, variants_to_run};
 use crate::error::{Error, Result};
-use crate::gpu::{Adapter, block_on};
+use crate::gpu::Adapter;
 use crate::kernels::{Case, Device, Operation, Trial, Variant, WeightFormat};
 
-/// The results of [`check`], with the details that a bug report needs.
+/// The results of [`check_async`], with the details that a bug report needs.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct CheckReport {
@@ -63,11 +63,13 @@ pub struct UnusableVariant {
 
 /// Checks one operation's variants, or all, and caches the verdicts: models avoid a variant that
 /// fails, until it passes a later check. Under `WGFORMER_MOCK_DEVICE` no verdict is kept.
+#[cfg(not(target_family = "wasm"))]
 pub fn check(device: &Device, operation: Option<&str>, status: Status) -> Result<CheckReport> {
-    block_on(check_async(device, operation, status))
+    crate::gpu::block_on(check_async(device, operation, status))
 }
 
-async fn check_async(
+/// `check` as a future.
+pub async fn check_async(
     device: &Device,
     operation: Option<&str>,
     status: Status<'_>,
@@ -103,6 +105,7 @@ async fn check_async(
                 Some(Trial::WrongResult(_)) => false,
                 Some(Trial::Passed { .. } | Trial::Skipped) => true,
             };
+            #[cfg(not(target_family = "wasm"))]
             device.cache.forget_crashes_of(operation, variant);
             for format in [WeightFormat::F32, WeightFormat::F16] {
                 device.cache.set_verdict(operation, variant, format, passed);
@@ -137,7 +140,7 @@ impl CheckedVariant {
 }
 
 /// Runs the cases until one fails. Also returns the last trial, or `None` if the device was lost.
-pub(super) async fn check_variant(
+async fn check_variant(
     device: &Device,
     operation: &Operation,
     variant: &'static Variant,

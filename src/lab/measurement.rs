@@ -1,7 +1,10 @@
 //! What `bench` reports.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
+use super::Provenance;
 use crate::kernels::tuning::Timing;
 use crate::model::ModelConfig;
 
@@ -9,14 +12,30 @@ use crate::model::ModelConfig;
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Measurement {
-    /// An operation, or `training_step` or `decoding`.
+    /// An operation, or a model's `training_step`, `decoding` or `encoding`.
     pub operation: &'static str,
     /// The shader variant, or a model's precision.
     pub variant: &'static str,
+    /// In a sweep, the values of the swept constants.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub constants: BTreeMap<&'static str, usize>,
     /// The sizes.
     pub shape: String,
+    /// Its place in its table, from 1. Variants that tie have the same.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rank: Option<usize>,
+    /// Whether another variant has the same rank, since noise could explain their difference.
+    pub tied: bool,
     /// The median time. A dry run has none.
     pub milliseconds: Option<f64>,
+    /// Whether the time is that of a forward and a backward pass together.
+    pub includes_backward: bool,
+    /// The forward pass's part of the time, where each pass has dispatches of its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub forward_milliseconds: Option<f64>,
+    /// The rest of the time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backward_milliseconds: Option<f64>,
     /// The range of the samples, divided by the median.
     pub spread: Option<f64>,
     /// Useful arithmetic, in 10⁹ operations a second.
@@ -31,9 +50,12 @@ pub struct Measurement {
     /// Its speedup over `naive`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub speedup: Option<f64>,
-    /// The change in time since a [`Baseline`](super::Baseline): −0.1 is a tenth less.
+    /// The change in time since a baseline: −0.1 is a tenth less.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub change: Option<f64>,
+    /// A sentence that says how the baseline's adapter, driver or version differs, if it does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub change_note: Option<String>,
     /// The relative distance from the f64 reference.
     pub error: Option<f64>,
     /// Whether a model would use this variant at this shape.
@@ -42,18 +64,23 @@ pub struct Measurement {
     pub half: bool,
     /// The device memory that it takes.
     pub device_bytes: u64,
+    /// Where it was measured.
+    #[serde(flatten)]
+    pub provenance: Provenance,
     /// Further figures, for a whole model only.
     #[serde(flatten)]
     pub model: Option<ModelFigures>,
 }
 
-/// The part of a [`Measurement`] that only a training step or decoding has.
+/// The part of a [`Measurement`] that only a whole model has.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct ModelFigures {
+    /// A sentence that says what was timed.
+    pub description: &'static str,
     /// The model's sizes.
     pub architecture: Architecture,
-    /// The target tokens that were trained on or generated.
+    /// The target tokens that were trained on or generated, or the tokens that were encoded.
     pub tokens: usize,
     /// `tokens` divided by the time.
     pub tokens_per_second: Option<f64>,

@@ -5,34 +5,24 @@ use serde::Serialize;
 
 use super::{Measurement, Ranking, RankingOptions, Status};
 use crate::error::Result;
-use crate::kernels::{Device, Operation, peak};
+use crate::kernels::{Device, Operation};
 
 /// The plot's size, in SVG units.
 const WIDTH: f64 = 720.0;
 const HEIGHT: f64 = 360.0;
 
-#[derive(Clone, Copy, Serialize)]
-pub(super) struct Peaks {
-    gbps: f64,
-    gflops: f64,
+/// The rate of `peak_bandwidth` or `peak_arithmetic` at its default shape, whatever shapes the other
+/// results have.
+pub(super) fn measure_peak(device: &Device, operation: &Operation, status: Status) -> Result<f64> {
+    let options = RankingOptions { operation: Some(operation.name.into()), ..Default::default() };
+    let table = Ranking::new(device, &options)?.next_table(status)?.unwrap_or_default();
+    Ok(table.rows.iter().filter_map(|row| row.gflops.or(row.gbps)).fold(0.0, f64::max))
 }
 
-impl Peaks {
-    /// Measures each at its default shape, whatever shapes the other results have.
-    pub fn measure(device: &Device, status: Status) -> Result<Self> {
-        let rate = |operation: &Operation| -> Result<f64> {
-            let options =
-                RankingOptions { operation: Some(operation.name.into()), ..Default::default() };
-            let tables: Vec<_> =
-                Ranking::new(device, &options)?.tables(status)?.collect::<Result<_>>()?;
-            Ok(tables
-                .iter()
-                .flatten()
-                .filter_map(|row| row.gflops.or(row.gbps))
-                .fold(0.0, f64::max))
-        };
-        Ok(Self { gbps: rate(&peak::BANDWIDTH)?, gflops: rate(&peak::ARITHMETIC)? })
-    }
+#[derive(Clone, Copy)]
+pub(super) struct Peaks {
+    pub gbps: f64,
+    pub gflops: f64,
 }
 
 /// Coordinates count from the plot's top left corner.

@@ -1,7 +1,6 @@
 //! The expanded shaders of every variant, to read or to hand to another compiler.
 
 use std::collections::{BTreeSet, HashMap};
-use std::fs;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -86,18 +85,4 @@ pub fn shaders(operation: Option<&str>, format: ShaderFormat) -> Result<ShaderLi
         });
     }
     Ok(listing)
-}
-
-impl ShaderListing {
-    /// Writes a file for each shader, and makes the folder if need be. Other files in it stay.
-    pub fn write(&self, folder: &Path) -> Result<()> {
-        if folder.exists() && !folder.is_dir() {
-            return Err(Error::in_file(folder, "it is a file, and the shaders need a folder"));
-        }
-        fs::create_dir_all(folder).map_err(Error::writing(folder))?;
-        self.shaders.iter().try_for_each(|shader| {
-            let path = folder.join(&shader.name);
-            fs::write(&path, &shader.code).map_err(Error::writing(&path))
-        })
-    }
 }

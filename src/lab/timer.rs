@@ -9,8 +9,6 @@ use crate::gpu::{Stopwatch, block_on};
 use crate::kernels::tuning::{Workload, wall_seconds};
 use crate::kernels::{Device, Operation};
 use crate::pretrained::Network;
-use crate::text::batching::Lengths;
-use crate::train::Updater;
 
 /// Work that is built and ready to be repeated.
 pub struct Timer {
@@ -38,14 +36,14 @@ impl Timer {
     /// A training step on random sentences of 16 tokens a side.
     pub fn training_step(device: &Device, options: &ModelOptions) -> Result<Self> {
         let (model_workload, device) =
-            (ModelWorkload::new(options)?, device.with_precision(options.precision));
+            (ModelWorkload::new(device, options)?, device.with_precision(options.precision));
         let (recipe, examples) = (&model_workload.recipe, model_workload.batch());
         let network = Network::untrained(&device, recipe.model.clone(), 1)?;
-        let mut updater = block_on(Updater::new(&network, recipe, Lengths::of(&examples)))?;
+        let mut step = model_workload.training_step(&network, &examples)?;
         let rate = recipe.learning_rate_at(1);
         let sample = move |repeats| {
             let batch = Vec::from_iter(&examples);
-            wall_seconds(&device, repeats, || block_on(updater.step(&batch, 1, rate)))
+            wall_seconds(&device, repeats, || step.run(&batch, rate))
         };
         Ok(Self { sample: Box::new(sample) })
     }

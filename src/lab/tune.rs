@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
-use super::model_workload::{LENGTH, ModelWorkload};
+use super::model_workload::{LENGTH, ModelWorkload, Task};
 use super::{ModelOptions, Status};
 use crate::error::{Result, require};
 use crate::gpu::block_on;
@@ -16,8 +16,6 @@ use crate::kernels::tuning::{TuningBudget, TuningResult, TuningTask};
 use crate::kernels::{Device, OPERATIONS, TunedBy, WeightFormat};
 use crate::model::Transformer;
 use crate::pretrained::Network;
-use crate::text::batching::Lengths;
-use crate::train::Updater;
 
 /// What [`tune`] chose.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -49,13 +47,13 @@ pub struct Tuned {
     pub default_milliseconds: Option<f64>,
 }
 
-/// Tunes training at the options' batch size and precision, and translating at its defaults.
+/// Tunes training at the options' batch size and precision, and inference at its defaults.
 ///
 /// Each winner is cached as it is found. Operations whose variant is forced are skipped.
 pub fn tune(device: &Device, options: &ModelOptions, status: Status) -> Result<TuneReport> {
     require!(!device.gpu().is_mock, "a mock device cannot be tuned; unset WGFORMER_MOCK_DEVICE");
-    let model_workload = ModelWorkload::new(options)?;
-    status("planning training and decoding");
+    let model_workload = ModelWorkload::new(device, options)?;
+    status("planning training and inference");
     let tuning_tasks =
         tuning_tasks(device, &device.with_precision(options.precision), &model_workload)?;
     let mut never_stop = |_| ControlFlow::Continue(());
@@ -76,7 +74,7 @@ pub fn tune(device: &Device, options: &ModelOptions, status: Status) -> Result<T
 /// One task for each distinct operation and shape that can be timed. The model's memory is free
 /// again afterwards.
 fn tuning_tasks(
-    decoding: &Device,
+    inference: &Device,
     training: &Device,
     model_workload: &ModelWorkload,
 ) -> Result<Vec<TuningTask>> {
@@ -87,22 +85,24 @@ fn tuning_tasks(
             WeightFormat::F32,
         )
     };
-    let trained = {
-        let updater = block_on(Updater::new(
-            &zeros(training)?,
-            &model_workload.recipe,
-            Lengths::of(&model_workload.batch()),
-        ))?;
-        [&updater.add_gradients, &updater.apply_gradients].map(|program| program.choices.clone())
+    let trained = match model_workload.task {
+        Task::EncodeAudio => Vec::new(),
+        _ => model_workload.training_step(&zeros(training)?, &model_workload.batch())?.choices(),
     };
-    let sentences = BATCH_TOKENS / LENGTH;
-    let (engine, _) = model_workload.decoding(zeros(decoding)?, sentences)?;
-    let decoded: Vec<_> = block_on(
-        engine.with_executables(|all| all.iter().map(|program| program.choices.clone()).collect()),
-    );
+    let inferred = if model_workload.task == Task::Generate {
+        let (engine, _) = model_workload.decoding(zeros(inference)?, BATCH_TOKENS / LENGTH)?;
+        block_on(
+            engine
+                .with_executables(|all| all.iter().flat_map(|each| each.choices.clone()).collect()),
+        )
+    } else {
+        let texts =
+            if model_workload.task == Task::EncodeAudio { 1 } else { BATCH_TOKENS / LENGTH };
+        model_workload.encoding(zeros(inference)?, texts)?.executable.choices
+    };
 
     let mut distinct = BTreeMap::new();
-    for (device, choices) in [(training, trained.concat()), (decoding, decoded.concat())] {
+    for (device, choices) in [(training, trained), (inference, inferred)] {
         for choice in choices {
             // In the table's order, so that an operation is timed on the winners that it builds on.
             let order = OPERATIONS.iter().position(|each| each.name == choice.operation.name);

@@ -1,5 +1,7 @@
 //! The names of a model's files. Those of pretrained tokenizers are in `text::TOKENIZER_FILES`.
 
+use crate::text::TOKENIZER_FILES;
+
 pub(super) const CONFIG: &str = "config.json";
 pub(super) const GENERATION_CONFIG: &str = "generation_config.json";
 /// How a model that reads audio makes its spectrogram.
@@ -31,3 +33,12 @@ pub(super) const SENTENCE_BERT_CONFIGS: [&str; 5] = [
     "sentence_xlm-roberta_config.json",
 ];
 pub(super) const SENTENCE_TRANSFORMERS_CONFIG: &str = "config_sentence_transformers.json";
+
+/// Every file beside the weights that loading may read.
+pub(super) fn settings_and_tokenizers() -> impl Iterator<Item = &'static str> {
+    [CONFIG, GENERATION_CONFIG, PREPROCESSOR_CONFIG, MODULES, SENTENCE_TRANSFORMERS_CONFIG]
+        .into_iter()
+        .chain(SENTENCE_BERT_CONFIGS)
+        .chain(TOKENIZER_FILES)
+        .chain([TARGET_TOKENIZER])
+}

@@ -60,6 +60,11 @@ pub(crate) fn read_architecture(files: &ModelFiles, purpose: Purpose) -> Result<
     Ok(architecture)
 }
 
+/// The files of the Transformer itself, which sentence-transformers may keep in a subfolder.
+pub(crate) fn transformer_files(files: &ModelFiles, purpose: Purpose) -> Result<ModelFiles> {
+    Ok(SentenceModules::read(files, purpose)?.transformer)
+}
+
 /// Makes the checks of [`Model::load`] that need no weights, so that a download can stop early.
 #[cfg(all(feature = "hub", not(target_family = "wasm")))]
 pub(super) fn check_all_but_weights(files: &ModelFiles, purpose: Purpose) -> Result<()> {

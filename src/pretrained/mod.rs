@@ -1,5 +1,6 @@
 //! A model with its weights and tokenizers: loading, downloading, saving and exporting it.
 
+mod expected_files;
 #[cfg(not(target_family = "wasm"))]
 mod export;
 mod extend_vocabulary;
@@ -33,6 +34,7 @@ mod saved_model;
 mod saving;
 mod sentence_modules;
 mod sentence_settings;
+mod serializing;
 mod settings;
 mod speech_config;
 #[cfg(test)]
@@ -44,7 +46,7 @@ pub use export::{ExportOptions, ExportSummary, export};
 pub(crate) use generation::{EarlyStopping, GenerationConfig, Length};
 pub use info::ModelInfo;
 pub use kind::ModelKind;
-pub(crate) use loading::read_architecture;
+pub(crate) use loading::{read_architecture, transformer_files};
 pub(crate) use model::Model;
 pub(crate) use network::Network;
 pub(crate) use options::Purpose;

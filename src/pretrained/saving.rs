@@ -7,10 +7,6 @@ use super::file_names::{
     TARGET_TOKENIZER, WEIGHTS,
 };
 use super::model::Model;
-use super::origin::Origin;
-use super::saved_model::{ConfigFile, FORMAT_VERSION};
-use super::settings::to_pretty_json;
-use super::weight_file::{LazyTensor, stage_tensors};
 use crate::atomic::StagedFile;
 use crate::error::{Error, ErrorKind, Result};
 use crate::gpu::block_on;
@@ -23,27 +19,11 @@ impl Model {
     /// Saves the current weights, the tokenizers, the prompt and the generation config. The folder
     /// must exist.
     pub fn save(&self, folder: &Path) -> Result<()> {
-        let transformer = &self.network.transformer;
-        let tensors = transformer.parameters.iter().map(|(parameter, description)| LazyTensor {
-            name: description.name.clone(),
-            shape: description.shape.clone(),
-            values: Box::new(move || block_on(self.network.read(parameter))),
-        });
-        let tokenizer = self.tokenizer_files()?;
-        let config = ConfigFile {
-            format_version: FORMAT_VERSION,
-            architecture: transformer.config.clone(),
-            has_target_tokenizer: tokenizer.contents.contains_key(TARGET_TOKENIZER),
-            length_ratio: self.generation.length_ratio,
-            prompt: self.prompt.clone(),
-            generation: self.generation.to_json(),
-            origin: self.origin.as_ref().map(Origin::to_stored),
-            sentence: self.sentence.clone(),
-        };
-        let files: Vec<_> =
-            tokenizer.contents.iter().map(|(&name, bytes)| (name, &bytes[..])).collect();
-        let weights = stage_tensors(folder, WEIGHTS, None, tensors.collect())?;
-        replace_model(folder, weights, &files, &to_pretty_json(&config))
+        let files = self.settings_and_tokenizers()?;
+        let others = files.iter().filter(|(name, _)| **name != CONFIG);
+        let others: Vec<_> = others.map(|(&name, bytes)| (name, &bytes[..])).collect();
+        let weights = StagedFile::new(folder, WEIGHTS, |file| block_on(self.write_weights(file)))?;
+        replace_model(folder, weights, &others, &files[CONFIG])
     }
 }
 

@@ -38,10 +38,18 @@ pub(super) const TORCH_ACTIVATIONS: [(Activation, &str); 6] = [
 
 /// One entry of `modules.json`.
 #[derive(Deserialize)]
-struct Module {
-    path: String,
+pub(super) struct Module {
+    pub path: String,
     #[serde(rename = "type")]
     class: String,
+}
+
+/// `path` is a module's, from the file `list`.
+pub(super) fn require_inside_model(list: &Settings, path: &str) -> Result<()> {
+    if Path::new(path).components().all(|part| matches!(part, Component::Normal(_))) {
+        return Ok(());
+    }
+    Err(list.refuse(format!("{path:?} is outside the model's folder")))
 }
 
 pub(super) struct SentenceModules {
@@ -97,9 +105,7 @@ impl SentenceModules {
 
     fn add(&mut self, list: &Settings, index: usize, module: Module) -> Result<()> {
         let Module { path, class } = module;
-        if !Path::new(&path).components().all(|part| matches!(part, Component::Normal(_))) {
-            return Err(list.refuse(format!("{path:?} is outside the model's folder")));
-        }
+        require_inside_model(list, &path)?;
         let folder = self.root.subfolder(&path);
         // A class of the same name from another package may compute anything.
         let name = class.rsplit('.').next().filter(|_| class.starts_with("sentence_transformers."));

@@ -7,7 +7,8 @@ mod bleu;
 pub(crate) mod bootstrap;
 mod chrf;
 mod corpus;
-#[cfg(not(target_family = "wasm"))]
+// The web reads documents only as corpora.
+#[cfg_attr(target_family = "wasm", allow(dead_code))]
 mod documents;
 mod glossary;
 mod language;
@@ -28,14 +29,13 @@ mod vocabulary;
 pub use bleu::{BleuTokenizer, bleu};
 pub use chrf::chrf;
 pub use corpus::{Corpus, CorpusOptions, CorpusSummary};
-#[cfg(not(target_family = "wasm"))]
 pub use documents::{Document, DocumentFormat};
 pub use glossary::{Glossary, GlossaryTerm};
 pub use language::language_tag;
 pub(crate) use language::{is_single_language, same_language};
 pub use lines::Lines;
 pub(crate) use lines::is_blank;
-pub(crate) use pretrained::{TOKENIZER_FILES, TokenizerFamily, TokenizerFiles};
+pub(crate) use pretrained::{SMALL100_CODE, TOKENIZER_FILES, TokenizerFamily, TokenizerFiles};
 pub(crate) use tokenizer::{END, SPECIAL_TOKENS, Segments, Tokenizer, Tokenizers};
 pub use vocabulary::TokenizerKind;
 pub(crate) use vocabulary::learn_tokenizers;

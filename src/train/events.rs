@@ -8,8 +8,9 @@ use serde::Serialize;
 use super::settings::{Optimizer, Preset, TrainTask};
 use crate::infer::AccuracyEvaluation;
 
-/// Something that happened in a run.
-#[derive(Clone, Debug)]
+/// Something that happened in a run. It serialises with its variant's name under `event`.
+#[derive(Clone, Debug, Serialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum TrainEvent {
     /// Slow work other than a training step is in progress, such as tokenizing or validating.
@@ -72,7 +73,7 @@ impl Listener<'_> {
 }
 
 /// The slow work that a run is doing.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct TrainActivity {
     /// A few words to show, such as "tokenizing".
@@ -82,7 +83,7 @@ pub struct TrainActivity {
 }
 
 /// What a run is about to do.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct TrainPlan {
     /// What the model learns.
@@ -121,7 +122,7 @@ pub struct TrainPlan {
 }
 
 /// A run's progress. The measurements are refreshed every few steps, and are `None` at first.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct TrainProgress {
     /// The number of steps so far.
@@ -161,7 +162,7 @@ impl ValidationScores {
 }
 
 /// One evaluation of the model on the validation pairs.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Validation {
     /// The number of steps so far. Fine-tuning also validates at step 0.
@@ -175,7 +176,7 @@ pub struct Validation {
 }
 
 /// A validation pair, with the model's output.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct ValidationSample {
     /// The input.

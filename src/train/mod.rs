@@ -3,6 +3,7 @@
 //! | Module | Its job |
 //! |---|---|
 //! | `native` | The blocking entry points, and all that needs a disk, a clock or MPI |
+//! | `in_memory` | The async entry point, which returns a model's files |
 //! | `run` | Setup, and the training loop: when to step, validate, save and stop |
 //! | `checkpoint`, `report` | What a run saves, as bytes |
 //! | `step` | One optimizer step, with gradient accumulation and data parallelism |
@@ -12,15 +13,16 @@
 //!
 //! Each imports only those below it. All but `native` also build for the web.
 
-// The web has no entry point for training yet.
+// Checkpoints and their caches are read only from folders.
 #![cfg_attr(target_family = "wasm", allow(dead_code, unused_imports))]
 
 mod checkpoint;
 mod data;
 mod events;
+mod in_memory;
 #[cfg(not(target_family = "wasm"))]
 mod native;
-mod objective;
+pub(crate) mod objective;
 mod report;
 mod run;
 mod settings;
@@ -33,6 +35,7 @@ pub use events::{
     TrainActivity, TrainEnding, TrainEvent, TrainPlan, TrainProgress, TrainSummary, Validation,
     ValidationSample, ValidationScores,
 };
+pub use in_memory::{TrainedModel, train_in_memory};
 #[cfg(feature = "mpi")]
 pub use native::Cluster;
 #[cfg(not(target_family = "wasm"))]

@@ -12,28 +12,28 @@ const EXAMPLE: &str = include_str!("../../examples/shaders/four_by_four.wgsl");
 const RANK: &str = "bench --shape 72x20x12 --variant matmul=naive --shader";
 const SOFTMAX: &str = "bench softmax --shape 8x16 --variant softmax=workgroup";
 
-fn rows(list: &Value) -> &[Value] {
+pub fn rows(list: &Value) -> &[Value] {
     list.as_array().unwrap()
 }
 
 #[track_caller]
-fn row<'a>(list: &'a Value, key: &str, name: &str) -> &'a Value {
+pub fn row<'a>(list: &'a Value, key: &str, name: &str) -> &'a Value {
     let found = rows(list).iter().find(|row| row[key] == name);
     found.unwrap_or_else(|| panic!("no {name} in {list}"))
 }
 
 #[track_caller]
-fn number(row: &Value, key: &str) -> f64 {
+pub fn number(row: &Value, key: &str) -> f64 {
     row[key].as_f64().unwrap_or_else(|| panic!("no {key} in {row}"))
 }
 
 #[track_caller]
-fn assert_close(found: f64, expected: f64) {
+pub fn assert_close(found: f64, expected: f64) {
     assert!((found / expected - 1.0).abs() < 1e-6, "{found} is not {expected}");
 }
 
 #[track_caller]
-fn assert_holds(text: &str, words: &[&str]) {
+pub fn assert_holds(text: &str, words: &[&str]) {
     words.iter().for_each(|word| assert!(text.contains(word), "no `{word}` in {text}"));
 }
 
@@ -95,6 +95,16 @@ fn bench_ranks_variants_and_its_figures_agree() {
     let milliseconds = number(tiled, "milliseconds");
     assert_close(1e6 * number(tiled, "gflops") * milliseconds, 2.0 * 24.0 * 20.0 * 12.0);
     assert_close(number(tiled, "speedup") * milliseconds, number(naive, "milliseconds"));
+    // Either both are first and tie, or neither ties.
+    let is_tie = second["rank"] == 1;
+    assert_eq!(
+        [&first["rank"], &first["tied"], &second["tied"]],
+        [&json!(1), &json!(is_tie), &json!(is_tie)]
+    );
+    assert_eq!(
+        (&tiled["includes_backward"], tiled.get("forward_milliseconds")),
+        (&json!(false), None)
+    );
     assert!(number(tiled, "error") < 1e-5 && number(tiled, "spread") >= 0.0);
     assert!(number(tiled, "device_bytes") >= 4.0 * (24.0 * 12.0 + 20.0 * 12.0 + 24.0 * 20.0));
 }
@@ -119,6 +129,7 @@ fn wrong_requests_are_refused_before_any_timing() {
     let workspace = Workspace::new();
     workspace.write("devices.json", r#"[{"name": "a card"}]"#);
     workspace.write("my.wgsl", EXAMPLE);
+    workspace.write("empty.wgsl", "");
     for (line, words) in [
         ("bench convolution", &["matmul", "attention"][..]),
         ("bench matmul --shape 8 --shape 8x8", &["\"8x8\"", "MxNxK"]),
@@ -131,7 +142,13 @@ fn wrong_requests_are_refused_before_any_timing() {
         ("bench --html missing/report.html", &["folder that exists"]),
         ("bench --shader missing.wgsl", &["missing.wgsl"]),
         ("bench matmul --shader my.wgsl --like best", &["\"best\"", "split_k"]),
-        ("bench feed_forward --shader my.wgsl", &["no shader"]),
+        ("bench norm_linear --shader empty.wgsl --like naive", &["no shader"]),
+        ("bench matmul --like naive", &["--like", "--sweep"]),
+        ("bench --sweep THREADS=32", &["--sweep", "operation"]),
+        ("bench matmul --sweep DEPTH", &["TILE_ROWS=32,64,128"]),
+        ("bench matmul --sweep DEPTH=8 --like naive", &["\"DEPTH\"", "TILE_COLUMNS"]),
+        ("bench matmul --sweep SPLIT_K=1", &["\"SPLIT_K\""]),
+        ("bench matmul --sweep A=1,2,3,4,5 --sweep B=1,2,3,4,5 --sweep C=1,2,3", &["75", "64"]),
         ("bench matmul --model nano --batch-tokens 0", &["batch-tokens"]),
         ("bench --dry-run", &["--model"]),
         ("tune --model huge", &["folder", "nano"]),
@@ -178,7 +195,7 @@ fn a_faulty_shader_is_refused_with_the_reason() {
     let at_line = format!("my.wgsl, line {line}:");
     for (right, wrong, words) in [
         ("column, sum);", "column, total);", &[&at_line, "`total`"][..]),
-        ("k < p.k", "k + 4u < p.k", &["my.wgsl", "away from the reference"]),
+        ("k < p.k", "k + 4u < p.k", &["my.wgsl", "tolerance is 2e-5", "] is ", "should be"]),
         ("TILE_ROWS = 32u", "TILE_ROWS = 0u", &["my.wgsl", "TILE_ROWS", "from 1"]),
         ("const TILE_ROWS = 32u", "const SPLIT_K = 1u", &["SPLIT_K", "--like"]),
         ("fn main", "fn start", &["my.wgsl", "main"]),
@@ -219,6 +236,34 @@ fn a_model_is_timed_and_split_by_kernel() {
     for key in ["dispatches", "device_bytes", "dropout", "label_smoothing"] {
         assert_eq!(number(dry, key), number(step, key), "{key}");
     }
+}
+
+#[test]
+fn each_kind_of_model_is_timed_at_its_own_work() {
+    for (fixture, entries, shader) in [
+        ("heads/subfolder", &["training_step", "encoding"][..], "contrastive/cosines.wgsl"),
+        ("heads/reranker", &["training_step", "encoding"], "cross_entropy/rows.wgsl"),
+        ("whisper/model", &["encoding"], "add_norm/forward.wgsl"),
+    ] {
+        let workspace = Workspace::new().with_copy(fixture, "model");
+        let list = workspace.json("bench --model model --batch-tokens 32");
+        assert_eq!(Vec::from_iter(rows(&list).iter().map(|row| &row["operation"])), entries);
+        row(&list[0]["kernels"], "shader", shader);
+        assert!(
+            rows(&list)
+                .iter()
+                .all(|row| number(row, "gflops") > 0.0 && row["description"].is_string())
+        );
+    }
+}
+
+#[test]
+fn an_encoder_is_tuned() {
+    let workspace = Workspace::new().with_copy("transformers/bert", "model").with_own_cache();
+    let forced = "--variant matmul=register_tile --variant attention=fused --variant feed_forward=fused \
+        --variant add_norm=naive --variant norm_linear=naive";
+    let report = workspace.json(&format!("tune --model model --batch-tokens 32 {forced}"));
+    row(&report["choices"], "operation", "optimizer");
 }
 
 #[test]

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::workspace::Workspace;
 
-fn without_adapter() -> Workspace {
+pub fn without_adapter() -> Workspace {
     let mut workspace = Workspace::new().with_own_cache();
     // wgformer is built without this back end.
     workspace.environment = vec![("WGPU_BACKEND", "gl")];
@@ -92,4 +92,29 @@ fn wrong_requests_for_shaders_name_the_remedy() {
     workspace.fail(2, "shaders --format glsl", &["wgsl", "hlsl", "msl", "spirv"]);
     workspace.fail(2, "shaders convolution", &["matmul"]);
     workspace.fail(2, "shaders blend --out pairs.tsv", &["pairs.tsv", "folder"]);
+}
+
+#[test]
+fn starters_are_printed_chosen_by_name_and_written() {
+    let workspace = without_adapter();
+    let first_line = |line| workspace.succeed(line).stdout.lines().next().unwrap().to_owned();
+    let default = "// @replaces softmax/forward.wgsl in softmax=workgroup";
+    assert_eq!(first_line("shaders softmax --starter"), default);
+    assert_eq!(first_line("shaders --starter softmax"), default);
+    assert_eq!(
+        first_line("shaders layer_norm --starter naive-backward"),
+        "// @replaces add_norm/backward.wgsl in add_norm=naive"
+    );
+    let list = workspace.json("shaders softmax --starter --out mine");
+    assert_eq!(fs::read_dir(workspace.path("mine")).unwrap().count(), 6);
+    assert_eq!(
+        workspace.text(&format!("mine/{}", field(&list[0], "name"))),
+        field(&list[0], "text")
+    );
+
+    workspace.write("mine/softmax=naive-forward.wgsl", "edited");
+    workspace.fail(2, "shaders softmax --starter --out mine", &["--overwrite"]);
+    workspace.fail(2, "shaders softmax --starter sideways", &["\"sideways\"", "backward, forward"]);
+    workspace.fail(2, "shaders softmax --starter --format msl", &["--format"]);
+    workspace.fail(2, "shaders --starter", &["name an operation"]);
 }

@@ -154,3 +154,19 @@ fn doubtful_columns_are_shown_and_can_be_named() {
     refuse("a.jsonl", r#"{"source": "web", "text": "Good night."}"#, "", "not clear which columns");
     refuse("a.tsv", table(&with_pairs("1|{S} / 2|{s}")), "", "not clear which columns");
 }
+
+#[test]
+fn a_source_and_a_target_that_are_named_so_need_no_choice_whatever_they_hold() {
+    let rows = (0..60).map(|number| format!("\"<b>{number}; é\";{} €\n", number + 1));
+    let table = format!("source;target\n{}", String::from_iter(rows));
+    assert_eq!(read("a.csv", table, "")[0], "<b>0; é|1 €");
+}
+
+#[test]
+fn a_file_in_memory_is_read_as_one_on_disk() {
+    for (name, text) in crate::FORMATS {
+        let corpus = wgformer::Corpus::from_bytes(name, text.into(), &Default::default()).unwrap();
+        let pairs = corpus.pairs().unwrap().into_iter().map(|(a, b)| format!("{a}|{b}"));
+        assert_eq!(Vec::from_iter(pairs), crate::CLEAN, "{name}");
+    }
+}

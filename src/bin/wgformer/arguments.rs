@@ -1,8 +1,9 @@
 //! The arguments that several commands share.
 
+use std::ffi::OsStr;
 use std::path::Path;
 
-use clap::builder::PossibleValuesParser;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 use wgformer::lab::{self, ModelSource};
 use wgformer::{Corpus, CorpusOptions, Device, DeviceOptions};
@@ -94,16 +95,44 @@ pub fn choice<T: DeserializeOwned>(name: &str) -> Result<T, value::Error> {
     T::deserialize(name.to_lowercase().into_deserializer())
 }
 
-pub fn operation() -> PossibleValuesParser {
-    lab::operations().into()
+/// Offers the operations' own names, and also takes the field's other names for them.
+#[derive(Clone)]
+pub struct OperationName(PossibleValuesParser);
+
+pub fn operation() -> OperationName {
+    OperationName(lab::operations().into())
 }
 
-/// A preset's name, or else a folder.
+impl TypedValueParser for OperationName {
+    type Value = String;
+
+    fn parse_ref(
+        &self,
+        command: &clap::Command,
+        argument: Option<&clap::Arg>,
+        value: &OsStr,
+    ) -> Result<String, clap::Error> {
+        match value.to_str().filter(|name| lab::operation_named(name).is_ok()) {
+            Some(name) => Ok(name.into()),
+            None => self.0.parse_ref(command, argument, value),
+        }
+    }
+
+    fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
+        self.0.possible_values()
+    }
+}
+
+/// A preset's name, or else a folder or a Hugging Face id.
 pub fn model_source(text: &str) -> Result<ModelSource, String> {
     match choice(text) {
         Ok(preset) => Ok(ModelSource::Preset(preset)),
-        Err(_) if Path::new(text).is_dir() => Ok(ModelSource::Folder(text.into())),
-        Err(error) => Err(format!("it is not a folder, nor a preset: {error}")),
+        Err(_) if Path::new(text).is_dir() || text.contains('/') => {
+            Ok(ModelSource::Pretrained(text.into()))
+        }
+        Err(error) => {
+            Err(format!("it is not a folder, an id with its owner, or a preset: {error}"))
+        }
     }
 }
 

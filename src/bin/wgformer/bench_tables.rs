@@ -1,5 +1,7 @@
 //! The results of `bench`, as text.
 
+use std::collections::BTreeSet;
+
 use indicatif::HumanBytes;
 use wgformer::lab::{Measurement, ModelFigures};
 
@@ -13,28 +15,52 @@ pub fn describe(rows: &[Measurement]) -> String {
         Some(figures) => model(first, figures),
         None => ranking(rows),
     };
-    format!("{} {}\n{body}", first.operation, one_line(&first.shape))
+    let mut text =
+        format!("{}\n{body}", title(first.operation, &first.shape, first.includes_backward));
+    if rows.iter().any(|row| row.tied) {
+        text += "Variants of one rank tie: noise could explain their difference.\n";
+    }
+    for note in BTreeSet::from_iter(rows.iter().flat_map(|row| &row.change_note)) {
+        text += &format!("Mind the changes: {}.\n", one_line(note));
+    }
+    text
+}
+
+pub fn title(operation: &str, shape: &str, includes_backward: bool) -> String {
+    let passes = if includes_backward { ", forward and backward together" } else { "" };
+    one_line(&format!("{operation} {shape}{passes}"))
+}
+
+pub fn rank(rank: Option<usize>, tied: bool) -> String {
+    rank.map(|rank| format!("{rank}{}", if tied { " (tie)" } else { "" })).unwrap_or_default()
 }
 
 fn ranking(rows: &[Measurement]) -> String {
+    let naive = rows.iter().find(|row| row.variant == "naive");
     let rows = rows.iter().map(|row| {
         let marks = [row.half.then_some("f16"), row.chosen.then_some("chosen")];
+        let ties_with_naive = row.variant != "naive" && naive.is_some_and(|it| it.rank == row.rank);
         [
+            rank(row.rank, row.tied),
             row.variant.into(),
             fixed(row.milliseconds, 3),
+            fixed(row.forward_milliseconds, 3),
+            fixed(row.backward_milliseconds, 3),
             percent(row.spread),
             change(row),
             fixed(row.gflops, 2),
             fixed(row.gbps, 2),
             cell(row.error, |error| format!("{error:.1e}")),
             HumanBytes(row.device_bytes).to_string(),
-            cell(row.speedup, |speedup| format!("{speedup:.2}x")),
+            if ties_with_naive { "tie".into() } else { ratio(row.speedup) },
             marks.into_iter().flatten().collect::<Vec<_>>().join(", "),
         ]
     });
-    let titles =
-        ["variant", "ms", "spread", "change", "GFLOP/s", "GB/s", "error", "memory", "vs naive", ""];
-    Table::new(1, titles, rows).to_string()
+    let titles = [
+        "rank", "variant", "ms", "forward", "backward", "spread", "change", "GFLOP/s", "GB/s",
+        "error", "memory", "vs naive", "",
+    ];
+    Table::new(2, titles, rows).to_string()
 }
 
 fn model(row: &Measurement, figures: &ModelFigures) -> String {
@@ -60,9 +86,9 @@ fn model(row: &Measurement, figures: &ModelFigures) -> String {
         "host ms",
         "memory",
     ];
-    let totals = Table::new(1, titles, [totals]);
+    let totals = format!("{}\n{}", figures.description, Table::new(1, titles, [totals]));
     if figures.kernels.is_empty() {
-        return totals.to_string();
+        return totals;
     }
     let kernels = figures.kernels.iter().map(|kernel| {
         [
@@ -83,7 +109,11 @@ fn cell(number: Option<f64>, show: impl FnOnce(f64) -> String) -> String {
     number.map(show).unwrap_or_default()
 }
 
-fn fixed(number: Option<f64>, decimals: usize) -> String {
+pub fn ratio(ratio: Option<f64>) -> String {
+    cell(ratio, |ratio| format!("{ratio:.2}x"))
+}
+
+pub fn fixed(number: Option<f64>, decimals: usize) -> String {
     cell(number, |number| format!("{number:.decimals$}"))
 }
 

@@ -3,6 +3,7 @@
 mod arguments;
 mod attention_page;
 mod bench;
+mod bench_saved;
 mod bench_tables;
 mod check;
 mod classify;
@@ -24,7 +25,9 @@ mod ranks;
 mod rerank;
 mod score;
 mod serve;
+mod shader_folder;
 mod shaders;
+mod starters;
 mod status;
 mod table;
 mod terminal;

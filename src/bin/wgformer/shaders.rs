@@ -7,11 +7,13 @@ use serde::Serialize;
 use wgformer::lab::{ExpandedShader, ShaderFormat, shaders};
 
 use crate::arguments::{choice, operation};
+use crate::shader_folder::Folder;
 use crate::terminal::{note, print, print_json};
-use crate::{Failure, Outcome};
+use crate::{Failure, Outcome, starters};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
+  wgformer shaders softmax --starter > my.wgsl
   wgformer shaders softmax --format msl
   wgformer shaders --format hlsl --out shaders-hlsl
 
@@ -24,6 +26,10 @@ pub struct Arguments {
     /// The shading language
     #[arg(long, value_name = "wgsl|hlsl|msl|spirv", default_value = "wgsl", value_parser = choice::<ShaderFormat>)]
     format: ShaderFormat,
+    /// Give a file to start your own shader from, which `bench --shader` takes as it is. NAME is a
+    /// variant, a shader or both, such as naive, backward or naive-backward
+    #[arg(long, value_name = "NAME", num_args = 0..=1, default_missing_value = "", conflicts_with = "format")]
+    starter: Option<String>,
     /// Write a file for each shader into this folder; SPIR-V needs it
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -59,6 +65,10 @@ impl<'a> Entry<'a> {
 
 pub fn run(arguments: &Arguments, json: bool) -> Outcome {
     let folder = arguments.out.as_deref();
+    if let Some(name) = &arguments.starter {
+        let folder = folder.map(|path| Folder { path, overwrite: arguments.overwrite });
+        return starters::run(arguments.operation.as_deref(), name, folder, json);
+    }
     if arguments.format == ShaderFormat::Spirv && folder.is_none() {
         return Err(Failure::BadInput("SPIR-V is not text; name a folder with --out".into()));
     }
@@ -67,17 +77,9 @@ pub fn run(arguments: &Arguments, json: bool) -> Outcome {
         let names = Vec::from_iter(listing.left_out.iter().map(String::as_str)).join(", ");
         note(format!("left out, since this format has no cooperative matrices: {names}"));
     }
-    if let Some(folder) = folder {
-        for shader in listing.shaders.iter().filter(|_| !arguments.overwrite) {
-            let path = folder.join(&shader.name);
-            if std::fs::read(&path).is_ok_and(|old| old != shader.code) {
-                return Err(Failure::BadInput(format!(
-                    "{}: it exists and differs; choose another folder, or pass --overwrite",
-                    path.display()
-                )));
-            }
-        }
-        listing.write(folder)?;
+    if let Some(path) = folder {
+        let files = Vec::from_iter(listing.shaders.iter().map(|each| (&*each.name, &*each.code)));
+        Folder { path, overwrite: arguments.overwrite }.write(&files)?;
     }
     if json {
         let entries = listing.shaders.iter().map(|shader| Entry::new(shader, folder));

@@ -12,12 +12,13 @@ use crate::terminal::{print, print_json};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   wgformer tune --model tiny
+  wgformer tune --model sentence-transformers/all-MiniLM-L6-v2
   wgformer tune --model my-model --batch-tokens 4096 --precision mixed")]
 pub struct Arguments {
-    /// The preset, or the model folder, whose shapes to tune for
-    #[arg(long, value_name = "PRESET|FOLDER", value_parser = model_source)]
+    /// The preset, model folder or Hugging Face id whose shapes to tune for
+    #[arg(long, value_name = "PRESET|MODEL", value_parser = model_source)]
     model: ModelSource,
-    /// The target tokens in a training step [default: the preset's]
+    /// The target tokens in a training step [default: the preset's, or 1024 for an encoder]
     #[arg(long, value_name = "TOKENS")]
     batch_tokens: Option<usize>,
     /// A vocabulary size to use instead of the model's

@@ -58,6 +58,13 @@ impl TranscriptStream {
         })
     }
 
+    /// Finds the loudest sound of a whole recording, whose blocks are then pushed. The text is then
+    /// that of [`Transcriber::transcribe_async`], and neither pass holds the recording in memory.
+    pub async fn scan_async(&mut self, blocks: impl Iterator<Item: AsRef<[f32]>>) -> Result<()> {
+        self.known_peak = Some(self.decoder.transcriber.scan(blocks.map(Ok)).await?.peak);
+        Ok(())
+    }
+
     /// Adds samples, and returns the segments that they complete. Those come about every 30 seconds
     /// of audio, when a window is full.
     ///

@@ -82,7 +82,7 @@ impl Transcriber {
         options: &TranscribeOptions,
     ) -> Result<Transcript> {
         let mut stream = self.stream(options)?;
-        stream.known_peak = Some(self.scan(samples.chunks(SAMPLE_RATE).map(Ok)).await?.peak);
+        stream.scan_async(samples.chunks(SAMPLE_RATE)).await?;
         for block in samples.chunks(SAMPLE_RATE) {
             stream.push_async(block).await?;
         }
@@ -92,7 +92,8 @@ impl Transcriber {
     /// Starts a recording whose samples arrive in blocks.
     ///
     /// Whisper ignores what is 80 dB below the loudest sound. A stream knows only the loudest so far,
-    /// so a word of its text may differ from that of [`transcribe`](Self::transcribe).
+    /// so a word of its text may differ from that of [`transcribe`](Self::transcribe), unless it
+    /// [scans](TranscriptStream::scan_async) the recording first.
     pub fn stream(&self, options: &TranscribeOptions) -> Result<TranscriptStream> {
         TranscriptStream::new(self, options)
     }

@@ -129,6 +129,7 @@ impl Case {
 
     /// Random weights, stored as a loaded model's are. Their values are those after rounding.
     pub fn weights(&mut self, rows: usize, columns: usize, format: WeightFormat) -> Input {
+        self.is_for_user_shaders &= format == WeightFormat::F32;
         let (stride, offset) = (Matrix::padded(columns), WeightFormat::BLOCK);
         let drawn: Vec<_> =
             (0..offset + rows * stride).map(|_| self.random.random_range(-1.0..1.0)).collect();

@@ -93,9 +93,15 @@ fn a_case_catches_wrong_values_wrong_gradients_and_overruns() {
     let doubled = |a: &Input| a.values.map(|x| 2.0 * x);
     assert_eq!(verdict(doubling(|case, a, c| case.expect("c", c, doubled(a)))), "passed");
     let wrong = verdict(doubling(|case, a, c| case.expect("c", c, a.values.map(|x| 2.001 * x))));
-    assert!(wrong.contains("away from the reference"), "{wrong}");
+    assert!(wrong.contains("away from the reference, and the tolerance is 2e-5"), "{wrong}");
+    let one_wrong = verdict(doubling(|case, a, c| {
+        let mut expected = doubled(a);
+        expected[2][1] = 7.5;
+        case.expect("c", c, expected);
+    }));
+    assert!(one_wrong.contains("c[2, 1] is ") && one_wrong.ends_with("be 7.5"), "{one_wrong}");
     let overrun = verdict(doubling(|case, a, c| case.expect("c", &c.slice_rows(0, 3), doubled(a))));
-    assert!(overrun.contains("wrote outside"), "{overrun}");
+    assert!(overrun.contains("wrote outside its results, to c[3, 0]"), "{overrun}");
     let slope = verdict(doubling(|case, a, c| {
         case.expect("c", c, doubled(a));
         case.as_gradient(a, None, |x| 1.001 * x.dot(x));

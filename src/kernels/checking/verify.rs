@@ -58,8 +58,10 @@ impl Case {
         let tolerance = if is_half { HALF_TOLERANCE } else { TOLERANCE };
         let results = self.read_results(device).await?;
         let mut comparison = self.compare_results(&results, tolerance);
-        if comparison.is_ok() && !self.guards_are_intact(device).await? {
-            comparison = Err("it wrote outside its results".into());
+        if comparison.is_ok()
+            && let Some(place) = self.first_broken_guard(device).await?
+        {
+            comparison = Err(format!("it wrote outside its results, {place}"));
         }
         for _ in 1..self.runs {
             self.write_operands(device).await?;
@@ -68,7 +70,11 @@ impl Case {
                 comparison = comparison.and(Err("its results vary from run to run".into()));
             }
         }
-        Ok(comparison.map_err(|problem| format!("at {}, {problem}", self.shape)))
+        Ok(comparison.map_err(|problem| {
+            let switches = Vec::from_iter(program.switches_on()).join(" and ");
+            let with = if switches.is_empty() { "" } else { " with " };
+            format!("in the test case {}{with}{switches}, {problem}", self.shape)
+        }))
     }
 
     /// [`verify`](Self::verify) without the comparison, so its error is NaN.
@@ -137,39 +143,65 @@ impl Case {
             let values = values.iter().copied().map(f64::from).collect();
             let found =
                 Array { rows: matrix.rows.live(&self.step), columns: matrix.columns, values };
-            let errors = [
-                ("the reference", self.distance_from_reference(&found, expectation)),
-                (
-                    "finite differences",
-                    derivative.as_ref().map_or(0.0, |derivative| {
-                        self.distance_from_finite_differences(&found, derivative)
-                    }),
-                ),
-            ];
-            for (oracle, error) in errors {
-                if error.is_nan() || error > tolerance {
-                    return Err(format!("{name} is {error:.1e} away from {oracle}"));
-                }
+            let (error, [row, column]) = self.distance_from_reference(&found, expectation);
+            if error.is_nan() || error > tolerance {
+                let value = found[row][column];
+                let expected = (expectation.value_at)(row, column);
+                let element = format!(
+                    "{name}[{row}, {column}] is {:?} and should be {:?}",
+                    value as f32, expected as f32
+                );
+                return Err(if value.is_nan() {
+                    format!(
+                        "{element}, within a relative error of {tolerance:.0e}; results, padding \
+                         and unused rows start as NaN"
+                    )
+                } else {
+                    format!(
+                        "{name} is {error:.1e} away from the reference, and the tolerance is \
+                         {tolerance:.0e}; at worst, {element}"
+                    )
+                });
             }
-            worst = worst.max(errors[0].1);
+            worst = worst.max(error);
+            let Some(derivative) = derivative else { continue };
+            let error = self.distance_from_finite_differences(&found, derivative);
+            if error.is_nan() || error > tolerance {
+                return Err(format!(
+                    "{name} is {error:.1e} away from finite differences, and the tolerance is \
+                     {tolerance:.0e}"
+                ));
+            }
         }
         Ok(worst)
     }
 
-    fn distance_from_reference(&self, found: &Array, expectation: &Expectation) -> f64 {
+    /// The relative distance, and the row and column of the compared element that is furthest off.
+    fn distance_from_reference(
+        &self,
+        found: &Array,
+        expectation: &Expectation,
+    ) -> (f64, [usize; 2]) {
         let (cells, mut random) = (found.values.len(), self.random.clone());
-        if found.values.iter().any(|value| !value.is_finite()) {
-            return f64::NAN;
+        let place = |cell: usize| [cell / found.columns, cell % found.columns];
+        if let Some(cell) = found.values.iter().position(|value| !value.is_finite()) {
+            return (found.values[cell].abs(), place(cell));
         }
         let compared = cells.min(MAX_COMPARED);
         let (mut difference, mut size) = (0.0, 0.0);
+        let (mut largest, mut worst) = (0.0, [0, 0]);
         for sample in 0..compared {
             let cell = if compared < cells { random.random_range(0..cells) } else { sample };
-            let expected = (expectation.value_at)(cell / found.columns, cell % found.columns);
-            difference += (found.values[cell] - expected).powi(2);
+            let [row, column] = place(cell);
+            let expected = (expectation.value_at)(row, column);
+            let square = (found.values[cell] - expected).powi(2);
+            if square > largest {
+                (largest, worst) = (square, [row, column]);
+            }
+            difference += square;
             size += expected * expected;
         }
-        (difference / size.max(compared as f64 * MIN_SCALE.powi(2))).sqrt()
+        ((difference / size.max(compared as f64 * MIN_SCALE.powi(2))).sqrt(), worst)
     }
 
     /// Compares the directional derivatives that a gradient predicts with finite differences.
@@ -190,15 +222,16 @@ impl Case {
         errors.sum::<f64>() / 3.0
     }
 
-    /// Whether everything but the results and their padding is unchanged.
-    async fn guards_are_intact(&self, device: &Device) -> Result<bool> {
+    /// Says where something other than the results and their padding has changed, if it has.
+    async fn first_broken_guard(&self, device: &Device) -> Result<Option<String>> {
         let gpu = device.gpu();
         let mut reader = Reader::new(gpu, 1 << 16)?;
         for (buffer, before) in &self.contents {
             let before: &[u16] = bytemuck::cast_slice(before);
             let mut after: Vec<u16> = reader.read(gpu, buffer, 0, buffer.words()).await?;
-            let results = self.expectations.iter().map(|each| &each.matrix);
-            for result in results.filter(|result| result.buffer.id() == buffer.id()) {
+            let results = self.expectations.iter();
+            let mut results = results.filter(|each| each.matrix.buffer.id() == buffer.id());
+            for Expectation { matrix: result, .. } in results.clone() {
                 for row in 0..result.rows.live(&self.step) {
                     let start = result.offset + row * result.stride;
                     let end = Matrix::padded(start + result.columns);
@@ -206,10 +239,25 @@ impl Case {
                     after[written.clone()].copy_from_slice(&before[written]);
                 }
             }
-            if after != before {
-                return Ok(false);
+            if after == before {
+                continue;
             }
+            let changed = after.iter().zip(before).take_while(|(new, old)| new == old).count();
+            let Some(Expectation { name, matrix, .. }) = results.next() else {
+                return Ok(Some(format!("to word {} of another buffer", changed / 2)));
+            };
+            let element = if matrix.is_f16() { changed } else { changed / 2 };
+            let rows = matrix.rows.live(&self.step);
+            return Ok(Some(match element.checked_sub(matrix.offset) {
+                Some(index) => format!(
+                    "to {name}[{}, {}], and {name} is [{rows}, {}]",
+                    index / matrix.stride,
+                    index % matrix.stride,
+                    matrix.columns
+                ),
+                None => format!("to element {element} of the buffer in which {name} starts later"),
+            }));
         }
-        Ok(true)
+        Ok(None)
     }
 }

@@ -4,10 +4,8 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
 use crate::error::Result;
-#[cfg(not(target_family = "wasm"))]
-use crate::gpu::Stopwatch;
-use crate::gpu::{Arguments, Buffer, Dispatch, Pace, PendingRead, Reader, Replay};
-use crate::kernels::{Choice, Device, Launch, Matrix, Recorder, Step};
+use crate::gpu::{Arguments, Buffer, Dispatch, Pace, PendingRead, Reader, Replay, Stopwatch};
+use crate::kernels::{Choice, Device, Launch, Matrix, Pass, Recorder, Step};
 
 pub(crate) struct Executable {
     device: Device,
@@ -19,6 +17,11 @@ pub(crate) struct Executable {
 }
 
 impl Executable {
+    /// The names of the switches that are on in any of its launches.
+    pub fn switches_on(&self) -> std::collections::BTreeSet<&'static str> {
+        self.launches.iter().flat_map(Launch::switches_on).collect()
+    }
+
     /// Every buffer must be allocated. Each run may upload at most `upload_words`.
     pub async fn new(recorder: Recorder, upload_words: usize) -> Result<Self> {
         let Recorder { device, launches, constants, choices, .. } = recorder;
@@ -81,7 +84,6 @@ impl Executable {
         self.replay.encode_ahead(self.device.gpu(), &self.arguments);
     }
 
-    #[cfg(test)]
     pub fn launches(&self) -> &[Launch] {
         &self.launches
     }
@@ -99,9 +101,21 @@ impl Executable {
     }
 
     /// The mean seconds of the last run, when it is repeated.
-    #[cfg(not(target_family = "wasm"))]
     pub async fn time(&self, stopwatch: &mut Stopwatch, repeats: usize) -> Result<f64> {
         let indices = (0..repeats).flat_map(|_| 0..self.arguments.len());
+        let seconds = self.replay.time(self.device.gpu(), stopwatch, &self.arguments, indices);
+        Ok(seconds.await? / repeats as f64)
+    }
+
+    /// [`time`](Self::time), for only the launches of one pass.
+    pub async fn time_pass(
+        &self,
+        stopwatch: &mut Stopwatch,
+        repeats: usize,
+        pass: Pass,
+    ) -> Result<f64> {
+        let indices = (0..repeats).flat_map(|_| 0..self.arguments.len());
+        let indices = indices.filter(|&index| self.launches[index].pass == pass);
         let seconds = self.replay.time(self.device.gpu(), stopwatch, &self.arguments, indices);
         Ok(seconds.await? / repeats as f64)
     }

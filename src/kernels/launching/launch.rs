@@ -34,6 +34,18 @@ pub(crate) struct Launch {
     conditions: Vec<(Count, RangeInclusive<usize>)>,
     /// Which part of a [`split`](Self::split) launch this is.
     part: Option<usize>,
+    /// Set only by test cases, so that a benchmark can say what it times.
+    pub pass: Pass,
+}
+
+/// The part of training that a launch computes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Pass {
+    /// Also work that has no gradient, such as an optimizer's.
+    Forward,
+    Backward,
+    /// A loss and its gradient, computed together.
+    Fused,
 }
 
 #[derive(Clone)]
@@ -41,20 +53,19 @@ pub(crate) struct Binding {
     pub number: u32,
     pub buffer: Buffer,
     pub access: Access,
-    size: (Count, usize),
+    /// The rows and columns of its first matrix.
+    pub size: (Count, usize),
 }
 
 /// One member of a shader's `Parameters`.
 #[derive(Clone)]
 pub(crate) struct Member {
-    #[cfg_attr(
-        not(test),
-        expect(dead_code, reason = "only the test against the shaders reads it")
-    )]
     pub name: &'static str,
     /// In words.
     pub offset: usize,
     pub words: Vec<Word>,
+    /// For a `View`, the binding that it looks into.
+    pub binding: Option<u32>,
 }
 
 /// One `u32` or `f32` of a shader's `Parameters`.
@@ -119,6 +130,7 @@ impl Launch {
             flops: (0.into(), 0.into(), 0),
             conditions: Vec::new(),
             part: None,
+            pass: Pass::Forward,
         };
         let launch = launch.switch("F16_INPUT", false).switch("F16_OUTPUT", false);
         let constants = [("HALF", 0)]
@@ -167,10 +179,18 @@ impl Launch {
     }
 
     /// A further `View` into the buffer that was bound last.
-    pub fn and_view<'a>(self, name: &'static str, matrix: impl Into<Option<&'a Matrix>>) -> Self {
-        let Some(matrix) = matrix.into() else { return self.set_pair(name, [0usize; 2]) };
-        assert_eq!(self.bindings.last().map(|last| last.buffer.id()), Some(matrix.buffer.id()));
-        self.set_pair(name, [matrix.offset, matrix.stride])
+    pub fn and_view<'a>(
+        mut self,
+        name: &'static str,
+        matrix: impl Into<Option<&'a Matrix>>,
+    ) -> Self {
+        let view = matrix.into().map_or([0; 2], |matrix| {
+            assert_eq!(self.bindings.last().map(|last| last.buffer.id()), Some(matrix.buffer.id()));
+            [matrix.offset, matrix.stride]
+        });
+        self = self.set_pair(name, view);
+        self.members.last_mut().expect("it was just set").binding = Some(self.next_binding - 1);
+        self
     }
 
     fn bind(mut self, name: &'static str, matrix: Option<&Matrix>, access: Access) -> Self {
@@ -201,7 +221,12 @@ impl Launch {
     /// WGSL starts a member on a multiple of its `alignment`, which is given in words.
     fn push_member(mut self, name: &'static str, alignment: usize, words: Vec<Word>) -> Self {
         let end = self.members.last().map_or(0, |last| last.offset + last.words.len());
-        self.members.push(Member { name, offset: end.next_multiple_of(alignment), words });
+        self.members.push(Member {
+            name,
+            offset: end.next_multiple_of(alignment),
+            words,
+            binding: None,
+        });
         self
     }
 
@@ -271,6 +296,10 @@ impl Launch {
     /// A switch that was never set is off.
     pub fn is_on(&self, name: &str) -> bool {
         self.constants.get(name) == Some(&Constant::Switch(true))
+    }
+
+    pub fn switches_on(&self) -> impl Iterator<Item = &'static str> {
+        self.constants.keys().copied().filter(|name| self.is_on(name))
     }
 
     /// F16 if the switch with this name is on, and else F32.

@@ -1,7 +1,9 @@
 //! Collects the launches of one program.
 
 use crate::gpu::Buffer;
-use crate::kernels::{Choice, Count, Device, Form, Launch, Matrix, Operation, Shape, WeightFormat};
+use crate::kernels::{
+    Choice, Count, Device, Form, Launch, Matrix, Operation, Pass, Shape, WeightFormat,
+};
 
 pub(crate) struct Recorder {
     pub device: Device,
@@ -74,6 +76,13 @@ impl Recorder {
         let matrix = Matrix::declare(words.len() / Matrix::padded(columns), columns);
         self.constants.push((matrix.buffer.clone(), words));
         matrix
+    }
+
+    /// Marks the launches that `record` adds as belonging to `pass`.
+    pub fn in_pass(&mut self, pass: Pass, record: impl FnOnce(&mut Self)) {
+        let first = self.launches.len();
+        record(self);
+        self.launches[first..].iter_mut().for_each(|launch| launch.pass = pass);
     }
 
     pub fn push(&mut self, launch: Launch) {

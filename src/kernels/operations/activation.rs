@@ -7,7 +7,7 @@ use crate::kernels::checking::Array;
 use crate::kernels::launching::shader;
 use crate::kernels::selection::only_naive;
 use crate::kernels::{
-    Benchmark, Case, Cost, Dropout, Launch, Matrix, Operation, Recorder, Side, Variant,
+    Benchmark, Case, Cost, Dropout, Launch, Matrix, Operation, Pass, Recorder, Side, Variant,
 };
 
 pub(crate) const OPERATION: Operation = Operation {
@@ -231,7 +231,9 @@ fn case([length, columns]: [usize; 2], setup: Setup) -> Case {
     case.program(move |recorder| {
         operation.forward(recorder, &input.matrix, setup.bias.then_some(&bias.matrix), &output);
         if setup.backward {
-            operation.backward(recorder, &input.matrix, &d_output.matrix, &d_input);
+            recorder.in_pass(Pass::Backward, |recorder| {
+                operation.backward(recorder, &input.matrix, &d_output.matrix, &d_input);
+            });
         }
     });
     case

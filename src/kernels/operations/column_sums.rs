@@ -14,7 +14,7 @@ pub(crate) const OPERATION: Operation = Operation {
         shader!("column_sums/blocks.wgsl"),
         shader!("column_sums/to_vectors.wgsl"),
     ]),
-    constants: &[("ACROSS", ACROSS), ("MOST_VECTORS", MOST_VECTORS)],
+    constants: &[],
     preferred: only_naive,
     cases,
     case_for_launch: None,
@@ -70,6 +70,8 @@ pub(crate) fn add_to_vectors(recorder: &mut Recorder, values: &Matrix, totals: &
         let stride = Matrix::padded(first.columns);
         let values = values.slice_columns(done * stride, starts.len() * stride);
         let launch = Launch::new(choice, 1)
+            .constant("ACROSS", ACROSS)
+            .constant("MOST_VECTORS", MOST_VECTORS)
             .reads("values", &values)
             .writes("totals", first)
             .set("rows", values.rows)

@@ -8,7 +8,7 @@ use crate::kernels::checking::{Array, dot, log_sum_exp};
 use crate::kernels::launching::{Word, shader};
 use crate::kernels::selection::only_naive;
 use crate::kernels::{
-    Benchmark, Case, Cost, Count, Launch, Matrix, Operation, Recorder, Side, Variant,
+    Benchmark, Case, Cost, Count, Launch, Matrix, Operation, Pass, Recorder, Side, Variant,
 };
 
 pub(crate) const OPERATION: Operation = Operation {
@@ -203,7 +203,15 @@ fn case([pairs, width]: [usize; 2], earlier: usize) -> Case {
     let contrastive = Contrastive { pairs: live_pairs, units: table };
     case.program(move |recorder| {
         contrastive.store(recorder, &vectors.matrix);
-        contrastive.loss_and_gradient(recorder, &vectors.matrix, &loss_scale, &losses, &d_vectors);
+        recorder.in_pass(Pass::Fused, |recorder| {
+            contrastive.loss_and_gradient(
+                recorder,
+                &vectors.matrix,
+                &loss_scale,
+                &losses,
+                &d_vectors,
+            );
+        });
     });
     case
 }

@@ -28,7 +28,7 @@ pub(crate) const BANDWIDTH: Operation = Operation {
 pub(crate) const ARITHMETIC: Operation = Operation {
     name: "peak_arithmetic",
     variants: &Variant::by_quad(&[shader!("peak/multiply_add.wgsl")]),
-    constants: &[("ROUNDS", ROUNDS), ("UNROLLED", UNROLLED)],
+    constants: &[],
     preferred: only_naive,
     cases: || vec![multiply_add(&Shape::new(&[9, 35], Form::Plain))],
     case_for_launch: None,
@@ -55,19 +55,24 @@ fn scaling(operation: &'static Operation, shape: &Shape, gain: f64) -> Case {
     let ([rows, columns, ..], mut case) = (shape.sizes, Case::new(shape.to_string()));
     let (input, output) = (case.input(rows, columns), case.output(rows, columns));
     case.expect_each("output", &output, move |row, column| gain * input.values[row][column]);
-    let flops_per_row = (operation.benchmark.cost)(shape).flops as usize / rows;
-    let rows_at_once = (MAX_DISPATCH_FLOPS / flops_per_row.max(1) as u64).min(rows as u64) as usize;
+    let flops_per_row = (operation.benchmark.cost)(shape).flops as u64 / rows as u64;
+    let rows_at_once = (MAX_DISPATCH_FLOPS / flops_per_row.max(1)).min(rows as u64) as usize;
     case.program(move |recorder| {
         let choice = recorder.choose_for(operation, &output);
         for first in (0..rows).step_by(rows_at_once) {
             let output = output.slice_rows(first, rows_at_once);
-            let launch = Launch::new(choice, 0)
+            let mut launch = Launch::new(choice, 0);
+            // The count of operations depends on these, so they are not a variant's to change.
+            if flops_per_row > 0 {
+                launch = launch.constant("ROUNDS", ROUNDS).constant("UNROLLED", UNROLLED);
+            }
+            let launch = launch
                 .reads("input", &input.matrix.slice_rows(first, rows_at_once))
                 .writes("output", &output)
                 .set("rows", output.rows)
                 .set("columns", columns)
                 .set("factor", FACTOR)
-                .flops(output.rows, 1.into(), flops_per_row);
+                .flops(output.rows, 1.into(), flops_per_row as usize);
             recorder.push(launch.thread_per_quad(&output));
         }
     });

@@ -5,7 +5,9 @@ use serde::{Deserialize, Serialize};
 use crate::kernels::checking::Array;
 use crate::kernels::launching::shader;
 use crate::kernels::selection::only_naive;
-use crate::kernels::{Benchmark, Case, Cost, Launch, Matrix, Operation, Recorder, Side, Variant};
+use crate::kernels::{
+    Benchmark, Case, Cost, Launch, Matrix, Operation, Pass, Recorder, Side, Variant,
+};
 
 pub(crate) const OPERATION: Operation = Operation {
     name: "pooling",
@@ -166,7 +168,9 @@ fn case([length, columns]: [usize; 2], pooling: Pooling, gradient: Option<Gradie
         record(recorder, pooling, &tokens.matrix, &table, &pooled);
         if let Some(gradient) = gradient {
             let inputs = [&tokens.matrix, &table];
-            backward(recorder, pooling, inputs, &d_pooled.matrix, &d_tokens, gradient);
+            recorder.in_pass(Pass::Backward, |recorder| {
+                backward(recorder, pooling, inputs, &d_pooled.matrix, &d_tokens, gradient);
+            });
         }
     });
     case

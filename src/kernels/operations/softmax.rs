@@ -3,7 +3,9 @@
 use crate::kernels::checking::{Array, dot, log_sum_exp};
 use crate::kernels::launching::shader;
 use crate::kernels::selection::by_row;
-use crate::kernels::{Benchmark, Case, Cost, Launch, Matrix, Operation, Recorder, Side, Variant};
+use crate::kernels::{
+    Benchmark, Case, Cost, Launch, Matrix, Operation, Pass, Recorder, Side, Variant,
+};
 
 pub(crate) const OPERATION: Operation = Operation {
     name: "softmax",
@@ -15,17 +17,17 @@ pub(crate) const OPERATION: Operation = Operation {
     preferred: by_row,
     cases: || {
         vec![
-            case([19, 263], true),
-            case([1, 1], false),
-            case([70, 7], true),
-            case([3, 2054], false),
+            case([19, 263], true, 1),
+            case([1, 1], false, 1),
+            case([70, 7], true, 5),
+            case([3, 2054], false, 1),
         ]
     },
     case_for_launch: Some(|launch| {
-        case([7, launch.columns_for_same_threads()], launch.is_on("CAUSAL"))
+        case([7, launch.columns_for_same_threads()], launch.is_on("CAUSAL"), 2)
     }),
     benchmark: Benchmark::of_rows(
-        |shape| case([shape.sizes[0], shape.sizes[1]], false),
+        |shape| case([shape.sizes[0], shape.sizes[1]], false, 1),
         |shape| Cost::of_matrices(5, shape),
     ),
 };
@@ -68,7 +70,7 @@ impl Softmax {
     }
 }
 
-fn case([length, columns]: [usize; 2], causal: bool) -> Case {
+fn case([length, columns]: [usize; 2], causal: bool, rows_per_span: usize) -> Case {
     let mut case = Case::new(format!("{length}x{columns}"));
     let rows = case.live_rows(Side::Target, length);
     let span = |row: usize| [0, (columns - row % 3).max(1) as u32, (row * 17) as u32];
@@ -78,7 +80,7 @@ fn case([length, columns]: [usize; 2], causal: bool) -> Case {
         (case.input_with(rows, columns, |x| 5.0 * x + 95.0), case.input(rows, columns));
     let softmax = Softmax {
         spans: case.table(rows, &spans),
-        rows_per_span: 1,
+        rows_per_span,
         causal,
         weights: case.output(rows, columns),
     };
@@ -86,7 +88,8 @@ fn case([length, columns]: [usize; 2], causal: bool) -> Case {
 
     let reference = move |scores: &Array| {
         let mut weights = Array::zeros(length, columns);
-        for (row, &[_, count, position]) in spans.iter().enumerate() {
+        for row in 0..length {
+            let [_, count, position] = spans[row / rows_per_span];
             let seen =
                 &scores[row][..if causal { count.min(position + 1) } else { count } as usize];
             let log_total = log_sum_exp(seen);
@@ -107,7 +110,9 @@ fn case([length, columns]: [usize; 2], causal: bool) -> Case {
     case.as_gradient(&scores, None, move |scores| reference(scores).dot(&upstream));
     case.program(move |recorder| {
         softmax.forward(recorder, &scores.matrix);
-        softmax.backward(recorder, &d_weights.matrix, &d_scores);
+        recorder.in_pass(Pass::Backward, |recorder| {
+            softmax.backward(recorder, &d_weights.matrix, &d_scores);
+        });
     });
     case
 }

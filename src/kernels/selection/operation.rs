@@ -29,6 +29,44 @@ const RETIRED: &[(&str, &str, &str)] = &[
     ("matmul", "split_k_f16", "split_k"),
 ];
 
+/// Other names that the field has for what an operation computes: (operation, names, what its
+/// benchmark times). They are written without underscores, which a lookup ignores.
+const ALIASES: &[(&str, &[&str], &str)] = &[
+    ("matmul", &["gemm", "sgemm", "gemv", "mm", "linear", "dense"], "a bare product"),
+    ("activation", &["relu", "gelu", "silu", "swish", "geglu", "swiglu"], "ReLU"),
+    ("feed_forward", &["ffn", "mlp"], "the first linear layer and ReLU"),
+    ("column_sums", &["reduce", "reduction", "sum", "biasgradient"], "sums down columns"),
+    ("attention", &["sdpa", "mha", "flashattention", "selfattention"], "multi-head attention"),
+    (
+        "add_norm",
+        &["layernorm", "rmsnorm", "norm", "residual", "dropout"],
+        "dropout, the residual sum and layer norm",
+    ),
+    ("cross_entropy", &["loss", "xent", "nll", "logsoftmax"], "the loss and its gradient"),
+    ("contrastive", &["infonce"], "the loss and its gradient"),
+    ("embed", &["embedding", "gather"], "a lookup with sinusoids and dropout"),
+    ("optimizer", &["adam", "adamw", "optimiser"], "the gradient norm and Adam"),
+    ("blend", &["axpy", "axpby", "lerp"], "a weighted sum of two matrices"),
+    ("top_k", &["argmax"], "the K likeliest classes"),
+    ("sample", &["sampling", "topp", "multinomial"], "one draw from each row"),
+    ("pooling", &["pool", "meanpooling"], "the mean"),
+    ("log_mel", &["mel", "spectrogram"], "the mel filter and the logarithm"),
+    ("cache", &["kvcache"], "the store of keys and values"),
+    ("peak_bandwidth", &["bandwidth", "copy", "memcpy"], "a copy"),
+    ("peak_arithmetic", &["flops", "fma"], "multiply-adds in registers"),
+];
+
+/// A name as [`ALIASES`] spells it.
+fn simplified(name: &str) -> String {
+    name.to_lowercase().replace(['_', '-'], "")
+}
+
+fn alias(name: &str) -> Option<(&'static str, &'static str)> {
+    let name = simplified(name);
+    let found = ALIASES.iter().find(|(_, names, _)| names.contains(&name.as_str()));
+    found.map(|&(operation, _, timed)| (operation, timed))
+}
+
 /// The properties of a device that its default variants depend on.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct DeviceTraits {
@@ -98,11 +136,19 @@ pub(crate) fn by_row(_: &Shape, traits: DeviceTraits) -> &'static [&'static str]
 }
 
 impl Operation {
+    /// Finds an operation by its name or by an alias, whatever the case and the underscores.
     pub fn named(name: &str) -> Result<&'static Self> {
+        let wanted = simplified(alias(name).map_or(name, |(operation, _)| operation));
         let all = || crate::kernels::OPERATIONS.iter().copied();
         all()
-            .find(|each| each.name == name)
+            .find(|each| simplified(each.name) == wanted)
             .ok_or_else(|| unknown("operation", name, all().map(|each| each.name)))
+    }
+
+    /// If `name` is an alias, a sentence that says which operation it stands for.
+    pub fn explain_alias(name: &str) -> Option<String> {
+        let (operation, timed) = alias(name)?;
+        Some(format!("{name:?} belongs to the operation {operation}, whose benchmark is {timed}"))
     }
 
     pub fn variant(&self, name: &str) -> Result<&'static Variant> {
@@ -161,6 +207,19 @@ mod tests {
             let variant = super::Operation::named(operation).unwrap().variant(old).unwrap();
             assert_eq!(variant.name, successor);
         }
+    }
+
+    #[test]
+    fn the_fields_names_find_an_operation() {
+        let found = |name| super::Operation::named(name).unwrap().name;
+        for name in ["layer_norm", "LayerNorm", "rms-norm", "addnorm"] {
+            assert_eq!(found(name), "add_norm");
+        }
+        assert_eq!(["gemm", "adam", "gelu"].map(found), ["matmul", "optimizer", "activation"]);
+        for &(operation, names, _) in super::ALIASES {
+            assert!(names.iter().all(|name| found(name) == operation), "{operation}");
+        }
+        assert!(crate::kernels::OPERATIONS.iter().all(|each| found(each.name) == each.name));
     }
 
     #[test]

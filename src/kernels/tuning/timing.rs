@@ -1,10 +1,8 @@
 //! Turns noisy samples into a median and a spread.
 
-use std::time::Instant;
-
 use crate::error::Result;
-use crate::gpu::block_on;
-use crate::kernels::Device;
+#[cfg(not(target_family = "wasm"))]
+use crate::{gpu::block_on, kernels::Device};
 
 /// Short work is repeated for this long in each sample, so that the cost of a submission is
 /// negligible.
@@ -41,7 +39,7 @@ impl Timing {
         Ok(Self::of_samples(samples))
     }
 
-    pub(super) fn of_samples(mut samples: Vec<f64>) -> Self {
+    pub fn of_samples(mut samples: Vec<f64>) -> Self {
         samples.sort_by(f64::total_cmp);
         let count = samples.len();
         let seconds = samples[count / 2];
@@ -55,18 +53,19 @@ impl Timing {
 }
 
 /// How often to repeat work of `seconds` in a sample of `sample_seconds`.
-pub(super) fn repeats_to_fill(sample_seconds: f64, seconds: f64) -> usize {
+pub(crate) fn repeats_to_fill(sample_seconds: f64, seconds: f64) -> usize {
     (sample_seconds / seconds).clamp(1.0, MAX_REPEATS) as usize
 }
 
 /// The mean seconds by the host's clock, from queueing the work until the device has done it.
+#[cfg(not(target_family = "wasm"))]
 pub(crate) fn wall_seconds(
     device: &Device,
     repeats: usize,
     mut queue: impl FnMut() -> Result<()>,
 ) -> Result<f64> {
     block_on(device.gpu().finish())?;
-    let started = Instant::now();
+    let started = std::time::Instant::now();
     (0..repeats).try_for_each(|_| queue())?;
     block_on(device.gpu().finish())?;
     Ok(started.elapsed().as_secs_f64() / repeats as f64)

@@ -6,8 +6,8 @@ use crate::kernels::{
     matmul,
 };
 
-/// The host keeps several copies of each operand, for the reference.
-const MAX_BYTES: f64 = (2u64 << 30) as f64;
+/// The host keeps several copies of each operand, for the reference. A browser gives it 4 GiB in all.
+const MAX_BYTES: f64 = (if cfg!(target_family = "wasm") { 1u64 << 29 } else { 2 << 30 }) as f64;
 /// With more work than this, one run of `naive` would take minutes.
 const MAX_GFLOP: f64 = 4_000.0;
 const MAX_GFLOP_IN_SOFTWARE: f64 = 200.0;
@@ -84,14 +84,27 @@ impl Workload {
         case: &Case,
         variant: &'static Variant,
     ) -> Result<Option<CaseRun>> {
+        let prepared = self.verify(device, case, variant).await;
+        self.warn_of_failure(device, variant, prepared).await
+    }
+
+    /// The same, but a variant that is wrong or does not fit is an error.
+    pub async fn verify(
+        &self,
+        device: &Device,
+        case: &Case,
+        variant: &'static Variant,
+    ) -> Result<Option<CaseRun>> {
         if device.gpu().is_mock {
-            return self.prepare_unverified(device, case, variant).await;
+            let run = case.run_unchecked(device, self.operation, variant);
+            return self.after_self_check(device, case, variant, run).await;
         }
         self.after_self_check(device, case, variant, case.verify(device, self.operation, variant))
             .await
     }
 
-    /// The same, but the results at this shape are not compared, which saves most of the time.
+    /// [`prepare_verified`](Self::prepare_verified), but the results at this shape are not compared,
+    /// which saves most of the time.
     pub(super) async fn prepare_unverified(
         &self,
         device: &Device,
@@ -99,7 +112,24 @@ impl Workload {
         variant: &'static Variant,
     ) -> Result<Option<CaseRun>> {
         let run = case.run_unchecked(device, self.operation, variant);
-        self.after_self_check(device, case, variant, run).await
+        let prepared = self.after_self_check(device, case, variant, run).await;
+        self.warn_of_failure(device, variant, prepared).await
+    }
+
+    async fn warn_of_failure(
+        &self,
+        device: &Device,
+        variant: &Variant,
+        prepared: Result<Option<CaseRun>>,
+    ) -> Result<Option<CaseRun>> {
+        match prepared {
+            Err(Error::Device(problem) | Error::OutOfMemory(problem)) => {
+                log::warn!("leaving out {}={}: {problem}", self.operation.name, variant.name);
+                // If the device itself has failed, this returns that error.
+                device.gpu().finish().await.map(|()| None)
+            }
+            other => other,
+        }
     }
 
     async fn after_self_check(
@@ -118,23 +148,13 @@ impl Workload {
             log::warn!("leaving out {}, which crashed the driver in an earlier run", choice.name());
             return Ok(None);
         }
-        let check_and_run = async {
-            // After a failure, another operation that the case builds on gets another variant.
-            while let Some(recorder) = case.record(device, self.operation, variant) {
-                if device.self_check(recorder.launches.iter().collect()).await? {
-                    return run.await;
-                }
+        // After a failure, another operation that the case builds on gets another variant.
+        while let Some(recorder) = case.record(device, self.operation, variant) {
+            if device.self_check(recorder.launches.iter().collect()).await? {
+                return run.await;
             }
-            Ok(None)
-        };
-        match check_and_run.await {
-            Err(Error::Device(problem) | Error::OutOfMemory(problem)) => {
-                log::warn!("leaving out {}: {problem}", choice.name());
-                // If the device itself has failed, this returns that error.
-                device.gpu().finish().await.map(|()| None)
-            }
-            other => other,
         }
+        Ok(None)
     }
 }
 

@@ -9,8 +9,8 @@ use super::repository::{Listing, Repository};
 use crate::error::{Error, ErrorKind, Result, note, require};
 use crate::files::ModelFiles;
 use crate::pretrained::file_names::{
-    ADAPTER_CONFIG, ADAPTER_WEIGHT_FILES, CONFIG, GENERATION_CONFIG, MODULES,
-    SENTENCE_BERT_CONFIGS, SENTENCE_TRANSFORMERS_CONFIG, TARGET_TOKENIZER, WEIGHT_FILES,
+    ADAPTER_CONFIG, ADAPTER_WEIGHT_FILES, CONFIG, GENERATION_CONFIG, MODULES, WEIGHT_FILES,
+    settings_and_tokenizers,
 };
 use crate::pretrained::loading::{check_all_but_weights, read_architecture};
 use crate::pretrained::options::{LoadOptions, Purpose};
@@ -18,7 +18,6 @@ use crate::pretrained::other_formats::{self, is_lone_adapter};
 use crate::pretrained::peft;
 use crate::pretrained::sentence_modules::SentenceModules;
 use crate::pretrained::weight_file::shard_names;
-use crate::text::TOKENIZER_FILES;
 
 /// The files of the requested revision. If the hub does not deliver them, a complete copy in the
 /// cache is used.
@@ -234,14 +233,18 @@ fn is_settings_or_tokenizer(name: &str) -> bool {
             && folder.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
     };
     let name = name.split_once('/').filter(|(folder, _)| is_module(folder)).map_or(name, |it| it.1);
-    [CONFIG, GENERATION_CONFIG, MODULES, SENTENCE_TRANSFORMERS_CONFIG].contains(&name)
-        || SENTENCE_BERT_CONFIGS.contains(&name)
-        || name == TARGET_TOKENIZER
-        || TOKENIZER_FILES.contains(&name)
+    settings_and_tokenizers().any(|known| known == name)
 }
 
 /// Whether Git allows the name. It also becomes a path under `refs`, which it must not leave.
 fn is_revision(text: &str) -> bool {
     text.split('/').all(|part| !part.is_empty() && !part.starts_with('.'))
         && !text.contains(|letter: char| letter.is_control() || " \\:?*[~^".contains(letter))
+}
+
+#[test]
+fn the_settings_of_a_spectrogram_and_of_modules_are_downloaded() {
+    assert!(is_settings_or_tokenizer("preprocessor_config.json"));
+    assert!(is_settings_or_tokenizer("1_Pooling/config.json"));
+    assert!(!is_settings_or_tokenizer("onnx/config.json"));
 }

@@ -10,11 +10,10 @@ mod safetensors;
 mod shard;
 #[cfg(test)]
 mod tests;
-#[cfg(not(target_family = "wasm"))]
 mod writer;
 
-#[cfg(all(feature = "hub", not(target_family = "wasm")))]
 pub(super) use index::shard_names;
 pub(crate) use reader::WeightFile;
+pub(super) use writer::write_header;
 #[cfg(not(target_family = "wasm"))]
 pub(crate) use writer::{LazyTensor, stage_tensors};

@@ -1,6 +1,5 @@
 //! Parallel corpora: pairs of texts, streamed from files or held in memory.
 
-#[cfg(not(target_family = "wasm"))]
 mod files;
 mod options;
 mod summary;
@@ -11,8 +10,7 @@ use std::sync::Arc;
 
 use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
 
-#[cfg(not(target_family = "wasm"))]
-use self::files::Source;
+use self::files::{CorpusFile, Source};
 pub use self::options::CorpusOptions;
 pub use self::summary::CorpusSummary;
 use self::summary::{RowCounter, trim};
@@ -38,7 +36,6 @@ pub struct Corpus {
 
 #[derive(Debug)]
 enum Part {
-    #[cfg(not(target_family = "wasm"))]
     Files(Box<Source>),
     Memory(Vec<(String, String)>),
 }
@@ -46,7 +43,6 @@ enum Part {
 impl Part {
     fn paths(&self) -> Vec<&Path> {
         match self {
-            #[cfg(not(target_family = "wasm"))]
             Self::Files(source) => source.paths(),
             Self::Memory(_) => Vec::new(),
         }
@@ -64,8 +60,26 @@ impl Corpus {
     /// copied to a temporary file. Most errors in a file show only when its pairs are read.
     #[cfg(not(target_family = "wasm"))]
     pub fn open_with(paths: &[impl AsRef<Path>], options: &CorpusOptions) -> Result<Self> {
-        let paths: Vec<_> = paths.iter().map(AsRef::as_ref).collect();
-        Ok(Self { parts: vec![Arc::new(Part::Files(Box::new(Source::open(&paths, options)?)))] })
+        crate::error::require!(
+            (1..=2).contains(&paths.len()),
+            "a corpus is one file, or two line-aligned files with the source first"
+        );
+        let files = paths.iter().map(|path| CorpusFile::open(path.as_ref()));
+        Self::of_files(files.collect::<Result<_>>()?, options)
+    }
+
+    /// Reads the contents of one such file from memory. `name` is for messages, and its extension
+    /// tells the format.
+    pub fn from_bytes(
+        name: impl AsRef<Path>,
+        bytes: Vec<u8>,
+        options: &CorpusOptions,
+    ) -> Result<Self> {
+        Self::of_files(vec![CorpusFile::from_bytes(name.as_ref(), bytes)], options)
+    }
+
+    fn of_files(files: Vec<CorpusFile>, options: &CorpusOptions) -> Result<Self> {
+        Ok(Self { parts: vec![Arc::new(Part::Files(Box::new(Source::new(files, options)?)))] })
     }
 
     /// Appends the pairs of `other`.
@@ -106,7 +120,6 @@ impl Corpus {
                         on_row(0, Some(source), Some(target))?;
                     }
                 }
-                #[cfg(not(target_family = "wasm"))]
                 Part::Files(source) => {
                     source.read(&mut on_row)?;
                     source.finish(&counter)?;

@@ -26,6 +26,9 @@ pub(crate) const TOKENIZER_FILES: [&str; 12] = [
     "sentencepiece.bpe.model",
 ];
 
+/// The code of a tokenizer that wgformer refuses.
+pub(crate) const SMALL100_CODE: &str = "tokenization_small100.py";
+
 /// The size limit of one file, which is enough for the largest vocabulary that a model may have.
 const MAX_MEBIBYTES: u64 = 128;
 
@@ -49,7 +52,7 @@ impl TokenizerFiles {
     /// Copies whichever of [`TOKENIZER_FILES`] the model has.
     pub fn find(model: &ModelFiles) -> Result<Self> {
         // Its config may name M2M100's class, and then only this file shows what it is.
-        if model.contains("tokenization_small100.py") {
+        if model.contains(SMALL100_CODE) {
             return Err(custom_tokenizer(model.location(), "SMALL100Tokenizer"));
         }
         Self::read(model, TOKENIZER_FILES.into_iter().filter(|name| model.contains(name)))

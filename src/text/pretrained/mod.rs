@@ -16,4 +16,4 @@ mod tests;
 mod vocabulary;
 
 pub(crate) use family::TokenizerFamily;
-pub(crate) use files::{TOKENIZER_FILES, TokenizerFiles};
+pub(crate) use files::{SMALL100_CODE, TOKENIZER_FILES, TokenizerFiles};

@@ -13,12 +13,10 @@ use crate::kernels::{Device, WeightFormat};
 use crate::pretrained::{LoadOptions, Model, Purpose, holds_model, model_files};
 use crate::train::checkpoint::{Checkpoint, NewCheckpoint};
 use crate::train::data::DataCache;
-use crate::train::report::{is_our_metrics, is_our_report};
+use crate::train::report::{METRICS_FILE, REPORT_FILE, is_our_metrics, is_our_report};
 use crate::train::run::Storage;
 
 const CHECKPOINTS: &str = "checkpoints";
-const METRICS: &str = "metrics.jsonl";
-const REPORT: &str = "report.html";
 
 pub(super) struct RunFolder {
     path: PathBuf,
@@ -106,7 +104,8 @@ impl RunFolder {
 
     /// Refuses a folder in which someone else's file has the name of our metrics or our report.
     pub fn require_no_foreign_files(&self) -> Result<()> {
-        let ours = [(METRICS, is_our_metrics as fn(&str) -> bool), (REPORT, is_our_report)];
+        let ours =
+            [(METRICS_FILE, is_our_metrics as fn(&str) -> bool), (REPORT_FILE, is_our_report)];
         for (name, is_ours) in ours {
             let path = self.path.join(name);
             // Renaming cannot replace a folder.
@@ -125,7 +124,10 @@ impl RunFolder {
         let (Ok(real_input), Ok(folder)) = (input.canonicalize(), self.path.canonicalize()) else {
             return Ok(());
         };
-        if model_files().chain([METRICS, REPORT]).any(|name| folder.join(name) == real_input) {
+        if model_files()
+            .chain([METRICS_FILE, REPORT_FILE])
+            .any(|name| folder.join(name) == real_input)
+        {
             let problem = "training reads this file, and would replace it with its own; \
                            rename it, or choose another folder";
             return Err(Error::file(ErrorKind::AlreadyExists, input, problem));
@@ -193,8 +195,8 @@ impl Storage for RunFolder {
     }
 
     fn save_report(&mut self, metrics: &str, page: &str) -> Result<()> {
-        StagedFile::with_bytes(&self.path, METRICS, metrics)?.commit()?;
-        StagedFile::with_bytes(&self.path, REPORT, page)?.commit()
+        StagedFile::with_bytes(&self.path, METRICS_FILE, metrics)?.commit()?;
+        StagedFile::with_bytes(&self.path, REPORT_FILE, page)?.commit()
     }
 }
 

@@ -17,6 +17,9 @@ use heat_map::HeatMap;
 pub(super) use metrics::{History, Measurement, is_our_metrics};
 use plot::{Floor, Plot, Point};
 
+pub(super) const METRICS_FILE: &str = "metrics.jsonl";
+pub(super) const REPORT_FILE: &str = "report.html";
+
 pub(super) struct Report<'a> {
     /// The model folder's name.
     pub title: &'a str,

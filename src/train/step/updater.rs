@@ -92,7 +92,7 @@ impl Updater {
 impl<O: Objective> Updater<O> {
     /// Uses the largest passes that fit the memory, up to `max_rows` target tokens. Activations are
     /// recomputed only if the longest pair would not fit otherwise.
-    pub(in crate::train) async fn fit_to_memory(
+    pub async fn fit_to_memory(
         network: &Network,
         recipe: &Recipe,
         data: Lengths,

@@ -3,7 +3,7 @@
 use super::{AddNorm, BLOCK_ROWS, Gradients};
 use crate::kernels::WeightFormat::{self, F16, F32};
 use crate::kernels::checking::{Array, dot};
-use crate::kernels::{Case, Dropout, Launch, Matrix, Shape, Side, column_sums};
+use crate::kernels::{Case, Dropout, Launch, Matrix, Pass, Shape, Side, column_sums};
 
 pub(in crate::kernels) const EPSILON: f32 = 1e-5;
 
@@ -195,14 +195,13 @@ fn case([rows, width]: [usize; 2], setup: Setup) -> Case {
     case.program(move |recorder| {
         recorder.scratch.extend([operation.moments.buffer.clone(), block_sums.buffer.clone()]);
         operation.forward(recorder);
-        operation.backward(recorder, &gradients);
-        if trained {
-            column_sums::add_to_vectors(
-                recorder,
-                &block_sums,
-                &vectors[..1 + usize::from(centred)],
-            );
-        }
+        recorder.in_pass(Pass::Backward, |recorder| {
+            operation.backward(recorder, &gradients);
+            if trained {
+                let vectors = &vectors[..1 + usize::from(centred)];
+                column_sums::add_to_vectors(recorder, &block_sums, vectors);
+            }
+        });
     });
     case
 }

@@ -4,7 +4,7 @@ use rand::seq::SliceRandom;
 
 use super::reference::Reference;
 use super::{Attention, Gradients, Mask, SentenceLengths, is_unfused};
-use crate::kernels::{Case, Form, Launch, Shape, Side, WeightFormat};
+use crate::kernels::{Case, Form, Launch, Pass, Shape, Side, WeightFormat};
 
 /// What a case varies besides its sizes.
 #[derive(Clone, Copy)]
@@ -214,7 +214,9 @@ fn case(sentences: &[(u32, u32)], [heads, head_width]: [usize; 2], setup: Setup)
     }
     case.program(move |recorder| {
         let saved = attention.forward(recorder);
-        attention.backward(recorder, &saved, &d);
+        recorder.in_pass(Pass::Backward, |recorder| {
+            attention.backward(recorder, &saved, &d);
+        });
     });
     case
 }

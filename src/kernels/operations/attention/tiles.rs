@@ -34,7 +34,7 @@ pub(super) fn with_sizes(launch: Launch, results: usize) -> Launch {
     let staged_quads = head_quads.div_ceil(head_quads.div_ceil(max_quads));
     let for_sums = |terms: usize| threads * lane_others + terms * lanes * lane_quads;
     let mut staged_terms = block;
-    while for_sums(staged_terms) > budget {
+    while staged_terms > 1 && for_sums(staged_terms) > budget {
         staged_terms /= 2;
     }
 

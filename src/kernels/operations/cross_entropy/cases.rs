@@ -5,7 +5,7 @@ use rand::RngExt;
 use super::CrossEntropy;
 use crate::kernels::WeightFormat::{self, F16, F32};
 use crate::kernels::checking::{Array, log_sum_exp};
-use crate::kernels::{Case, Launch, MAX_LOOP_ITERATIONS, Shape, Side};
+use crate::kernels::{Case, Launch, MAX_LOOP_ITERATIONS, Pass, Shape, Side};
 
 pub(super) fn all() -> Vec<Case> {
     vec![
@@ -57,8 +57,10 @@ fn case([length, classes]: [usize; 2], smoothing: f32, gradient: Option<WeightFo
         let [logits, labels, losses] = &operands;
         let loss_scale = gradient.and(Some(&loss_scale));
         let d_logits_f16 = in_f16.as_ref();
-        CrossEntropy { logits, labels, losses, smoothing, loss_scale, d_logits_f16 }
-            .record(recorder);
+        let operation =
+            CrossEntropy { logits, labels, losses, smoothing, loss_scale, d_logits_f16 };
+        let pass = if gradient.is_some() { Pass::Fused } else { Pass::Forward };
+        recorder.in_pass(pass, |recorder| operation.record(recorder));
     });
 
     let (values, smoothing, scale) =

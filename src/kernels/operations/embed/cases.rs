@@ -4,7 +4,7 @@ use rand::RngExt;
 
 use super::{Embed, SEGMENT, START, Sinusoids, rank_by_id};
 use crate::kernels::checking::Array;
-use crate::kernels::{Case, Dropout, Launch, Matrix, Shape, Side, WeightFormat};
+use crate::kernels::{Case, Dropout, Launch, Matrix, Pass, Shape, Side, WeightFormat};
 
 const M2M100: Sinusoids = Sinusoids { interleaved: false, first_position: 2, frequencies: 10.0 };
 
@@ -101,7 +101,9 @@ fn case([length, width, ids]: [usize; 3], kind: Ids, rate: f32) -> Case {
         for first in (0..ids).step_by(shard_ids) {
             let shard = |table: &Matrix| table.slice_rows(first, shard_ids);
             embed.forward(recorder, &shard(table), first, output);
-            embed.backward(recorder, d_output, &shard(d_table), first);
+            recorder.in_pass(Pass::Backward, |recorder| {
+                embed.backward(recorder, d_output, &shard(d_table), first);
+            });
         }
     });
 

@@ -1,26 +1,26 @@
-//! A file that can be read many times over, even if it came as a pipe.
+//! A file that can be read many times over, from the disk, from a pipe or from memory.
 
-use std::fmt::Display;
-use std::fs::File;
+use std::fmt::{self, Display};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::error::{Error, Result, note};
+use crate::files::OpenFile;
 use crate::text::lines::{Lines, decode, read_error};
 
 const HEAD_BYTES: u64 = 1 << 16;
 
-#[derive(Debug)]
-pub(super) struct CorpusFile {
+pub(in crate::text::corpus) struct CorpusFile {
     pub path: PathBuf,
-    file: Arc<Mutex<File>>,
+    file: Arc<Mutex<OpenFile>>,
 }
 
 impl CorpusFile {
+    #[cfg(not(target_family = "wasm"))]
     pub fn open(path: &Path) -> Result<Self> {
         let unreadable = |error| read_error(path, error);
-        let mut file = File::open(path).map_err(unreadable)?;
+        let mut file = std::fs::File::open(path).map_err(unreadable)?;
         let kind = file.metadata().map_err(unreadable)?;
         if kind.is_dir() {
             return Err(Error::in_file(path, "it is a folder; name a file in it"));
@@ -30,7 +30,11 @@ impl CorpusFile {
                 .and_then(|mut copy| io::copy(&mut file, &mut copy).map(|_| copy));
             file = copy.map_err(Error::writing(&std::env::temp_dir()))?;
         }
-        Ok(Self { path: path.into(), file: Arc::new(Mutex::new(file)) })
+        Ok(Self { path: path.into(), file: Arc::new(Mutex::new(Box::new(file))) })
+    }
+
+    pub fn from_bytes(name: &Path, bytes: Vec<u8>) -> Self {
+        Self { path: name.into(), file: Arc::new(Mutex::new(Box::new(io::Cursor::new(bytes)))) }
     }
 
     pub fn bytes(&self) -> impl Read + Send + use<> {
@@ -77,9 +81,15 @@ impl CorpusFile {
     }
 }
 
+impl fmt::Debug for CorpusFile {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.path.fmt(formatter)
+    }
+}
+
 /// A reader with its own position, so that several passes over the file can overlap.
 struct Cursor {
-    file: Arc<Mutex<File>>,
+    file: Arc<Mutex<OpenFile>>,
     position: u64,
 }
 

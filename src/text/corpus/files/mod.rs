@@ -22,4 +22,5 @@ mod tmx;
 mod tmx_codes;
 mod tmx_units;
 
+pub(super) use file::CorpusFile;
 pub(super) use source::Source;

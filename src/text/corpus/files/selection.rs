@@ -213,7 +213,8 @@ impl<'a> Table<'a> {
                 && column.has_single_words()
                 && self.columns[target].has_sentences());
         if is_label {
-            rivals.extend(self.those(Column::is_prose).into_iter().filter(|&each| each != target));
+            let prose = self.those(Column::is_prose).into_iter();
+            rivals.extend(prose.filter(|each| ![source, target].contains(each)));
         }
         rivals.is_empty().then_some([source, target])
     }

@@ -31,18 +31,14 @@ enum Layout {
 }
 
 impl Source {
-    pub fn open(paths: &[&Path], options: &CorpusOptions) -> Result<Self> {
-        require!(
-            (1..=2).contains(&paths.len()),
-            "a corpus is one file, or two line-aligned files with the source first"
-        );
+    /// `files` are one file, or two line-aligned ones.
+    pub fn new(files: Vec<CorpusFile>, options: &CorpusOptions) -> Result<Self> {
         for column in options.columns.iter().flatten() {
             require!(
                 !column.trim().is_empty() && column.trim().parse() != Ok(0),
                 "a column is a name, or a number from 1"
             );
         }
-        let files = paths.iter().map(|path| CorpusFile::open(path)).collect::<Result<Vec<_>>>()?;
         let format = if let [file] = &files[..] {
             Some(Format::of(file)?)
         } else {
