@@ -649,3 +649,6 @@ fn cargo_features_keep_their_names() {
         assert!(enabled_by("default").unwrap().contains(feature), "{feature} is not a default");
     }
 }
+
+#[path = "stable_api/release_0_1_1.rs"]
+mod release_0_1_1;
