@@ -55,18 +55,12 @@ impl Model {
         let target = choose("target_lang", target, &targets)?;
         prompt.target_lang = Some(target.into());
 
-        let is_wanted = |[from, to]: &[String; 2]| {
-            to == target
-                && requested.source_lang.as_ref().is_none_or(|code| same_language(code, from))
-        };
-        let mut tasks = self.tasks().into_iter();
-        if let Some(task) = tasks.find(|task| task.languages.as_ref().is_some_and(is_wanted)) {
-            let prefix = prompt.prefix.get_or_insert_with(|| task.prefix.clone());
-            if prefix.trim() != task.prefix.trim() {
+        if let Some(of_task) = self.translation_prefix(requested.source_lang.as_deref(), target) {
+            let prefix = prompt.prefix.get_or_insert_with(|| of_task.clone());
+            if prefix.trim() != of_task.trim() {
                 return Err(Error::Setting(format!(
-                    "`target_lang` means the prefix {:?} for this model, and `prefix` is {prefix:?}; \
-                     give only one of them",
-                    task.prefix
+                    "`target_lang` means the prefix {of_task:?} for this model, and `prefix` is \
+                     {prefix:?}; give only one of them"
                 )));
             }
         } else if requested.prefix.is_none()
@@ -77,6 +71,20 @@ impl Model {
             *prefix = rest.into();
         }
         Ok(prompt)
+    }
+
+    /// The prefix that tells T5 to translate between these languages, if its config names one.
+    pub fn translation_prefix(&self, source: Option<&str>, target: &str) -> Option<String> {
+        let is_wanted = |[from, to]: &[String; 2]| {
+            same_language(to, target) && source.is_none_or(|code| same_language(code, from))
+        };
+        let mut tasks = self.tasks().into_iter();
+        tasks.find(|task| task.languages.as_ref().is_some_and(is_wanted)).map(|task| task.prefix)
+    }
+
+    /// The prefixes of all of T5's tasks. Other families have none.
+    pub fn task_prefixes(&self) -> Vec<String> {
+        self.tasks().into_iter().map(|task| task.prefix).collect()
     }
 
     pub(super) fn languages(&self) -> Languages {

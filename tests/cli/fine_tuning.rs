@@ -1,5 +1,7 @@
 //! `train --from`
 
+use serde_json::{Value, json};
+
 use crate::workspace::Workspace;
 
 #[test]
@@ -26,6 +28,37 @@ fn each_family_gets_better_and_the_result_is_an_ordinary_model() {
             "{family}: {evaluated}"
         );
     }
+}
+
+#[test]
+fn a_target_language_gives_t5_the_prefix_that_it_has_in_inference() {
+    let workspace = Workspace::with_fixture("t5");
+    let mut config: Value = serde_json::from_slice(&workspace.read("model/config.json")).unwrap();
+    config["task_specific_params"] = json!({"translation_en_to_de": {"prefix": "w11 "}});
+    workspace.write("model/config.json", config.to_string());
+    workspace.write("bare.tsv", "w5 w6\tw7\nw8\tw9 w10\n");
+    workspace.write("prefixed.tsv", "w11 w5 w6\tw7\nw11 w8\tw9 w10\n");
+    let train = |file: &str, flags: &str| {
+        format!("train --from model --train {file} --valid {file} --out tuned {flags}")
+    };
+    let loss_before = |file: &str, flags: &str| {
+        let summary = workspace.json(&train(file, &format!("{flags} --max-steps 1 --overwrite")));
+        summary["valid_before"]["loss"].as_f64().unwrap()
+    };
+    let base = workspace.json("evaluate --model model --test prefixed.tsv --max-length 1");
+    let is_as_base = |loss: f64| (loss - base["loss"].as_f64().unwrap()).abs() < 1e-4;
+
+    assert!(!is_as_base(loss_before("bare.tsv", "--target-lang es")));
+    assert!(is_as_base(loss_before("prefixed.tsv", "--target-lang de")));
+    assert!(is_as_base(loss_before("bare.tsv", "--target-lang de-AT")));
+
+    let resumed = workspace.json(&train("bare.tsv", "--target-lang de-AT --resume --max-steps 2"));
+    let tuned = workspace.json("evaluate --model tuned --test bare.tsv --max-length 1");
+    let [validated, evaluated] = [&resumed["valid"], &tuned].map(|it| it["loss"].as_f64().unwrap());
+    assert!((validated - evaluated).abs() < 1e-4, "{resumed} {tuned}");
+
+    let said = workspace.succeed(&train("bare.tsv", "--max-steps 1 --overwrite")).stderr;
+    assert!(said.contains(r#"set --prefix to one of ["w11 "]"#), "{said}");
 }
 
 #[test]

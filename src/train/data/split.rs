@@ -87,6 +87,11 @@ impl<'a> SplitCorpus<'a> {
         Ok(())
     }
 
+    /// Whether a source in the scan's sample starts with `prefix`.
+    pub fn has_source_with_prefix(&self, prefix: &str) -> bool {
+        self.small_sample.iter().any(|(source, _)| source.starts_with(prefix))
+    }
+
     /// The training pairs, thinned evenly to about `max_pairs` and `max_bytes` if there are more.
     pub fn sample(&self, max_pairs: usize, max_bytes: u64) -> Result<Vec<Pair>> {
         let stride_for_bytes = self.digest.bytes.div_ceil(max_bytes) as usize;

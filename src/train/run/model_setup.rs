@@ -11,7 +11,7 @@ use super::seeds::Seeds;
 use crate::error::{Result, note, require};
 use crate::kernels::{Precision, WeightFormat};
 use crate::model::Transformer;
-use crate::pretrained::{GenerationConfig, Model, Network};
+use crate::pretrained::{GenerationConfig, Model, Network, Prompt};
 use crate::text::Tokenizers;
 use crate::train::checkpoint::{BaseModel, RunState};
 use crate::train::data::SplitCorpus;
@@ -90,7 +90,11 @@ pub(super) async fn from_base<O: Objective>(
         Some(state) => state.recipe.clone(),
         None => {
             let defaults = Recipe::for_fine_tuning(config.clone(), O::TASK, options.lora.is_some());
-            Recipe { prompt: model.prompt.clone(), ..defaults }.with(options)?
+            let mut recipe = Recipe { prompt: model.prompt.clone(), ..defaults }.with(options)?;
+            if O::TASK == TrainTask::Translate && recipe.prompt.prefix.is_none() {
+                recipe.prompt.prefix = task_prefix(&model, &recipe.prompt, corpus);
+            }
+            recipe
         }
     };
     if options.precision == Some(Precision::Mixed) && recipe.precision == Precision::F32 {
@@ -116,6 +120,27 @@ pub(super) async fn from_base<O: Objective>(
     recipe.model = config.clone();
     let base = BaseModel { name, hash, revision: load.revision, added_characters };
     Ok(InitialModel { recipe, model, base: Some(base) })
+}
+
+/// The prefix that T5 takes for the run's languages, as in inference. Without it, the run would start
+/// from a far worse model. Sources that have their own prefixes get no second one.
+fn task_prefix(model: &Model, prompt: &Prompt, corpus: &SplitCorpus) -> Option<String> {
+    let prefixes = model.task_prefixes();
+    if prefixes.is_empty() || prefixes.iter().any(|each| corpus.has_source_with_prefix(each.trim()))
+    {
+        return None;
+    }
+    let target = prompt.target_lang.as_deref();
+    let prefix =
+        target.and_then(|target| model.translation_prefix(prompt.source_lang.as_deref(), target));
+    match &prefix {
+        Some(prefix) => note!("`target_lang` means the prefix {prefix:?} for this model"),
+        None => note!(
+            "no prefix is set, so the model learns this as a new task; to build on one that it \
+             knows, set `prefix` to one of {prefixes:?}"
+        ),
+    }
+    prefix
 }
 
 fn characters_to_add(
