@@ -30,7 +30,7 @@ fn train_until(toy: &Toy, last_step: usize) -> Result<TrainedModel> {
 
 #[test]
 fn a_run_in_memory_learns_the_same_weights_as_one_in_a_folder() {
-    let toy = Toy::new(|_| {});
+    let toy = Toy::new(|options| options.resume = false);
     let trained = train_until(&toy, usize::MAX).unwrap();
     assert_eq!(trained.summary.steps, 20);
     assert!(toy.final_weights() == trained.files["model.safetensors"]);
@@ -39,7 +39,7 @@ fn a_run_in_memory_learns_the_same_weights_as_one_in_a_folder() {
 
 #[test]
 fn a_run_in_memory_that_is_stopped_gives_a_model_that_loads() {
-    let toy = Toy::new(|_| {});
+    let toy = Toy::new(|options| options.resume = false);
     let trained = train_until(&toy, 3).unwrap();
     assert_eq!((trained.summary.ending, trained.summary.steps), (TrainEnding::Interrupted, 3));
     let files = ModelFiles::from_bytes(trained.files);
