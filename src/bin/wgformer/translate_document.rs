@@ -78,12 +78,13 @@ pub fn run(arguments: &Arguments, path: &Path, json: bool) -> Outcome {
         None => print(translated.strip_suffix('\n').unwrap_or(&translated))?,
     }
     let mark = match document.format() {
-        DocumentFormat::Po => ", and marked them fuzzy",
-        DocumentFormat::Xliff => ", and marked them for review",
+        DocumentFormat::Po => ", marked as fuzzy",
+        DocumentFormat::Xliff => ", marked for review",
         _ => "",
     };
     match count {
         0 => log_note!("{}: it has nothing to translate", path.display()),
+        1 => log_note!("{}: translated one text{mark}", path.display()),
         _ => log_note!("{}: translated {count} texts{mark}", path.display()),
     }
     results.finish()
