@@ -75,8 +75,10 @@ impl Model {
 
     /// The prefix that tells T5 to translate between these languages, if its config names one.
     pub fn translation_prefix(&self, source: Option<&str>, target: &str) -> Option<String> {
+        let Languages { targets, .. } = self.languages();
+        let target = choose("target_lang", target, &targets).ok()?;
         let is_wanted = |[from, to]: &[String; 2]| {
-            same_language(to, target) && source.is_none_or(|code| same_language(code, from))
+            to == target && source.is_none_or(|code| same_language(code, from))
         };
         let mut tasks = self.tasks().into_iter();
         tasks.find(|task| task.languages.as_ref().is_some_and(is_wanted)).map(|task| task.prefix)
@@ -217,6 +219,20 @@ mod tests {
         model.prompt = prompt("", "en", "fr");
         assert_eq!(prefix_for(&model, ["", "", "fr"]), "");
         assert!(prefix_for(&model, ["", "", "de"]).ends_with("takes only fr"));
+    }
+
+    #[test]
+    fn a_regional_code_picks_its_own_task_before_that_of_its_language() {
+        let folder = hugging_face("t5");
+        edit_json(&folder.path().join(CONFIG), |json| {
+            json["task_specific_params"] = json!({
+                "translation_en_to_pt": {"prefix": "Portuguese: "},
+                "translation_en_to_pt-BR": {"prefix": "Brazilian: "},
+            })
+        });
+        let model = load(folder.path()).unwrap().into_model();
+        assert_eq!(prefix_for(&model, ["", "", "pt"]), "Portuguese: ");
+        assert_eq!(prefix_for(&model, ["", "", "pt-BR"]), "Brazilian: ");
     }
 
     #[test]
