@@ -12,7 +12,7 @@ mod starter;
 mod template_text;
 
 pub use check::{CheckReport, CheckedVariant, UnusableVariant, check_async};
-pub use custom::{MAX_COMBINATIONS, ShaderSource, Sweep};
+pub use custom::{ShaderSource, Sweep};
 pub use measurement::{Architecture, KernelTime, Measurement, ModelFigures};
 pub use provenance::Provenance;
 pub use ranking::{LeftOut, RankedTable, Ranking, RankingOptions};

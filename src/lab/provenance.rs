@@ -15,7 +15,7 @@ pub struct Provenance {
     pub adapter: String,
     /// The graphics API.
     pub backend: String,
-    /// The driver's name and version. Metal and browsers give none.
+    /// The driver's name and version. Metal gives none, and a browser its user agent.
     pub driver: String,
     /// The version of wgformer.
     pub version: String,

@@ -13,7 +13,7 @@ use std::path::Path;
 pub(super) use place::Place;
 pub use source::ShaderSource;
 use sweep::Combination;
-pub use sweep::{MAX_COMBINATIONS, Sweep};
+pub use sweep::Sweep;
 pub(super) use variant::CustomVariant;
 
 use super::template_text::{inlined, mentions};

@@ -9,7 +9,7 @@ use crate::error::{Error, Result, require};
 
 /// The most combinations in one ranking, counted over all its shaders. Each is compiled for every
 /// case of its operation.
-pub const MAX_COMBINATIONS: usize = 64;
+const MAX_COMBINATIONS: usize = 64;
 /// A loop that is unrolled further takes minutes to compile.
 const MAX_VALUE: usize = 1_024;
 

@@ -78,11 +78,6 @@ impl Ranking {
         self.custom.notes.iter().map(String::as_str)
     }
 
-    /// The number of tables that have not been begun.
-    pub fn tables_left(&self) -> usize {
-        self.workloads.len()
-    }
-
     /// [`next_table_async`](Self::next_table_async), blocking.
     #[cfg(not(target_family = "wasm"))]
     pub fn next_table(&mut self, status: Status) -> Result<Option<RankedTable>> {
