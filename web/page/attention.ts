@@ -1,6 +1,6 @@
 /** The cross-attention of one translation, with a choice of the layer and the head. */
 
-import { html } from "./dom.js";
+import { card, html } from "./dom.js";
 import type { ResultOf } from "./gpu.js";
 import { heatMap } from "./heat_map.js";
 
@@ -35,10 +35,8 @@ export function attentionCard({
   layer.selectedIndex = weights.length - 1;
   for (const field of [layer, head]) field.addEventListener("change", draw);
   draw();
-  return html(
-    "section",
-    { class: "card stack" },
-    html("h2", {}, "Attention"),
+  return card(
+    "Attention",
     html(
       "div",
       { class: "row" },

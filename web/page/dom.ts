@@ -45,6 +45,10 @@ export function button(label: string, onClick: () => void, className = ""): HTML
   return made;
 }
 
+export function card(title: string, ...children: HTMLElement[]): HTMLElement {
+  return html("section", { class: "card stack" }, html("h2", {}, title), ...children);
+}
+
 /** A bar that fills `share` of its cell. */
 export function meter(share: number): SVGElement {
   const bar = svg("rect", { width: `${100 * Math.max(share, 0)}%`, height: "100%", rx: 2 });

@@ -2,7 +2,7 @@
 
 import type { CheckReport, Measurement, RankedTable } from "wgformer/unstable-lab";
 
-import { formatNumber, html, meter, table } from "./dom.js";
+import { card, formatNumber, html, meter, table } from "./dom.js";
 
 export function rankingCard({ rows, left_out }: RankedTable, ownName: string): HTMLElement {
   const [first] = rows;
@@ -51,14 +51,8 @@ export function rankingCard({ rows, left_out }: RankedTable, ownName: string): H
       : []),
     ...left_out.map((each) => `${each.variant} was left out: ${each.reason}`),
   ];
-  const title = html("h2", {}, `${first?.operation ?? ""} ${first?.shape ?? ""}`);
-  return html(
-    "section",
-    { class: "card stack" },
-    title,
-    ranked,
-    ...notes.map((note) => html("p", { class: "note" }, note)),
-  );
+  const title = `${first?.operation ?? ""} ${first?.shape ?? ""}`;
+  return card(title, ranked, ...notes.map((note) => html("p", { class: "note" }, note)));
 }
 
 export function checkTables(report: CheckReport): HTMLElement[] {

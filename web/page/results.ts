@@ -3,17 +3,13 @@
 import type { InputReport, TranscriptSegment, TranslateOptions, Translation } from "wgformer";
 
 import { attentionCard } from "./attention.js";
-import { button, formatNumber, html, meter, save, table } from "./dom.js";
+import { button, card, formatNumber, html, meter, save, table } from "./dom.js";
 import { heatMap } from "./heat_map.js";
 import type { Job } from "./job.js";
 import { asProblem } from "./messages.js";
 
 /** The most texts whose similarities are drawn. */
 const MAX_COMPARED = 24;
-
-function card(title: string, ...children: HTMLElement[]): HTMLElement {
-  return html("section", { class: "card stack" }, html("h2", {}, title), ...children);
-}
 
 function saveButton(label: string, name: string, contents: () => string): HTMLElement {
   return button(label, () => save(name, contents()), "link");

@@ -40,16 +40,9 @@ function showFieldsFor(kind: ModelKind | undefined, languages: string[] = []): v
   element("#beam-field").hidden = kind !== "translator";
   element("#query-field").hidden = kind !== "reranker";
   element("#text-field").hidden = kind === "transcriber";
-  const prompts = {
-    transcriber: "Drop a recording here",
-    unknown: "Or drop a text file or a recording here",
-  };
+  const files = kind ? "a text file" : "a text file or a recording";
   element("#file-prompt").textContent =
-    kind === "transcriber"
-      ? prompts.transcriber
-      : kind
-        ? "Or drop a text file here"
-        : prompts.unknown;
+    kind === "transcriber" ? "Drop a recording here" : `Or drop ${files} here`;
 }
 
 function onModelChange(): void {

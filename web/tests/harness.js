@@ -4,10 +4,11 @@ import { execFileSync } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { after } from "node:test";
 
 import { chromium } from "playwright-core";
 
-import { WEB } from "./server.js";
+import { WEB, startServer } from "./server.js";
 
 const SOFTWARE_WEBGPU = ["--enable-unsafe-webgpu", "--use-webgpu-adapter=swiftshader"];
 
@@ -28,6 +29,17 @@ export async function startBrowser(args = SOFTWARE_WEBGPU) {
   // A software adapter on a busy machine is slow.
   browser.setDefaultTimeout(1000 * Number(process.env.TEST_TIMEOUT_SECONDS ?? 1200));
   return browser;
+}
+
+/** A server and a browser for one file of tests. They close after its last test. */
+export async function startServerAndBrowser() {
+  const server = await startServer();
+  const browser = await startBrowser();
+  after(async () => {
+    await browser.close();
+    server.close();
+  });
+  return { server, browser };
 }
 
 /** Runs the command with `--json` and these lines as its input, and returns what it prints. */

@@ -4,19 +4,17 @@
 
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { after, afterEach, before, test } from "node:test";
+import { afterEach, before, test } from "node:test";
 
-import { cosine, startBrowser, wgformer } from "./harness.js";
-import { FIXTURES, startServer } from "./server.js";
+import { cosine, startServerAndBrowser, wgformer } from "./harness.js";
+import { FIXTURES } from "./server.js";
 
 const TEXTS = ["w11 w44 w40", "", "w16 w28 w26 w35 w42 w9 w6"];
 const model = (name) => ["--model", join(FIXTURES, name)];
 
-let server, browser, page;
+const { server, browser } = await startServerAndBrowser();
+const page = await browser.newPage();
 before(async () => {
-  server = await startServer();
-  browser = await startBrowser();
-  page = await browser.newPage();
   await page.goto(`${server.url}/blank.html`);
   await page.evaluate(async () => {
     globalThis.wg = await import("/dist/index.js");
@@ -28,10 +26,6 @@ before(async () => {
   });
 });
 afterEach(() => server.faults.clear());
-after(async () => {
-  await browser.close();
-  server.close();
-});
 
 test("a translator streams the command's text, greedy and with beams", async () => {
   for (const beam of [1, 3]) {

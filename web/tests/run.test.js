@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { after, before, test } from "node:test";
+import { test } from "node:test";
 
 import {
   dropFile,
@@ -13,22 +13,15 @@ import {
   pickModel,
   saveWith,
   startBrowser,
+  startServerAndBrowser,
   submit,
   wgformer,
 } from "./harness.js";
-import { FIXTURES, startServer } from "./server.js";
+import { FIXTURES } from "./server.js";
 
 const MARKUP = '<img src=x onerror="document.title=1"> w7 secret';
 
-let server, browser;
-before(async () => {
-  server = await startServer();
-  browser = await startBrowser();
-});
-after(async () => {
-  await browser.close();
-  server.close();
-});
+const { server, browser } = await startServerAndBrowser();
 
 test("it translates by keyboard alone, shows the attention, and keeps text as text and at home", async () => {
   const lines = ["w11 w44 w40", MARKUP];

@@ -2,20 +2,18 @@
 
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import { after, before, test } from "node:test";
+import { test } from "node:test";
 
-import { fitsPhone, openPage, saveWith, startBrowser, submit, wgformer } from "./harness.js";
-import { startServer } from "./server.js";
+import {
+  fitsPhone,
+  openPage,
+  saveWith,
+  startServerAndBrowser,
+  submit,
+  wgformer,
+} from "./harness.js";
 
-let server, browser;
-before(async () => {
-  server = await startServer();
-  browser = await startBrowser();
-});
-after(async () => {
-  await browser.close();
-  server.close();
-});
+const { server, browser } = await startServerAndBrowser();
 
 test("an edited shader has its errors at its own lines, and is then ranked and saved", async () => {
   const page = await openPage(browser, server, "shaders");

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { after, before, test } from "node:test";
+import { test } from "node:test";
 
 import { unzipSync } from "fflate";
 
@@ -13,21 +13,12 @@ import {
   openPage,
   outcome,
   saveWith,
-  startBrowser,
+  startServerAndBrowser,
   submit,
   wgformer,
 } from "./harness.js";
-import { startServer } from "./server.js";
 
-let server, browser;
-before(async () => {
-  server = await startServer();
-  browser = await startBrowser();
-});
-after(async () => {
-  await browser.close();
-  server.close();
-});
+const { server, browser } = await startServerAndBrowser();
 
 /** Downloads and unpacks the model, and requires the command to answer as the page does. */
 async function compareWithCommand(page, texts) {
